@@ -1,0 +1,27 @@
+"""Upper limits for particle physics searches."""
+
+from importlib import import_module
+from typing import Any
+
+# Each name is imported on first use, so that a run with nothing to do loads neither numba nor pandas.
+_HOMES = {
+    "InputError": "errors",
+    "LimitscanError": "errors",
+    "FitError": "errors",
+    "load": "inputs.scan",
+    "counting": "inputs.counting",
+    "cls_limit": "methods.cls",
+    "hypotest": "methods.hypotest",
+    "fc_interval": "methods.fc",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'limitscan' has no attribute {name!r}")
+    return getattr(import_module(f"limitscan.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

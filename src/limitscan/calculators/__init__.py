@@ -1,0 +1,1 @@
+"""P-values at a given signal strength: exact, asymptotic or from toys."""

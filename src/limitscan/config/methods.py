@@ -1,0 +1,94 @@
+"""The settings of each method: the entries of `methods`, and the keyword arguments of the Python functions."""
+
+from statistics import NormalDist
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+
+from limitscan.errors import InputError
+
+
+def _fraction(value: Any) -> Any:
+    if isinstance(value, str) and value.strip().endswith("%"):
+        value = float(value.strip().removesuffix("%") + "e-2")
+    if isinstance(value, int | float) and not 0 < value < 1:
+        raise ValueError(f"{value:g} is not between 0 and 1. Write a fraction such as 0.95, or a percentage: 95%")
+    return value
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Fraction = Annotated[float, BeforeValidator(_fraction), Field(gt=0, lt=1)]
+
+
+class MethodSettings(BaseModel):
+    """What every method takes."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    freeze: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    seed: Annotated[int, Field(ge=0)] = 1
+
+    @classmethod
+    def from_keywords(cls, keywords: dict[str, Any]) -> Self:
+        """Return the settings that a Python caller gave."""
+        try:
+            return cls(**keywords)
+        except ValidationError as error:
+            first = error.errors()[0]
+            problem = first["msg"].removeprefix("Value error, ")
+            raise InputError(f"{'.'.join(map(str, first['loc']))}: {problem}") from None
+
+
+class CalculatorSettings(MethodSettings):
+    """How p-values are computed."""
+
+    calculator: Literal["auto", "exact", "asymptotic", "toys"] = "auto"
+    nuisances: Literal["auto", "frequentist", "hybrid"] = "auto"
+    precision: Fraction = 0.02
+    expected: Literal["postfit", "prefit"] = "postfit"
+
+
+class LimitSettings(CalculatorSettings):
+    """What every method that gives a limit takes."""
+
+    cl: Annotated[Fraction, Field(gt=0.5)] = 0.95
+    bands: tuple[float, float] = (1.0, 2.0)
+    mu_max: Annotated[float, Field(gt=0)] | None = None
+
+    @field_validator("bands", mode="before")
+    @classmethod
+    def _in_sigma(cls, bands: Any) -> Any:
+        if not isinstance(bands, list | tuple):
+            return bands
+        return [NormalDist().inv_cdf((1 + _fraction(band)) / 2) if "%" in str(band) else band for band in bands]
+
+    @field_validator("bands")
+    @classmethod
+    def _nested(cls, bands: tuple[float, float]) -> tuple[float, float]:
+        if not 0 < bands[0] < bands[1] <= 5:
+            raise ValueError("give the inner band and then the outer, up to 5σ: [1, 2] or [68%, 95%]")
+        return bands
+
+    @property
+    def band_sigmas(self) -> tuple[float, ...]:
+        """The five expected values' distances from the median, in σ."""
+        inner, outer = self.bands
+        return (-outer, -inner, 0.0, inner, outer)
+
+
+class ClsSettings(LimitSettings):
+    statistic: Literal["lhc", "tevatron", "lep"] = "lhc"
+    limit: bool = True
+
+
+class FcSettings(LimitSettings):
+    cl: Annotated[Fraction, Field(gt=0.5)] = 0.90
+
+
+SETTINGS: dict[str, type[MethodSettings]] = {
+    "cls": ClsSettings,
+    "fc": FcSettings,
+}

@@ -1,0 +1,1 @@
+"""The minimiser, and the likelihood profiled in the signal strength."""

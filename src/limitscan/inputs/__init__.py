@@ -1,0 +1,1 @@
+"""One reader per source, each to a `Model`."""

@@ -1,0 +1,1 @@
+"""The one likelihood: its description, its arrays and its compiled kernels."""

@@ -1,0 +1,38 @@
+"""Fix nuisance parameters at their nominal values."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from msgspec.structs import replace
+
+from limitscan.model.spec import Model, Parameter, PerBin
+
+
+def parameter_names(model: Model) -> list[str]:
+    """Return the names of the nuisance parameters, each set of per-bin parameters counted once."""
+    return [*model.parameters, *(per_bin.name for channel in model.channels for per_bin in channel.per_bin)]
+
+
+def selected_by(model: Model, pattern: str) -> set[str]:
+    """Return the parameters that a name, a wildcard, a group's name or `all` stands for."""
+    wildcards = ("*",) if pattern == "all" else (pattern, *model.groups.get(pattern, ()))
+    return {name for name in parameter_names(model) if any(name == w or fnmatchcase(name, w) for w in wildcards)}
+
+
+def freeze(model: Model, patterns: Sequence[str]) -> Model:
+    """Return the model with the parameters that the patterns select fixed."""
+    if not patterns:
+        return model
+    frozen = set().union(*(selected_by(model, pattern) for pattern in patterns))
+
+    def parameter(name: str, original: Parameter) -> Parameter:
+        return replace(original, fixed=True) if name in frozen else original
+
+    def per_bin(original: PerBin) -> PerBin:
+        return replace(original, fixed=True) if original.name in frozen else original
+
+    return replace(
+        model,
+        parameters={name: parameter(name, original) for name, original in model.parameters.items()},
+        channels=tuple(replace(channel, per_bin=tuple(map(per_bin, channel.per_bin))) for channel in model.channels),
+    )

@@ -1,0 +1,193 @@
+"""What a model is. Every reader produces these plain, immutable records, and nothing else describes a likelihood.
+
+The expectation in one bin is a sum over its channel's samples,
+
+    nu = sum_s F_s * (t_s * per-bin factors + per-bin shift) + pooled per-bin shift
+
+where the normalisation F_s is the product of a sample's `scales`, `factors` and `log_factors`, and the template t_s
+is its `yields` moved by its `morphs`. Parameters are known by name: one name is one parameter throughout a model.
+Points that share a background should share its `Sample` objects, which are then digested and stored once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import inf
+from typing import Literal, TypeAlias
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import ArrayLike, NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+
+# Reserved names, for `Sample.scales` and formulas. They have no entry in `Model.parameters`.
+MU = "<mu>"
+SQRT_MU = "<sqrt mu>"
+
+
+class Gaussian(Struct, frozen=True, tag=True):
+    """A measurement `centre` of a parameter. `sigma_below` is the width below it, where that differs."""
+
+    centre: float = 0.0
+    sigma: float = 1.0
+    sigma_below: float | None = None
+
+
+class Poisson(Struct, frozen=True, tag=True):
+    """A control measurement: `count` events, where `rate` times the parameter are expected."""
+
+    count: float
+    rate: float
+
+
+class Uniform(Struct, frozen=True, tag=True):
+    """Flat between the parameter's bounds. Unlike a free parameter, it is drawn in hybrid toys."""
+
+
+class Parameter(Struct, frozen=True):
+    """A nuisance parameter; without a constraint it is free. `step` is a free one's typical change, if not `init`."""
+
+    init: float
+    low: float = -inf
+    high: float = inf
+    constraint: Gaussian | Poisson | Uniform | None = None
+    fixed: bool = False
+    step: float | None = None
+
+
+Operation: TypeAlias = Literal[
+    "add", "sub", "mul", "div", "pow", "min", "max", "exp", "log", "sqrt", "abs", "sin", "cos", "tanh", "atan", "erf"
+]
+
+
+class Formula(Struct, frozen=True):
+    """An operation on one or two arguments, each a formula, a number, or the name of a parameter or formula."""
+
+    operation: Operation
+    arguments: tuple[Formula | str | float, ...]
+
+
+class Factors(Struct, frozen=True, eq=False):
+    """Normalisation uncertainties: parameter `names[k]` multiplies a sample by `up[k]` at +1 and `down[k]` at -1."""
+
+    names: tuple[str, ...]
+    up: Array
+    down: Array
+
+
+class Morphs(Struct, frozen=True, eq=False):
+    """Shape uncertainties: parameter x = `names[k]` moves a template by x * (slope[k] + h(steepness[k] * x) * bend[k]).
+
+    h(x) = (3x^5 - 10x^3 + 15x) / 8 inside +-1, and sign(x) outside. `slope` and `bend` have the shape (names, bins).
+    """
+
+    names: tuple[str, ...]
+    slope: Array
+    bend: Array
+    steepness: Array
+
+    @classmethod
+    def between(cls, names: Sequence[str], nominal: ArrayLike, *, up: ArrayLike, down: ArrayLike) -> Morphs:
+        """Return the morphs that give `up[k]` at +1 and `down[k]` at -1 (pyhf's `code4p`)."""
+        rise, fall = np.subtract(up, nominal, dtype=float), np.subtract(down, nominal, dtype=float)
+        return cls(tuple(names), (rise - fall) / 2, (rise + fall) / 2, np.ones(len(names)))
+
+
+class Peak(Struct, frozen=True, eq=False):
+    """A shape of unit area whose `position` and `width` name parameters or formulas.
+
+    A bin gets the shape's integral from `low` to `high`, or its density where the two are equal.
+    """
+
+    shape: str
+    position: str
+    width: str
+    constants: tuple[float, ...]
+    low: Array
+    high: Array
+
+
+class Sample(Struct, frozen=True, eq=False, dict=True):
+    """One process in one channel.
+
+    `scales` name the parameters and formulas that multiply it; a signal has `MU` among them.
+    `factors` interpolate as pyhf's `code4`. `log_factors` interpolate as Combine's `lnN`, which is exactly
+    up**x where down = 1/up.
+    `link` says how the sum m of the morphs acts: yields + m (`linear`), the same but never below zero (`clipped`),
+    or yields * exp(m) (`log`). A `normalised` template is then scaled back to the sum of `yields`.
+    With a `peak` in place of morphs, the template is `yields` times the peak.
+    """
+
+    name: str
+    yields: Array
+    scales: tuple[str, ...] = ()
+    factors: Factors | None = None
+    log_factors: Factors | None = None
+    morphs: Morphs | None = None
+    link: Literal["linear", "clipped", "log"] = "linear"
+    normalised: bool = False
+    peak: Peak | None = None
+
+    @property
+    def is_signal(self) -> bool:
+        return MU in self.scales or SQRT_MU in self.scales
+
+
+class PerBin(Struct, frozen=True, eq=False):
+    """One private parameter x for each bin where `size` is not 0. It acts on the `samples` at these channel positions.
+
+    | kind       | effect                                  | constraint                                  |
+    | `gaussian` | multiplies the samples                  | Gaussian about 1, of width `size`           |
+    | `poisson`  | multiplies the samples                  | `size` events, where `size` * x are expected |
+    | `free`     | multiplies the samples                  | none; it starts at `size`                   |
+    | `shift`    | adds x * sqrt(sum_s (errors[s] F_s)^2)  | unit Gaussian                               |
+
+    `errors` has the shape (samples, bins). A factor stays above 1e-10 whatever `low` says.
+    """
+
+    name: str
+    kind: Literal["gaussian", "poisson", "free", "shift"]
+    samples: tuple[int, ...]
+    size: Array
+    errors: Array | None = None
+    low: float = -inf
+    high: float = inf
+    fixed: bool = False
+
+
+class Channel(Struct, frozen=True, eq=False):
+    """Bins with their data. `observed` is None in a blinded channel.
+
+    A bin is a Poisson count with mean nu, unless the channel has
+    - `sigmas`: each bin is a Gaussian measurement of nu, or
+    - `weights`: nu is a density, and a bin adds weight * nu - observed * log(nu) to -log L. An event has weight 0 and
+      observed 1; a quadrature node has a positive weight and observed 0. Asimov data and toys sit on the nodes.
+
+    `edges`, where known, are for figures.
+    """
+
+    name: str
+    observed: Array | None
+    samples: tuple[Sample, ...]
+    per_bin: tuple[PerBin, ...] = ()
+    sigmas: Array | None = None
+    weights: Array | None = None
+    edges: Array | None = None
+
+    @property
+    def n_bins(self) -> int:
+        return len(self.samples[0].yields)
+
+
+class Model(Struct, frozen=True, eq=False, dict=True):
+    """The likelihood of one point. Parameters that no sample uses are ignored. `groups` name sets of parameters."""
+
+    channels: tuple[Channel, ...]
+    parameters: dict[str, Parameter] = {}
+    formulas: dict[str, Formula] = {}
+    groups: dict[str, tuple[str, ...]] = {}
+
+    @property
+    def is_blind(self) -> bool:
+        return any(channel.observed is None for channel in self.channels)

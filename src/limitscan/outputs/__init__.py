@@ -1,0 +1,1 @@
+"""From tables to exclusions, figures and documents. Nothing here fits."""

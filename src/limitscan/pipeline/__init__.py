@@ -1,0 +1,1 @@
+"""From a config to stored results and tables: plan, keys, store, worker, gather."""
