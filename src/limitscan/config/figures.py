@@ -1,0 +1,139 @@
+"""The `figures` section: how results are shown. Nothing here changes a result."""
+
+from collections.abc import Collection, Mapping, Sequence
+from math import isclose
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, field_validator
+
+from limitscan.errors import InputError
+
+Columns: TypeAlias = Mapping[str, Sequence[Any]]  # each axis and derived coordinate, with its value at each point
+Coordinates: TypeAlias = dict[str, FiniteFloat | str]
+
+_EXPERIMENTS = {"atlas": "ATLAS", "cms": "CMS", "lhcb": "LHCb"}
+_listed = BeforeValidator(lambda value: [value] if isinstance(value, str | dict) else value)
+_respelt = BeforeValidator(lambda value: _EXPERIMENTS.get(str(value).lower(), value))
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, coerce_numbers_to_str=True)
+
+
+class Boundary(_Section):
+    """A kinematic boundary: the line y = slope × x + intercept."""
+
+    slope: FiniteFloat = 1.0
+    intercept: FiniteFloat = 0.0
+    label: str = "Kinematic limit"
+
+
+class Earlier(_Section):
+    """An earlier result to draw beside this one: two columns of a table."""
+
+    table: str
+    x: str
+    y: str
+
+
+class View(_Section):
+    """Limits along `x`, or exclusion contours in the plane of `x` and `y`."""
+
+    x: str
+    y: str | None = None
+    where: Coordinates = {}
+    log: Annotated[tuple[str, ...], _listed] | None = None
+    name: str | None = None
+    combination: str | None = None
+    method: str | None = None
+    overlay: str | None = None
+    earlier: Annotated[tuple[str, ...], _listed] | None = None
+    boundary: Boundary | None = None
+    limits_in: Literal["quantity", "mu"] = "quantity"
+    limit_scale: Literal["auto", "log", "linear"] = "auto"
+    x_range: tuple[FiniteFloat, FiniteFloat] | None = None
+    y_range: tuple[FiniteFloat, FiniteFloat] | None = None
+
+    @field_validator("x_range", "y_range")
+    @classmethod
+    def _rising(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
+        if ends and not ends[0] < ends[1]:
+            raise ValueError("give the lower end and then the upper, such as [500, 3000]")
+        return ends
+
+    @property
+    def drawn(self) -> list[str]:
+        return [self.x] if self.y is None else [self.x, self.y]
+
+
+class Figures(_Section):
+    experiment: Annotated[Literal["ATLAS", "CMS", "LHCb"], _respelt] | None = None
+    status: str = ""
+    luminosity: FiniteFloat | str | None = None  # a number is in fb⁻¹
+    energy: FiniteFloat | str | None = None  # a number is in TeV
+    labels: dict[str, str] = {}
+    formats: Annotated[tuple[Literal["pdf", "png", "svg"], ...], _listed] = ("pdf", "png")
+    views: Annotated[tuple[View, ...], _listed] | None = None
+    points: Annotated[tuple[Coordinates, ...], _listed] | None = None
+    earlier: dict[str, Earlier] = {}
+
+    def check(
+        self, columns: Columns, axes: Sequence[str], combinations: Collection[str], methods: Collection[str]
+    ) -> None:
+        """Raise `InputError` unless the scan has everything that these settings name."""
+        for index, point in enumerate(self.points or ()):
+            _select(f"figures.points[{index}]", point, columns)
+        for index, view in enumerate(self.views or ()):
+            key = f"figures.views[{index}]"
+            _check_coordinates(key, view, columns)
+            _check_name(f"{key}.combination", view.combination, combinations)
+            _check_name(f"{key}.method", view.method, methods)
+            free_axes = [axis for axis in axes if axis not in view.drawn]
+            _check_name(f"{key}.overlay", view.overlay, ["combination", "method", *free_axes])
+            for label in view.earlier or ():
+                _check_name(f"{key}.earlier", label, self.earlier)
+
+
+def matching_points(wanted: Coordinates, columns: Columns) -> list[int]:
+    """Return the positions of the points that have the wanted coordinates."""
+    points = list(range(len(next(iter(columns.values()), [None]))))
+    for name, value in wanted.items():
+        column = columns[name]
+        points = [point for point in points if _same(column[point], value)]
+    return points
+
+
+def _same(have: Any, wanted: float | str) -> bool:
+    if have is None or isinstance(have, str) or isinstance(wanted, str):
+        return have == (wanted if isinstance(wanted, str) else f"{wanted:g}")
+    return isclose(have, wanted, rel_tol=1e-9)
+
+
+def _check_name(key: str, name: str | None, known: Collection[str]) -> None:
+    if name is not None and name not in known:
+        raise InputError(f"{key}: there is no {name!r} here. Choose from: {', '.join(known) or 'nothing yet'}.")
+
+
+def _select(key: str, wanted: Coordinates, columns: Columns) -> list[int]:
+    for name in wanted:
+        _check_name(key, name, columns)
+    points = matching_points(wanted, columns)
+    if not points:
+        described = ", ".join(f"{name} = {value}" for name, value in wanted.items())
+        raise InputError(f"{key}: no point has {described}. `limitscan check` lists the points.")
+    return points
+
+
+def _check_coordinates(key: str, view: View, columns: Columns) -> None:
+    _check_name(f"{key}.x", view.x, columns)
+    _check_name(f"{key}.y", view.y, [name for name in columns if name != view.x])
+    points = _select(f"{key}.where", view.where, columns)
+    for name in view.log or ():
+        _check_name(f"{key}.log", name, view.drawn)
+    for name in view.drawn:
+        values = [columns[name][point] for point in points if columns[name][point] is not None]
+        is_log = name in (view.log or ())
+        if (view.y or is_log) and any(isinstance(value, str) for value in values):
+            raise InputError(f"{key}: {name} has text values, which suit only `where`, `overlay` or a plain `x`.")
+        if is_log and min(values, default=1) <= 0:
+            raise InputError(f"{key}.log: {name} goes down to {min(values):g}. Take it out of `log`.")
