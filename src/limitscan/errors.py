@@ -1,5 +1,8 @@
 """The exceptions that limitscan raises on purpose."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class LimitscanError(Exception):
     """The base of them all."""
@@ -11,3 +14,12 @@ class InputError(LimitscanError, ValueError):
 
 class FitError(LimitscanError):
     """A calculation that gave no trustworthy number. In a scan, its point gets `status: failed`."""
+
+
+@contextmanager
+def located(where: str) -> Iterator[None]:
+    """Put `where` before the message of any `InputError`."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None

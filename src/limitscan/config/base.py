@@ -1,0 +1,90 @@
+"""What every part of a config shares: names, unknown keys, and pydantic's errors as one plain message."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from limitscan.config.document import spelling
+from limitscan.errors import InputError
+
+S = TypeVar("S", bound=BaseModel)
+
+
+def _as_name(value: Any) -> Any:
+    return value if isinstance(value, list | dict) else spelling(value)
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Name = Annotated[str, BeforeValidator(_as_name), Field(min_length=1)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_as_list)]
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """Return a sentence with the closest of the known names, or else with the first few."""
+    by_folded = {name.casefold(): name for name in known}
+    if close := get_close_matches(word.casefold().strip(), by_folded, n=1):
+        return f"Did you mean {by_folded[close[0]]}?"
+    names = list(by_folded.values())
+    return f"Choose from: {', '.join(names[:15])}{', ...' if len(names) > 15 else '.'}" if names else "There is none."
+
+
+def _unknown_key(key: str, known: Iterable[str]) -> str:
+    if ":" in key:
+        return f"unknown key {key.partition(':')[0]}. Put a space after its colon."
+    return f"unknown key {key}. {suggestion(key, known)}"
+
+
+def check_keys(given: Any, section: type[BaseModel]) -> None:
+    """Refuse a key that the section does not have."""
+    if isinstance(given, dict):
+        known = [field.alias or name for name, field in section.model_fields.items()]
+        for key in given:
+            if key not in known:
+                raise ValueError(_unknown_key(key, known))
+
+
+class Section(BaseModel):
+    """A mapping with fixed keys."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        check_keys(given, cls)
+        return given
+
+
+_PROBLEMS = {
+    "missing": "is missing.",
+    "extra_forbidden": "is an unknown key.",
+    "model_type": "should be a mapping of keys to values. Check the indentation.",
+    "dict_type": "should be a mapping of names to values. Check the indentation.",
+    "tuple_type": "should be a list, such as [a, b].",
+    "too_short": "has too few entries.",
+    "string_type": "should be one name. Put text with braces or brackets in quotes.",
+}
+
+
+def validate(section: type[S], given: Any, where: str = "") -> S:
+    """Return `given` as a `section`, or raise an `InputError` for its first fault. `where` is the key it stands at."""
+    try:
+        return section.model_validate(given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = where + "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
+        key = key.removeprefix(".")
+        if first["type"] in _PROBLEMS:
+            raise InputError(f"{key or 'the config'} {_PROBLEMS[first['type']]}") from None
+        problem = first["msg"].removeprefix("Value error, ").replace("Input should", "should")
+        if first["type"] == "literal_error":
+            problem += f", not {spelling(first['input'])!r}"
+        problem += "" if problem.endswith((".", "?")) else "."
+        raise InputError(f"{key}: {problem}" if key else problem) from None

@@ -1,0 +1,106 @@
+"""The ways of listing a scan's points."""
+
+from decimal import Decimal
+from itertools import product
+from math import isfinite, prod
+from typing import Annotated, Any, NamedTuple, Self, TypeAlias
+
+from pydantic import Field, PlainValidator, model_validator
+
+from limitscan.config.base import Section, validate
+from limitscan.config.caps import MAX_POINTS
+from limitscan.config.document import spelling
+from limitscan.config.values import TableFile
+
+
+class Listing(NamedTuple):
+    """Points, with each coordinate as it was written."""
+
+    axes: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+
+
+def check_count(count: int) -> None:
+    if count > MAX_POINTS:
+        raise ValueError(f"more points than the limit of {MAX_POINTS:,}. Take larger steps, or split the scan")
+
+
+class Range(Section):
+    """From `from` to `to`, both included, in steps of `step` or in `count` values."""
+
+    start: float = Field(alias="from")
+    to: float
+    step: Annotated[float, Field(gt=0)] | None = None
+    count: Annotated[int, Field(ge=2)] | None = None
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.step is None) == (self.count is None):
+            raise ValueError("give either step or count")
+        if self.to < self.start:
+            raise ValueError("`to` is below `from`. Swap them")
+        if self.log and (self.count is None or self.start <= 0):
+            raise ValueError("a logarithmic range needs count, and `from` above 0")
+        check_count(self._length())
+        return self
+
+    def _length(self) -> int:
+        start, to, step = (Decimal(repr(x)) for x in (self.start, self.to, self.step or 1))
+        return self.count or int((to - start) / step + Decimal("1e-9")) + 1
+
+    def spellings(self) -> list[str]:
+        """Return the values, made in decimal so that steps of 0.1 give 0.3 and not 0.30000000000000004."""
+        start, to, length = Decimal(repr(self.start)), Decimal(repr(self.to)), self._length()
+        if self.log:
+            ratio = (to / start) ** (Decimal(1) / (length - 1))
+            values = [start * ratio**index for index in range(length)]
+        else:
+            step = Decimal(repr(self.step)) if self.step else (to - start) / (length - 1)
+            values = [start + step * index for index in range(length)]
+        return [f"{float(value):.15g}" for value in values]
+
+
+def _coordinate(axis: str, given: Any) -> str:
+    if given is None or isinstance(given, list | dict) or (isinstance(given, float) and not isfinite(given)):
+        raise ValueError(f"each value of {axis} must be one finite number or one name")
+    return spelling(given)
+
+
+def _axis(axis: str, given: Any) -> list[str]:
+    if isinstance(given, dict):
+        return validate(Range, given, axis).spellings()
+    if isinstance(given, str) and "," in given:
+        raise ValueError(f"put the values of {axis} in brackets, and write decimals with a point: [500, 750.5]")
+    return [_coordinate(axis, item) for item in (given if isinstance(given, list) else [given])]
+
+
+def _read_points(given: Any) -> Listing | TableFile:
+    if isinstance(given, dict) and isinstance(given.get("table"), str):
+        return TableFile.model_validate(given)
+    if isinstance(given, dict) and given:
+        axes = {axis: _axis(axis, values) for axis, values in given.items()}
+        check_count(prod(map(len, axes.values())))
+        listing = Listing(tuple(axes), list(product(*axes.values())))
+    elif isinstance(given, list) and given and all(isinstance(point, dict) for point in given):
+        for position, point in enumerate(given, 1):
+            if point.keys() != given[0].keys():
+                raise ValueError(f"point {position} has {', '.join(point)}, but the first has {', '.join(given[0])}")
+        listing = Listing(tuple(given[0]), [tuple(_coordinate(axis, p[axis]) for axis in given[0]) for p in given])
+    else:
+        raise ValueError("name the axis, as in {mass: [500, 750]}, [{m1: 600, m2: 250}] or {table: grid.csv}")
+    if not listing.rows:
+        raise ValueError("an axis has no values. Give it at least one")
+    return listing
+
+
+_Coordinate: TypeAlias = float | str
+Points = Annotated[
+    Listing | TableFile,
+    PlainValidator(
+        _read_points,
+        json_schema_input_type=TableFile
+        | dict[str, _Coordinate | list[_Coordinate] | Range]
+        | list[dict[str, _Coordinate]],
+    ),
+]

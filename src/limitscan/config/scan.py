@@ -1,0 +1,104 @@
+"""A whole config."""
+
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, PlainValidator, PositiveFloat
+
+from limitscan.config.base import Name, Names, Section, check_keys, suggestion, validate
+from limitscan.config.cluster import Cluster
+from limitscan.config.document import spelling
+from limitscan.config.figures import Figures
+from limitscan.config.methods import SETTINGS, MethodSettings
+from limitscan.config.points import Points
+from limitscan.config.uncertainties import Uncertainty
+from limitscan.config.values import Value
+from limitscan.errors import InputError
+
+
+class Quantity(Section):
+    """What μ = 1 stands for. Limits become reference × μ^(1/power)."""
+
+    reference: Value | None = None
+    unit: Name | None = None
+    label: Name | None = None
+    power: PositiveFloat = 1.0
+
+
+class Theory(Section):
+    """A prediction in the unit of `quantity`. Its uncertainty is a band, never a nuisance parameter."""
+
+    values: Value
+    uncertainty: Uncertainty | None = None
+
+
+class Combination(Section):
+    """One likelihood of several `channels`, or the `best_expected` of several channels or combinations."""
+
+    channels: Names = ()
+    best_expected: Names = ()
+
+
+def _read_combination(given: Any) -> Combination:
+    combination = Combination.model_validate(given if isinstance(given, dict) else {"channels": given})
+    if bool(combination.channels) == bool(combination.best_expected):
+        raise ValueError("give a list of channels, or {best_expected: [...]}")
+    return combination
+
+
+def _read_blind(given: Any) -> Any:
+    if isinstance(given, list):
+        return given
+    answer = spelling(given).casefold()
+    if given is None:
+        raise ValueError("is empty. Write true, false, or a list of channels")
+    return ["*"] if answer in ("true", "yes") else [] if answer in ("false", "no") else [given]
+
+
+def _read_methods(given: Any) -> Any:
+    if isinstance(given, str | list):
+        return {spelling(name): None for name in (given if isinstance(given, list) else [given])}
+    return given
+
+
+class Method(NamedTuple):
+    name: str
+    settings: MethodSettings
+
+
+class Config(Section):
+    """A scan. An entry of `channels` is checked by the reader of its kind, and one of `methods` by `read_methods`."""
+
+    name: Name | None = None
+    points: Points | None = None
+    channels: Annotated[dict[str, dict[str, Any]], Field(min_length=1)]
+    methods: Annotated[dict[str, dict[str, Any] | None], Field(min_length=1), BeforeValidator(_read_methods)] = {
+        "cls": None,
+        "fc": None,
+    }
+    blind: Annotated[tuple[Name, ...], BeforeValidator(_read_blind)] = ()
+    seed: NonNegativeInt = 1
+    combinations: dict[
+        str, Annotated[Combination, PlainValidator(_read_combination, json_schema_input_type=Names | Combination)]
+    ] = {}
+    quantity: Quantity | None = None
+    theories: dict[str, Theory] = {}
+    derived: dict[str, Name] = {}
+    figures: Figures = Field(default_factory=Figures)
+    cluster: Cluster = Field(default_factory=Cluster)
+
+    def read_methods(self) -> dict[str, Method]:
+        """Return each label's method and settings, with the config's seed where it has none of its own."""
+        return {label: self._method(label, dict(given or {})) for label, given in self.methods.items()}
+
+    def _method(self, label: str, given: dict[str, Any]) -> Method:
+        name = spelling(given.pop("method", label))
+        if name not in SETTINGS:
+            raise InputError(
+                f"methods.{label}: {name} is not a method. {suggestion(name, SETTINGS)} "
+                "With a label of your own, add `method:`."
+            )
+        try:
+            check_keys(given, SETTINGS[name])
+        except ValueError as error:
+            raise InputError(f"methods.{label}: {error}") from None
+        return Method(name, validate(SETTINGS[name], {"seed": self.seed} | given, f"methods.{label}"))

@@ -1,0 +1,132 @@
+"""The forms in which yields, data and the sizes of uncertainties are written."""
+
+import re
+from math import isfinite
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
+
+from pydantic import Field, PlainValidator
+
+from limitscan.config.base import Name, Section, suggestion
+from limitscan.config.document import NUMBER, spelling
+
+_PERCENTAGE = re.compile(r"(?:±|\+-|\+/-)?\s*([-+]?)\s*([0-9.eE+-]+)\s*%")
+
+
+def read_number(given: Any) -> tuple[float, bool]:
+    """Return a finite number, and whether it was written as a percentage. `10%` gives 0.1."""
+    number, is_percentage = None, False
+    if isinstance(given, int | float) and not isinstance(given, bool):
+        number = float(given)
+    elif isinstance(given, str):
+        text = given.strip().replace("−", "-")
+        if match := _PERCENTAGE.fullmatch(text):
+            text, is_percentage = match[1] + match[2], True
+        if NUMBER.fullmatch(text):
+            # Shifting the decimal point gives 2.9% the very bits of 0.029.
+            digits, _, exponent = text.lower().partition("e")
+            number = float(f"{digits}e{int(exponent or 0) - 2}" if is_percentage else text)
+    if number is not None and isfinite(number):
+        return number, is_percentage
+    if given is None:
+        raise ValueError("a number is missing. Put a space after each colon, and write decimals with a point")
+    if isinstance(given, list | dict):
+        raise ValueError("give one number for each bin, in a flat list such as [10.5, 4.2]")
+    advice = ". Write decimals with a point, and lists in brackets: [1.5, 2]" if re.search("[, ]", str(given)) else ""
+    raise ValueError(f"{spelling(given)!r} is not a finite number{advice}")
+
+
+class Numbers(NamedTuple):
+    """One number a bin, the same at every point."""
+
+    numbers: tuple[float, ...]
+    percent: bool = False
+
+
+class ByAxis(NamedTuple):
+    """Numbers for each value of the scan's one axis."""
+
+    entries: dict[str, tuple[float, ...]]
+    percent: bool
+
+
+class TableFile(Section):
+    table: Name
+    where: dict[str, Name] = {}
+    axes: dict[str, Name] = {}
+    decimal: Literal[".", ","] | None = None
+
+
+class TableValue(TableFile):
+    column: Name
+    scale: float = 1.0
+
+
+class RootValue(Section):
+    root: Name
+    histogram: Name
+    scale: float = 1.0
+
+
+class FormulaValue(Section):
+    formula: Name
+
+
+AnyValue: TypeAlias = Numbers | ByAxis | TableValue | RootValue | FormulaValue
+VALUE_KEYS: dict[str, type[TableValue | RootValue | FormulaValue]] = {
+    "table": TableValue,
+    "column": TableValue,
+    "root": RootValue,
+    "histogram": RootValue,
+    "formula": FormulaValue,
+}
+
+
+def _one_unit(flags: list[bool]) -> bool:
+    if any(flags) != all(flags):
+        raise ValueError("mixes percentages and plain numbers. Write all of them one way")
+    return flags[0]
+
+
+def _numbers(given: Any) -> Numbers:
+    if not isinstance(given, list):
+        number, percent = read_number(given)
+        return Numbers((number,), percent)
+    if not given:
+        raise ValueError("is an empty list. Give one number for each bin")
+    read = []
+    for position, item in enumerate(given, 1):
+        try:
+            read.append(read_number(item))
+        except ValueError as error:
+            raise ValueError(f"bin {position}: {error}") from None
+    return Numbers(tuple(number for number, _ in read), _one_unit([percent for _, percent in read]))
+
+
+def _by_axis(given: dict[str, Any]) -> ByAxis:
+    read = {}
+    for coordinate, item in given.items():
+        try:
+            read[coordinate] = _numbers(item)
+        except ValueError as error:
+            if NUMBER.fullmatch(coordinate) or ":" in coordinate:
+                raise ValueError(f"at {coordinate.partition(':')[0]}: {error}") from None
+            known = [*VALUE_KEYS, "yields", "uncertainties", "mc_errors"]
+            raise ValueError(f"at {coordinate}: {error}. Or is it a key? {suggestion(coordinate, known)}") from None
+    if not read:
+        raise ValueError("is empty. Give a number, a list, numbers by mass, or a table")
+    return ByAxis({key: item.numbers for key, item in read.items()}, _one_unit([n.percent for n in read.values()]))
+
+
+def read_value(given: Any) -> AnyValue:
+    """Return the form of value that `given` is written in."""
+    if not isinstance(given, dict):
+        return _numbers(given)
+    for key, section in VALUE_KEYS.items():
+        if key in given:
+            return section.model_validate(given)
+    return _by_axis(given)
+
+
+Bins: TypeAlias = float | Annotated[list[float], Field(min_length=1)]
+ValueAsWritten: TypeAlias = Bins | dict[str, Bins] | TableValue | RootValue | FormulaValue
+Value = Annotated[AnyValue, PlainValidator(read_value, json_schema_input_type=ValueAsWritten)]

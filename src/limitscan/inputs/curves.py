@@ -1,0 +1,166 @@
+"""Numbers with one value a point that are not part of a model: derived coordinates, `quantity` and `theories`."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from limitscan.config.scan import Theory
+from limitscan.config.uncertainties import AnyUncertainty, Percentage, Relative, Sigma, UpDown
+from limitscan.config.values import AnyValue, TableValue
+from limitscan.errors import InputError, located
+from limitscan.inputs.grid import Coordinate, Grid, as_number
+from limitscan.inputs.reader import Context
+from limitscan.inputs.tables import read_table, selected_rows
+from limitscan.inputs.values import axis_columns, bind, coordinates_in, numbers_in
+from limitscan.model.formula import Expression, evaluate, parse
+from limitscan.model.spec import Array
+
+
+class Curve(NamedTuple):
+    """A theory at each point, NaN beyond its table. Without an uncertainty, `low` and `high` are None."""
+
+    values: Array
+    low: Array | None = None
+    high: Array | None = None
+
+
+def read_derived(derived: Mapping[str, str], grid: Grid) -> dict[str, Expression]:
+    """Return each numeric axis and each derived coordinate in terms of the axes."""
+    known: dict[str, Expression] = {name: name for name, axis in grid.axes.items() if axis.is_numeric}
+    for name, text in derived.items():
+        with located(f"derived.{name}"):
+            if name in grid.axes:
+                raise InputError("this is already an axis. Choose another name.")
+            known[name] = parse(text, known)
+    return known
+
+
+def coordinate_columns(context: Context) -> dict[str, list[Coordinate]]:
+    """Return every axis and derived coordinate at each point."""
+    grid = context.grid
+    columns = {axis: [point[axis] for point in grid.points] for axis in grid.axes}
+    arrays = {axis: np.array(column) for axis, column in columns.items()}
+    for name, expression in context.coordinates.items():
+        if name not in columns:
+            values = np.broadcast_to(evaluate(expression, arrays), len(grid.points))
+            for position in np.flatnonzero(~np.isfinite(values)):
+                raise InputError(f"derived.{name} is not finite at {grid.describe(grid.points[position])}.")
+            # Rounded, so that 0.3 - 0.1 and 0.4 - 0.2 are one value.
+            columns[name] = [float(f"{value:.12g}") for value in values.tolist()]
+    return columns
+
+
+def _interpolate(nodes: Array, values: Array, targets: Array) -> Array:
+    """Return values between the nodes, linear in their logarithm if all have one sign, and NaN outside."""
+    sign = np.sign(values[0])
+    if sign != 0 and (np.sign(values) == sign).all():
+        return sign * np.exp(_linear(nodes, np.log(sign * values), targets))
+    return _linear(nodes, values, targets)
+
+
+def _linear(nodes: Array, values: Array, targets: Array) -> Array:
+    varies = np.ptp(nodes, axis=0) > 0
+    in_plane = np.isclose(targets[:, ~varies], nodes[0, ~varies], rtol=1e-9, atol=0).all(axis=1)
+    nodes, targets = nodes[:, varies], targets[:, varies]
+    between = np.full(len(targets), np.nan)
+    if nodes.shape[1] == 1:
+        order = np.argsort(nodes[:, 0])
+        between = np.interp(targets[:, 0], nodes[order, 0], values[order], left=np.nan, right=np.nan)
+    elif nodes.shape[1] > 1 and np.linalg.matrix_rank((nodes - nodes[0]) / np.ptp(nodes, axis=0)) == nodes.shape[1]:
+        from scipy.interpolate import LinearNDInterpolator
+
+        between = LinearNDInterpolator(nodes, values, rescale=True)(targets)
+    return np.where(in_plane, between, np.nan)
+
+
+def _from_table(value: TableValue, context: Context) -> tuple[Array, bool]:
+    grid = context.grid
+    table = read_table(context.sources.path(value.table), value, context.sources, value.column)
+    columns, rows = axis_columns(table, value, grid), selected_rows(table, value.where)
+    listing = coordinates_in(table, rows, columns, grid)
+    numbers, percent = numbers_in(table, rows, value)
+    numeric = [axis for axis in columns if grid.axes[axis].is_numeric]
+    # Rows are interpolated along the numeric axes, among those that agree on the text axes.
+    nodes: dict[tuple[str, ...], dict[tuple[float | None, ...], float]] = defaultdict(dict)
+    for row, written, number in zip(rows, listing.rows, numbers.tolist(), strict=True):
+        cells = dict(zip(columns, written, strict=True))
+        place = tuple(as_number(cells.pop(axis)) for axis in numeric)
+        if nodes[tuple(cells.values())].setdefault(place, number) != number:
+            raise InputError(
+                f"{table.place(row, table.column(value.column))}: a second value for the same point. "
+                f'Name each axis\' column, as in axes: {{{next(iter(grid.axes), "mass")}: "{table.header[0]}"}}, '
+                "or pick rows with where."
+            )
+    exact = grid.positions(listing)
+    keys = [tuple([point[axis] for axis in columns]) for point in grid.points]
+    result = np.array([numbers[exact[key][0]] if key in exact else np.nan for key in keys])
+    wanted: dict[tuple[Coordinate, ...], list[int]] = defaultdict(list)
+    for position in np.flatnonzero(np.isnan(result)).tolist():
+        wanted[tuple(grid.points[position][axis] for axis in columns if axis not in numeric)].append(position)
+    for texts, known in nodes.items():
+        if positions := wanted.get(texts):
+            targets = np.array([[grid.points[position][axis] for axis in numeric] for position in positions])
+            result[positions] = _interpolate(np.array(list(known)), np.array(list(known.values())), targets)
+    return result, percent
+
+
+def _per_point(value: AnyValue, where: str, context: Context) -> tuple[Array, bool]:
+    """Return one number for each point, and whether they are percentages."""
+    if isinstance(value, TableValue) and not context.grid.axes_in(value.table):
+        with located(where):
+            return _from_table(value, context)
+    values = bind(value, where, context)
+    return np.array([values.one(point) for point in context.grid.points]), values.percent
+
+
+def read_reference(value: AnyValue | None, context: Context) -> Array:
+    """Return what μ = 1 stands for at each point."""
+    grid = context.grid
+    if value is None:
+        return np.ones(len(grid.points))
+    reference, _ = _per_point(value, "quantity.reference", context)
+    for position in np.flatnonzero(~(reference > 0)):
+        problem = "lies outside its table, which is never extrapolated" if np.isnan(reference[position]) else "is not above 0"
+        raise InputError(f"quantity.reference at {grid.describe(grid.points[position])} {problem}.")
+    return reference
+
+
+def _band(values: Array, form: AnyUncertainty, where: str, context: Context) -> tuple[Array, Array]:
+    if isinstance(form, UpDown):
+        (up, up_percent), (down, down_percent) = (_per_point(v, where, context) for v in (form.up, form.down))
+        up, down = values * (1 + up) if up_percent else up, values * (1 + down) if down_percent else down
+        if ((np.minimum(up, down) > values) | (np.maximum(up, down) < values)).any():
+            raise InputError(f"{where}: up and down are the band's edges, but the values lie outside them.")
+        return down, up
+    if not isinstance(form, Percentage | Relative | Sigma):
+        raise InputError(f"{where}: write 5%, {{up: +8%, down: -6%}}, {{up: ..., down: ...}} or {{sigma: ...}}.")
+    size, percent = _per_point(form.sigma if isinstance(form, Sigma) else form.relative, where, context)
+    if isinstance(form, Percentage) and not percent:
+        raise InputError(f"{where}: a bare number is ambiguous. Write 5%, {{relative: ...}} or {{sigma: ...}}.")
+    width = size if isinstance(form, Sigma) and not percent else size * values
+    return values - width, values + width
+
+
+def read_theory(theory: Theory, where: str, context: Context) -> Curve:
+    values, _ = _per_point(theory.values, f"{where}.values", context)
+    if np.isnan(values).all():
+        raise InputError(f"{where}.values: the table covers none of the points. Are its coordinates in another unit?")
+    for position in np.flatnonzero(values < 0):
+        raise InputError(f"{where}.values is negative at {context.grid.describe(context.grid.points[position])}.")
+    if theory.uncertainty is None:
+        return Curve(values)
+    one, other = _band(values, theory.uncertainty, f"{where}.uncertainty", context)
+    return Curve(values, np.maximum(np.minimum(one, other), 0), np.maximum(one, other))
+
+
+def read_earlier(name: str, x: str, y: str, context: Context) -> dict[str, list[float]]:
+    """Return two columns of a table, in the order of its rows."""
+    settings = TableValue(table=name, column=y)
+    table = read_table(context.sources.path(name), settings, context.sources, y)
+    rows = selected_rows(table, {})
+    return {
+        key: numbers_in(table, rows, settings.model_copy(update={"column": column}))[0].tolist()
+        for key, column in (("x", x), ("y", y))
+    }

@@ -1,0 +1,201 @@
+"""A config with everything that it refers to: its points, and a model for each."""
+
+from collections.abc import Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from limitscan.config.base import suggestion, validate
+from limitscan.config.caps import MAX_CONFIG_BYTES
+from limitscan.config.document import from_python, parse_yaml, to_plain
+from limitscan.config.scan import Config
+from limitscan.errors import InputError, located
+from limitscan.inputs.checks import check_model
+from limitscan.inputs.combinations import read_combinations
+from limitscan.inputs.curves import coordinate_columns, read_derived, read_earlier, read_reference, read_theory
+from limitscan.inputs.grid import Coordinate, Point
+from limitscan.inputs.points import make_grid
+from limitscan.inputs.reader import Context, Selection, open_channel
+from limitscan.inputs.sources import Sources, plain_suffix
+from limitscan.inputs.values import bind
+from limitscan.model.combine import merge, project, rename
+from limitscan.model.freeze import parameter_names, selected_by
+from limitscan.model.spec import Model
+
+
+class Scan:
+    """What `load` returns. Models are built when they are asked for, and nothing is fitted."""
+
+    def __init__(self, document: Any, sources: Sources, path: Path | None = None) -> None:
+        self.path, self.sources, self._document = path, sources, document
+        self._prefix = ""
+        self.config = config = validate(Config, document)
+        self.name = config.name or (path.name.partition(plain_suffix(path) or "/")[0] if path else "scan")
+        self.methods = config.read_methods()
+        self._context = context = Context(sources, Selection("blind", config.blind))
+        self._readers = {name: open_channel(name, given, context) for name, given in config.channels.items()}
+        self.combinations, self.best_expected = read_combinations(config.combinations, self._readers)
+        self._grid = context.grid = make_grid(config.points, self._readers, sources)
+        self.axes, self.points = tuple(self._grid.axes), self._grid.points
+        context.coordinates = read_derived(config.derived, self._grid)
+        self.columns = coordinate_columns(context)
+        self._prepare_channels()
+        self._read_presentation()
+        self._check_points_are_covered()
+        self._check_patterns_match()
+        self._prefix = f"{path.name}: " if path else ""
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether any data are withheld, by `blind` or because a channel is a projection."""
+        return bool(self.config.blind or self._scales)
+
+    def describe(self, point: Point) -> str:
+        return self._grid.describe(point)
+
+    def has(self, combination: str, point: Point) -> bool:
+        """Return False where a combination lacks a point and may do so. Elsewhere, `model_at` says what is missing."""
+        if combination in self.best_expected:
+            return any(self.has(member, point) for member in self.best_expected[combination])
+        rule = self._presence.get(combination)
+        return rule is None or rule(self._readers[name].has(point) for name in self.combinations[combination])
+
+    def model(self, /, combination: str | None = None, **coordinates: Coordinate) -> Model:
+        """Return the likelihood at a point, as in `scan.model(mass=750)`. An axis with one value may be left out."""
+        for axis in coordinates:
+            if axis not in self.axes:
+                raise InputError(f"{self._prefix}{axis} is not an axis. {suggestion(axis, self.axes)}")
+        point = {}
+        for name, axis in self._grid.axes.items():
+            only = next(iter(axis.spellings)) if len(axis.spellings) == 1 else None
+            given = coordinates.get(name, only)
+            if given is None or (found := axis.find(given)) is None:
+                problem = f"give a value of {name}" if given is None else f"the scan has no {name} {given}"
+                raise InputError(f"{self._prefix}{problem}. {suggestion('', axis.spellings.values())}")
+            point[name] = found
+        return self.model_at(point, combination)
+
+    def model_at(self, point: Point, combination: str | None = None) -> Model:
+        """Return the likelihood at one of `points`."""
+        try:
+            model = merge(self.parts_at(point, combination))
+            check_model(model, self._grid, point)
+        except InputError as error:
+            raise InputError(f"{self._prefix}{error}") from None
+        return model
+
+    def parts_at(self, point: Point, combination: str | None = None) -> dict[str, Model]:
+        """Return the model of each channel of a combination, before they are merged."""
+        if combination is None:
+            combination = next(iter(self.combinations)) if len(self.combinations) == 1 else "all"
+        if combination not in self.combinations:
+            raise InputError(f"name one likelihood with combination=. {suggestion('', self.combinations)}")
+        return {name: self._part(name, point) for name in self.combinations[combination]}
+
+    def models(self) -> Iterator[tuple[Point, str, Model]]:
+        """Yield every point and combination with its model."""
+        for point in self.points:
+            for combination in self.combinations:
+                if self.has(combination, point):
+                    yield point, combination, self.model_at(point, combination)
+
+    def public_config(self) -> dict[str, Any]:
+        """Return the config as it was given, without blinded data."""
+        document = to_plain(self._document)
+        for name, reader in self._readers.items():
+            if reader.is_blind():
+                document["channels"][name].pop("observed", None)
+        return document
+
+    def public_digests(self) -> dict[str, str]:
+        """Return the sha256 of each file read so far, or nothing if blind: few events are guessed from a digest."""
+        files = {} if self.is_blind else self.sources.files
+        return dict(sorted((self.sources.label(path), digest) for path, digest in files.items()))
+
+    def _prepare_channels(self) -> None:
+        self._scales, self._renames = {}, {}
+        for name, reader in self._readers.items():
+            reader.prepare()
+            if reader.settings.scale is not None:
+                self._scales[name] = bind(reader.settings.scale, f"{reader.where}.scale", self._context)
+            if reader.is_import and reader.settings.rename:
+                self._renames[name] = Selection(f"{reader.where}.rename", reader.settings.rename, wildcards=False)
+        # An alternative needs all its channels to take part. Imports that all lack a point just do not cover it.
+        alternatives = {member for members in self.best_expected.values() for member in members}
+        self._presence = {
+            name: all if name in alternatives else any
+            for name, channels in self.combinations.items()
+            if name in alternatives or all(self._readers[channel].is_import for channel in channels)
+        }
+
+    def _read_presentation(self) -> None:
+        config, context = self.config, self._context
+        self.reference = read_reference(config.quantity.reference, context) if config.quantity else None
+        self.theories = {name: read_theory(t, f"theories.{name}", context) for name, t in config.theories.items()}
+        self.earlier = {}
+        for label, earlier in config.figures.earlier.items():
+            with located(f"figures.earlier.{label}"):
+                self.earlier[label] = read_earlier(earlier.table, earlier.x, earlier.y, context)
+        config.figures.check(self.columns, self.axes, [*self.combinations, *self.best_expected], list(self.methods))
+
+    def _part(self, name: str, point: Point) -> Model:
+        reader = self._readers[name]
+        model = reader.model(point)
+        if name in self._renames:
+            for known in (*parameter_names(model), *model.formulas):
+                self._renames[name].selects(known)
+            with located(reader.where):
+                model = rename(model, reader.settings.rename)
+        if name in self._scales:
+            factor = self._scales[name].one(point)
+            if factor <= 0:
+                raise self._scales[name].error(point, " must be above 0.")
+            model = project(model, factor)
+        return model
+
+    def _check_points_are_covered(self) -> None:
+        if len(self._presence) == len(self.combinations):
+            for point in self.points:
+                if not any(self.has(combination, point) for combination in self.combinations):
+                    self.model_at(point, next(iter(self.combinations)))  # which says what is missing
+
+    def _check_patterns_match(self) -> None:
+        """Refuse a name or wildcard that matches nothing: with a slip in `blind`, the data would be shown.
+
+        What they match lies inside the models, of which the first is nearly always enough.
+        """
+        selections = [self._context.blind, *self._renames.values(), *(r.signals for r in self._readers.values())]
+        for reader in self._readers.values():
+            reader.is_blind()
+        for point in self.points:
+            if not any(selection.unmatched for selection in selections):
+                break
+            for name, reader in self._readers.items():
+                if reader.has(point):
+                    self._part(name, point)
+        for selection in selections:
+            selection.check_all_matched()
+        self._check_freeze()
+
+    def _check_freeze(self) -> None:
+        methods = self.methods.items()
+        unmatched = {pattern: label for label, m in methods for pattern in m.settings.freeze if pattern != "all"}
+        known: dict[str, None] = {}
+        for _, _, model in self.models() if unmatched else ():
+            unmatched = {pattern: label for pattern, label in unmatched.items() if not selected_by(model, pattern)}
+            if not unmatched:
+                return
+            known |= dict.fromkeys((*parameter_names(model), *model.groups))
+        for pattern, label in unmatched.items():
+            raise InputError(f"methods.{label}.freeze: {pattern} matches no parameter. {suggestion(pattern, known)}")
+
+
+def load(config: str | PathLike[str] | Mapping[str, Any]) -> Scan:
+    """Return the scan that a YAML file or a dict describes. A dict's paths are relative to the working directory."""
+    if isinstance(config, Mapping):
+        return Scan(from_python(config), Sources(Path.cwd()))
+    path = Path(config).absolute()
+    sources = Sources(path.parent)
+    text = sources.text(path, MAX_CONFIG_BYTES)
+    with located(path.name):
+        return Scan(parse_yaml(text), sources, path)

@@ -1,0 +1,85 @@
+"""The one door to users' files. It remembers what was read, so that a later run can tell that nothing changed."""
+
+import glob
+import gzip
+import lzma
+import os
+import zlib
+from hashlib import sha256
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from limitscan.config.caps import MAX_FILE_BYTES
+from limitscan.errors import InputError
+
+_DECOMPRESSORS: dict[str, Any] = {".gz": gzip.open, ".xz": lzma.open}
+_CHUNK_BYTES = 1 << 24
+
+
+def matches(folder: Path, pattern: str) -> list[str]:
+    """Return the files that a glob pattern matches, spelt as the pattern is."""
+    return sorted(glob.glob(pattern, root_dir=folder))  # noqa: PTH207 (Path.glob takes no absolute pattern)
+
+
+def plain_suffix(path: Path) -> str:
+    """Return the suffix under any compression, in lower case."""
+    return (path.with_suffix("") if path.suffix.lower() in _DECOMPRESSORS else path).suffix.lower()
+
+
+class Sources:
+    """The files of one scan. Their names are relative to `folder`, the config's."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.files: dict[Path, str] = {}
+        self.patterns: dict[tuple[Path, str], list[str]] = {}
+        self.memo: dict[Any, Any] = {}  # for readers, to keep what they have parsed
+
+    def path(self, name: str, relative_to: Path | None = None) -> Path:
+        return (relative_to or self.folder) / os.path.expanduser(name)  # noqa: PTH111 (leaves an unknown ~name alone)
+
+    def label(self, path: Path) -> str:
+        """Return the path as the config would give it."""
+        return str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else path)
+
+    def glob(self, pattern: str) -> list[str]:
+        key = (self.folder, pattern)
+        if key not in self.patterns:
+            self.patterns[key] = matches(*key)
+        return self.patterns[key]
+
+    def read(self, path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+        """Return a file's content, decompressed."""
+        try:
+            if not path.is_file():
+                raise InputError(f"there is no file {self.label(path)}. Paths are relative to {self.folder}.")
+            self._check_size(path, path.stat().st_size, limit)
+            stored = path.read_bytes()
+            digest = sha256(stored).hexdigest()
+            if self.files.setdefault(path, digest) != digest:
+                raise InputError(f"{self.label(path)} changed while it was being read. Run again.")
+            return self._decompress(path, stored, limit) if path.suffix.lower() in _DECOMPRESSORS else stored
+        except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+            raise InputError(f"cannot read {self.label(path)}: {getattr(error, 'strerror', None) or error}.") from None
+
+    def text(self, path: Path, limit: int = MAX_FILE_BYTES) -> str:
+        try:
+            text = self.read(path, limit).decode("utf-8-sig")
+            if "\0" not in text:
+                return text
+        except UnicodeDecodeError:
+            pass
+        raise InputError(f"{self.label(path)} is not UTF-8 text. Save it with the encoding UTF-8.")
+
+    def _decompress(self, path: Path, stored: bytes, limit: int) -> bytes:
+        content = BytesIO()
+        with _DECOMPRESSORS[path.suffix.lower()](BytesIO(stored)) as stream:
+            while chunk := stream.read(_CHUNK_BYTES):
+                self._check_size(path, content.tell() + len(chunk), limit)
+                content.write(chunk)
+        return content.getvalue()
+
+    def _check_size(self, path: Path, size: int, limit: int) -> None:
+        if size > limit:
+            raise InputError(f"{self.label(path)} holds more than the limit of {limit >> 20} MiB. Split it.")
