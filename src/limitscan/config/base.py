@@ -51,9 +51,7 @@ def check_keys(given: Any, section: type[BaseModel]) -> None:
 class Section(BaseModel):
     """A mapping with fixed keys."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod

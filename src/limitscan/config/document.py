@@ -109,7 +109,9 @@ def _build(text: str) -> list[Any]:
             anchor, value, size = done.start.anchor, done.finish(), done.size
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchors:
-                raise InputError(f"line {line}: no &{event.anchor} stands above. Put text that starts with * in quotes.")
+                raise InputError(
+                    f"line {line}: no &{event.anchor} stands above. Put text that starts with * in quotes."
+                )
             anchor, (value, size) = None, anchors[event.anchor]
             expanded += size
             if expanded > MAX_ALIAS_VALUES:

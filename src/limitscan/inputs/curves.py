@@ -122,7 +122,9 @@ def read_reference(value: AnyValue | None, context: Context) -> Array:
         return np.ones(len(grid.points))
     reference, _ = _per_point(value, "quantity.reference", context)
     for position in np.flatnonzero(~(reference > 0)):
-        problem = "lies outside its table, which is never extrapolated" if np.isnan(reference[position]) else "is not above 0"
+        problem = (
+            "lies outside its table, which is never extrapolated" if np.isnan(reference[position]) else "is not above 0"
+        )
         raise InputError(f"quantity.reference at {grid.describe(grid.points[position])} {problem}.")
     return reference
 

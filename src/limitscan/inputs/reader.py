@@ -77,7 +77,7 @@ class ChannelReader(ABC, Generic[S]):
         """Return the points that this entry's files define, if they define any."""
         return None
 
-    def prepare(self) -> None:  # noqa: B027
+    def prepare(self) -> None:
         """Do what needs `context.grid`. Called once, before `has` and `model`."""
 
     def has(self, point: Point) -> bool:

@@ -124,7 +124,9 @@ def _parse_csv(text: str, label: str, column: str | None) -> Table:
     """Return the table whose header names `column`. Titles, comments and other tables in the file are passed over."""
     lines = StringIO(text, newline=None).readlines()
     comments = {number: line for number, line in enumerate(lines, 1) if "#" in line and _COMMENT.match(line)}
-    text = "".join("\n" if number in comments and not _is_error_cell(line) else line for number, line in enumerate(lines, 1))
+    text = "".join(
+        "\n" if number in comments and not _is_error_cell(line) else line for number, line in enumerate(lines, 1)
+    )
     delimiter = _delimiter(text)
     rows = _split(text, delimiter)
     if not rows:
@@ -150,7 +152,7 @@ def _is_error_cell(line: str) -> bool:
 
 
 def _body(rows: Sequence[Row], header: list[str], label: str, column: str | None) -> Sequence[Row]:
-    """Return the rows up to the next header. HEPData writes one table after another, each with the same first column."""
+    """Return the rows up to the next header. HEPData writes table after table, each with the same first column."""
     repeats = [i for i, (_, cells) in enumerate(rows) if header[0] and cells[0] == header[0]]
     for line, cells in (rows[i] for i in repeats):
         if _is_header(cells, column, 1):
@@ -218,7 +220,9 @@ def selected_rows(table: Table, where: dict[str, str]) -> list[int]:
         # Where a table holds both `sr` and `SR`, nobody knows whether they are one.
         same = {cell for cell in distinct if _same(cell, wanted)}
         if len(same) > 1 and not NUMBER.fullmatch(wanted):
-            raise InputError(f"{table.label}: column {name} holds {' and '.join(sorted(same))}. Spell them alike or apart.")
+            raise InputError(
+                f"{table.label}: column {name} holds {' and '.join(sorted(same))}. Spell them alike or apart."
+            )
         rows = [row for row in rows if cells[row] in same]
         if not rows:
             raise InputError(f"{table.label} has no row where {name} is {wanted}. {suggestion(wanted, distinct)}")

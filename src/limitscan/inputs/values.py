@@ -132,7 +132,9 @@ def _in_bin_order(table: Table, rows: list[int], column: int | None) -> list[int
     bins = [table.cell(row, column) for row in rows]
     if len(set(bins)) < len(bins):
         row = next(row for position, row in enumerate(rows) if bins[position] in bins[:position])
-        raise InputError(f"{table.place(row, column)}: this bin comes twice for one point. Pick rows with where or axes.")
+        raise InputError(
+            f"{table.place(row, column)}: this bin comes twice for one point. Pick rows with where or axes."
+        )
     numbers = [as_number(text) for text in bins]
     return rows if None in numbers else [row for _, row in sorted(zip(numbers, rows, strict=True))]
 

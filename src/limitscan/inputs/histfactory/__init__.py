@@ -78,7 +78,9 @@ class Reader(ChannelReader[HistFactorySettings]):
                 raise InputError(f"axes: the patchset has no label {label}. {suggestion(label, labels)}")
         for patch in patchset.patches:
             if len(patch.metadata.values) != len(labels):
-                raise InputError(f"patch {patch.metadata.name} does not have one value for each of {', '.join(labels)}.")
+                raise InputError(
+                    f"patch {patch.metadata.name} does not have one value for each of {', '.join(labels)}."
+                )
         axes = {label: axis for axis, label in self.settings.axes.items()}
         rows = [tuple(map(str, patch.metadata.values)) for patch in patchset.patches]
         return Listing(tuple(axes.get(label, label) for label in labels), rows)
@@ -142,7 +144,9 @@ class Reader(ChannelReader[HistFactorySettings]):
         for measurement in measurements:
             if wanted in (None, measurement.name):
                 return measurement
-        raise InputError(f"no measurement {wanted or 'is given'}. {suggestion(wanted or '', [m.name for m in measurements])}")
+        raise InputError(
+            f"no measurement {wanted or 'is given'}. {suggestion(wanted or '', [m.name for m in measurements])}"
+        )
 
     def _model(self, workspace: Workspace) -> Model:
         config = self._measurement(workspace).config

@@ -76,7 +76,7 @@ def _scalars(channels: list[ReadChannel], configs: dict[str, ParameterConfig]) -
 
 
 def assemble(channels: list[ReadChannel], configs: dict[str, ParameterConfig], owner: str) -> Model:
-    """Return the model. `owner` ends the names of global parameters that stand for per-bin ones, to keep them private."""
+    """Return the model. `owner` ends the names of global parameters that stand for per-bin ones: they are private."""
     parameters = _scalars(channels, configs)
     uses: dict[str, dict[str, Gammas]] = defaultdict(dict)
     for channel in sorted(channels, key=lambda channel: channel.name):  # pyhf's order, for the measurement's lists

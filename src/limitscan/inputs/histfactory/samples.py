@@ -10,7 +10,9 @@ from limitscan.inputs.histfactory.workspace import decode
 from limitscan.model.spec import MU, Array, Factors, Morphs, Sample
 
 
-class _Modifier(Struct, tag_field="type", tag=lambda name: name.lower().lstrip("_"), forbid_unknown_fields=True, gc=False):
+class _Modifier(
+    Struct, tag_field="type", tag=lambda name: name.lower().lstrip("_"), forbid_unknown_fields=True, gc=False
+):
     name: str
 
 

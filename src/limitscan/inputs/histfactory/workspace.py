@@ -95,7 +95,9 @@ def decode(text: bytes | Raw, kind: type[T]) -> T:
         position = re.search(r"\(byte (\d+)\)", str(error))
         line = f" on line {bytes(text)[: int(position[1])].count(10) + 1}" if position else ""
         problem = re.sub(r" \(byte \d+\)", "", str(error))
-        raise InputError(f"{problem}{line}. It must be plain UTF-8 JSON: no comments, NaN or trailing commas.") from None
+        raise InputError(
+            f"{problem}{line}. It must be plain UTF-8 JSON: no comments, NaN or trailing commas."
+        ) from None
 
 
 def read_json(path: Path, sources: Sources, kind: type[T]) -> T:
@@ -158,7 +160,9 @@ def _from_outline(document: dict[str, Any]) -> Workspace:
     for channel in document["channels"]:
         samples = channel.get("samples") if isinstance(channel, dict) else None
         if isinstance(samples, list) and isinstance(channel.get("name"), str):
-            channels.append(ChannelText(channel["name"], [s if isinstance(s, Raw) else Raw(encode(s)) for s in samples]))
+            channels.append(
+                ChannelText(channel["name"], [s if isinstance(s, Raw) else Raw(encode(s)) for s in samples])
+            )
         else:
             raise InputError("the patch leaves a channel without a name or samples.")
     return Workspace(channels, Raw(encode(document.get("measurements"))), Raw(encode(document.get("observations", []))))
