@@ -96,7 +96,7 @@ def _build(text: str) -> list[Any]:
     anchors: dict[str, tuple[Any, int]] = {}
     expanded = 0
     for event in yaml.parse(text, Loader=_LOADER):
-        line = event.start_mark.line + 1
+        line = event.start_mark.line + 1 if event.start_mark else 0
         if isinstance(event, yaml.ScalarEvent):
             anchor, value, size = event.anchor, _scalar(event, is_key=stack[-1].wants_key), 1
         elif isinstance(event, yaml.CollectionStartEvent):

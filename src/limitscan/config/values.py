@@ -5,6 +5,7 @@ from math import isfinite
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
 from pydantic import Field, PlainValidator
+from typing_extensions import TypeAliasType
 
 from limitscan.config.base import Name, Section, suggestion
 from limitscan.config.document import NUMBER, spelling
@@ -128,5 +129,5 @@ def read_value(given: Any) -> AnyValue:
 
 
 Bins: TypeAlias = float | Annotated[list[float], Field(min_length=1)]
-ValueAsWritten: TypeAlias = Bins | dict[str, Bins] | TableValue | RootValue | FormulaValue
+ValueAsWritten = TypeAliasType("ValueAsWritten", Bins | dict[str, Bins] | TableValue | RootValue | FormulaValue)
 Value = Annotated[AnyValue, PlainValidator(read_value, json_schema_input_type=ValueAsWritten)]

@@ -62,9 +62,9 @@ class Scan:
 
     def model(self, /, combination: str | None = None, **coordinates: Coordinate) -> Model:
         """Return the likelihood at a point, as in `scan.model(mass=750)`. An axis with one value may be left out."""
-        for axis in coordinates:
-            if axis not in self.axes:
-                raise InputError(f"{self._prefix}{axis} is not an axis. {suggestion(axis, self.axes)}")
+        for name in coordinates:
+            if name not in self.axes:
+                raise InputError(f"{self._prefix}{name} is not an axis. {suggestion(name, self.axes)}")
         point = {}
         for name, axis in self._grid.axes.items():
             only = next(iter(axis.spellings)) if len(axis.spellings) == 1 else None

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from math import isfinite
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,12 +15,10 @@ from limitscan.config.values import AnyValue, ByAxis, FormulaValue, Numbers, Roo
 from limitscan.errors import InputError, located
 from limitscan.inputs.grid import Grid, Key, Point, as_number
 from limitscan.inputs.reader import Context
+from limitscan.inputs.root import Histogram, RootFile
 from limitscan.inputs.tables import Table, fold, read_table, selected_rows
 from limitscan.model.formula import evaluate, names_in, parse
 from limitscan.model.spec import Array
-
-if TYPE_CHECKING:
-    from limitscan.inputs.rootfile import Histogram
 
 Lookup = Callable[[Point], Array | None]
 
@@ -175,25 +172,30 @@ def _from_tables(value: TableValue, where: str, context: Context) -> Values:
     return Values(where, grid, tuple(grid.axes), find, percent)
 
 
-def histogram_at(value: RootValue, where: str, context: Context, point: Point) -> "Histogram":
-    from limitscan.inputs.rootfile import read_histogram
-
-    path, name = (context.grid.fill(template, point) for template in (value.root, value.histogram))
+def histogram_at(value: RootValue, where: str, context: Context, point: Point) -> Histogram:
+    sources = context.sources
+    path = sources.path(context.grid.fill(value.root, point))
     with located(where):
-        return read_histogram(context.sources, context.sources.path(path), name)
+        if ("root", path) not in sources.memo:
+            sources.memo["root", path] = RootFile(sources.read(path), sources.label(path))
+        return sources.memo["root", path].histogram(context.grid.fill(value.histogram, point))
 
 
-def _from_root(value: RootValue, where: str, context: Context, *, errors: bool) -> Values:
-    def find(point: Point) -> Array:
-        histogram = histogram_at(value, where, context, point)
-        numbers = np.asarray(histogram.values, dtype=float)
-        if errors:
-            numbers = np.zeros_like(numbers) if histogram.variances is None else np.sqrt(histogram.variances)
-        if not np.isfinite(numbers).all():
-            raise InputError(f"{where}: {context.grid.fill(value.histogram, point)} holds a number that is not finite.")
-        return numbers * value.scale
+def _from_root(value: RootValue, where: str, context: Context, part: Callable[[Histogram], Array]) -> Values:
+    axes = context.grid.axes_in(value.root + value.histogram)
+    return Values(
+        where, context.grid, axes, lambda point: part(histogram_at(value, where, context, point)) * value.scale
+    )
 
-    return Values(where, context.grid, context.grid.axes_in(value.root + value.histogram), find)
+
+def bind_histogram_errors(value: RootValue, where: str, context: Context, *, only_stored: bool = False) -> Values:
+    """Return a histogram's errors. ROOT reports sqrt(content) where none were stored; `only_stored` makes those 0."""
+
+    def errors(histogram: Histogram) -> Array:
+        is_default = np.allclose(histogram.errors**2, np.abs(histogram.values), rtol=1e-6, atol=0)
+        return 0 * histogram.errors if only_stored and is_default else histogram.errors
+
+    return _from_root(value, where, context, errors)
 
 
 def _from_formula(value: FormulaValue, where: str, context: Context) -> Values:
@@ -220,7 +222,7 @@ def bind(value: AnyValue, where: str, context: Context) -> Values:
         case TableValue():
             return _from_tables(value, where, context)
         case RootValue():
-            return _from_root(value, where, context, errors=False)
+            return _from_root(value, where, context, lambda histogram: histogram.values)
         case FormulaValue():
             return _from_formula(value, where, context)
 
@@ -231,6 +233,3 @@ def bind_absolute(value: AnyValue, where: str, context: Context) -> Values:
     if values.percent:
         raise InputError(f"{where} cannot be a percentage. Give plain numbers.")
     return values
-
-
-bind_histogram_errors = partial(_from_root, errors=True)

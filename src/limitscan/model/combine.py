@@ -148,7 +148,7 @@ def _reconciled(models: dict[str, Model]) -> dict[str, Model]:
     """Return the models rewritten so that, where possible, one name has one definition."""
     definitions: dict[str, dict[str, Parameter | Formula]] = defaultdict(dict)
     for owner, model in models.items():
-        for name, definition in (*model.parameters.items(), *model.formulas.items()):
+        for name, definition in (model.parameters | model.formulas).items():
             definitions[name][owner] = definition
     for name, by_owner in definitions.items():
         if len(by_owner) == 1 or len(set(by_owner.values())) == 1:

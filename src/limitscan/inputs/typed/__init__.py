@@ -7,7 +7,7 @@ from limitscan.errors import InputError
 from limitscan.inputs.grid import Point
 from limitscan.inputs.reader import ChannelReader
 from limitscan.inputs.typed.samples import Part, SampleReader
-from limitscan.inputs.values import Values, bind_absolute
+from limitscan.inputs.values import Values, bind, bind_absolute
 from limitscan.model.spec import Array, Channel, Model, Parameter, PerBin
 
 _GAMMA_MAX = 10.0  # HistFactory's bound on a per-bin factor
@@ -29,7 +29,7 @@ class Reader(ChannelReader[TypedSettings]):
             if settings.observed is None:
                 raise InputError(f"{self.where}.observed is missing. Give the data, or add blind: [{self.name}].")
             self.observed = bind_absolute(settings.observed, f"{self.where}.observed", context)
-        scale = settings.scale and bind_absolute(settings.scale, f"{self.where}.scale", context)
+        scale = bind(settings.scale, f"{self.where}.scale", context) if settings.scale else None
         listed = [("signal", "signal", settings.signal)] if settings.signal else []
         listed += [(name, f"signals.{name}", sample) for name, sample in settings.signals.items()]
         listed = [entry for entry in listed if self.keeps_signal(entry[0])]

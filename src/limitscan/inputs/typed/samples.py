@@ -164,8 +164,9 @@ class _Builder:
         if self.shapes:
             up, down = zip(*self.shapes.values(), strict=True)
             morphs = Morphs.between(tuple(self.shapes), self.yields, up=up, down=down)
-        link = "clipped" if self.clipped else "linear"
-        sample = Sample(name, self.yields, tuple(self.scales), morphs=morphs, link=link)
+        sample = Sample(
+            name, self.yields, tuple(self.scales), morphs=morphs, link="clipped" if self.clipped else "linear"
+        )
         binned = {key: up for key, (up, _) in self.log_normal.items() if len(up) > 1}
         if binned and not morphs:
             slope = np.log(list(binned.values()))
@@ -192,8 +193,10 @@ class SampleReader:
         key = f"{where}.yields" if given.model_fields_set != {"yields"} else where
         self.yields = bind_absolute(given.yields, key, context)
         self.mc_errors: Values | None = None
-        if isinstance(given.yields, RootValue) and given.mc_errors in (None, given.yields):
-            self.mc_errors = bind_histogram_errors(given.yields, key, context)
+        if isinstance(given.mc_errors, RootValue):
+            self.mc_errors = bind_histogram_errors(given.mc_errors, f"{where}.mc_errors", context)
+        elif isinstance(given.yields, RootValue) and given.mc_errors is None:
+            self.mc_errors = bind_histogram_errors(given.yields, key, context, only_stored=True)
         elif given.mc_errors:
             self.mc_errors = bind(given.mc_errors, f"{where}.mc_errors", context)
         self.errors_are_optional = given.mc_errors is None

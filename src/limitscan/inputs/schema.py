@@ -1,0 +1,54 @@
+"""The JSON Schema of a config, for editors. `python -m limitscan.inputs.schema` prints it."""
+
+import json
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+
+from limitscan.config.methods import SETTINGS
+from limitscan.config.scan import Config
+from limitscan.inputs.reader import KINDS, TYPED, reader_class
+
+
+class _AsWritten(GenerateJsonSchema):
+    """Describes what may be typed, which is more than the types that it is turned into."""
+
+    def float_schema(self, schema: Any) -> dict[str, Any]:
+        # `95%`, and `1e-45`, which YAML 1.1 takes for text.
+        return {"anyOf": [super().float_schema(schema), {"type": "string", "pattern": "^[-+−±]?[0-9.]"}]}
+
+    def function_before_schema(self, schema: Any) -> dict[str, Any]:
+        inner = super().function_before_schema(schema)
+        if schema["schema"]["type"] in ("model", "model-fields"):
+            return inner
+        # A lone item stands for a list of one, and a name may look like a number.
+        return {"anyOf": [inner, inner.get("items", inner), {"type": ["string", "number", "boolean"]}]}
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def config_schema() -> dict[str, Any]:
+    kinds = [reader_class(module).Settings for module in (TYPED, *KINDS.values())]
+    models = [Config, *kinds, *SETTINGS.values()]
+    references, schema = models_json_schema([(model, "validation") for model in models], schema_generator=_AsWritten)
+    definitions = schema["$defs"]
+    config = definitions.pop("Config")
+    for name, settings in SETTINGS.items():
+        definitions[settings.__name__]["properties"].setdefault("method", {"enum": []})["enum"].append(name)
+    channels = [references[kind, "validation"] for kind in kinds]
+    methods = {name: {"anyOf": [references[s, "validation"], {"type": "null"}]} for name, s in SETTINGS.items()}
+    config["properties"]["channels"] = {
+        "type": "object",
+        "minProperties": 1,
+        "additionalProperties": {"anyOf": channels},
+    }
+    config["properties"]["methods"] = {
+        "type": ["object", "array", "string"],
+        "additionalProperties": {"anyOf": list(methods.values())},
+    }
+    return {"$schema": _AsWritten.schema_dialect, **config, "title": "limitscan config", "$defs": definitions}
+
+
+if __name__ == "__main__":
+    print(json.dumps(config_schema(), indent=1))
