@@ -4,7 +4,7 @@ To add a kind, write a module with a subclass of `ChannelReader` named `Reader`,
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from importlib import import_module
@@ -13,15 +13,18 @@ from typing import Any, Generic, TypeVar
 from limitscan.config.base import suggestion, validate
 from limitscan.config.channels import ChannelSettings, ImportSettings
 from limitscan.config.points import Listing
-from limitscan.errors import InputError
+from limitscan.errors import InputError, located
 from limitscan.inputs.grid import Grid, Point
 from limitscan.inputs.sources import Sources
+from limitscan.model.combine import rename
 from limitscan.model.formula import Expression
+from limitscan.model.freeze import parameter_names
 from limitscan.model.spec import Model
 
 # The key that marks an entry of `channels` as being of a kind, and that kind's module. Without one it is typed.
 KINDS = {
     "histfactory": "limitscan.inputs.histfactory",
+    "datacard": "limitscan.inputs.datacard",
 }
 TYPED = "limitscan.inputs.typed"
 
@@ -68,6 +71,8 @@ class ChannelReader(ABC, Generic[S]):
         self.where = f"channels.{name}"
         self.settings = validate(self.Settings, given, self.where)
         self.signals = Selection(f"{self.where}.only_signals", self.settings.only_signals or ())
+        self._new_names = self.settings.rename if isinstance(self.settings, ImportSettings) else {}
+        self.renames = Selection(f"{self.where}.rename", self._new_names, wildcards=False)
 
     @property
     def is_import(self) -> bool:
@@ -86,6 +91,16 @@ class ChannelReader(ABC, Generic[S]):
     @abstractmethod
     def model(self, point: Point) -> Model:
         """Return this entry's likelihood, or raise `InputError`, as for a point that it lacks."""
+
+    def part(self, point: Point, combination: Sequence["ChannelReader[Any]"]) -> Model:
+        """Return `model` with its `rename` applied. A kind whose entries refer to each other looks at `combination`."""
+        model = self.model(point)
+        if not self._new_names:
+            return model
+        for known in (*parameter_names(model), *model.formulas):
+            self.renames.selects(known)
+        with located(self.where):
+            return rename(model, self._new_names)
 
     def is_blind(self, channel: str | None = None) -> bool:
         """Return whether the data of this entry, or of a channel inside it, must be left unread."""

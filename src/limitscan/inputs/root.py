@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from io import BytesIO
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from limitscan.errors import InputError
+from limitscan.inputs.sources import Sources
 from limitscan.model.spec import Array
 
 _CONTENT_TYPES = {"TH1D": ">f8", "TH1F": ">f4", "TH1L": ">i8", "TH1I": ">i4", "TH1S": ">i2", "TH1C": "i1"}
@@ -23,6 +25,7 @@ class Histogram(NamedTuple):
     values: Array
     errors: Array
     edges: Array | None = None
+    errors_are_stored: bool = True  # if not, they are the square roots of the contents, as ROOT reports them
 
 
 class RootFile:
@@ -96,6 +99,13 @@ class RootFile:
             raise InputError(f"{self._where} is not a ROOT file, or is damaged. Write or copy it again.") from error
 
 
+def open_root(path: Path, sources: Sources) -> RootFile:
+    """Return a scan's one copy of a file."""
+    if ("root", path) not in sources.memo:
+        sources.memo["root", path] = RootFile(sources.read(path), sources.label(path))
+    return sources.memo["root", path]
+
+
 class _Record:
     """A position in a serialised object. Each object in it starts with its length, so it can be stepped over."""
 
@@ -150,4 +160,4 @@ def _unpack_th1(content: Any, dtype: str) -> Histogram:
     variances = squared_weights if len(squared_weights) else contents
     if not len(edges):
         edges = low + (high - low) / n_bins * np.arange(n_bins + 1)
-    return Histogram(contents[1:-1], np.sqrt(np.abs(variances[1:-1])), edges)
+    return Histogram(contents[1:-1], np.sqrt(np.abs(variances[1:-1])), edges, len(squared_weights) > 0)

@@ -1,6 +1,6 @@
 """A config with everything that it refers to: its points, and a model for each."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from limitscan.inputs.points import make_grid
 from limitscan.inputs.reader import Context, Selection, open_channel
 from limitscan.inputs.sources import Sources, plain_suffix
 from limitscan.inputs.values import bind
-from limitscan.model.combine import merge, project, rename
+from limitscan.model.combine import merge, project
 from limitscan.model.freeze import parameter_names, selected_by
 from limitscan.model.spec import Model
 
@@ -90,7 +90,8 @@ class Scan:
             combination = next(iter(self.combinations)) if len(self.combinations) == 1 else "all"
         if combination not in self.combinations:
             raise InputError(f"name one likelihood with combination=. {suggestion('', self.combinations)}")
-        return {name: self._part(name, point) for name in self.combinations[combination]}
+        names = self.combinations[combination]
+        return {name: self._part(name, point, names) for name in names}
 
     def models(self) -> Iterator[tuple[Point, str, Model]]:
         """Yield every point and combination with its model."""
@@ -113,13 +114,11 @@ class Scan:
         return dict(sorted((self.sources.label(path), digest) for path, digest in files.items()))
 
     def _prepare_channels(self) -> None:
-        self._scales, self._renames = {}, {}
+        self._scales = {}
         for name, reader in self._readers.items():
             reader.prepare()
             if reader.settings.scale is not None:
                 self._scales[name] = bind(reader.settings.scale, f"{reader.where}.scale", self._context)
-            if reader.is_import and reader.settings.rename:
-                self._renames[name] = Selection(f"{reader.where}.rename", reader.settings.rename, wildcards=False)
         # An alternative needs all its channels to take part. Imports that all lack a point just do not cover it.
         alternatives = {member for members in self.best_expected.values() for member in members}
         self._presence = {
@@ -138,14 +137,8 @@ class Scan:
                 self.earlier[label] = read_earlier(earlier.table, earlier.x, earlier.y, context)
         config.figures.check(self.columns, self.axes, [*self.combinations, *self.best_expected], list(self.methods))
 
-    def _part(self, name: str, point: Point) -> Model:
-        reader = self._readers[name]
-        model = reader.model(point)
-        if name in self._renames:
-            for known in (*parameter_names(model), *model.formulas):
-                self._renames[name].selects(known)
-            with located(reader.where):
-                model = rename(model, reader.settings.rename)
+    def _part(self, name: str, point: Point, combination: Iterable[str]) -> Model:
+        model = self._readers[name].part(point, [self._readers[other] for other in combination])
         if name in self._scales:
             factor = self._scales[name].one(point)
             if factor <= 0:
@@ -164,7 +157,7 @@ class Scan:
 
         What they match lies inside the models, of which the first is nearly always enough.
         """
-        selections = [self._context.blind, *self._renames.values(), *(r.signals for r in self._readers.values())]
+        selections = [self._context.blind, *(s for r in self._readers.values() for s in (r.renames, r.signals))]
         for reader in self._readers.values():
             reader.is_blind()
         for point in self.points:
@@ -172,7 +165,7 @@ class Scan:
                 break
             for name, reader in self._readers.items():
                 if reader.has(point):
-                    self._part(name, point)
+                    self._part(name, point, next((c for c in self.combinations.values() if name in c), [name]))
         for selection in selections:
             selection.check_all_matched()
         self._check_freeze()

@@ -15,7 +15,7 @@ from limitscan.config.values import AnyValue, ByAxis, FormulaValue, Numbers, Roo
 from limitscan.errors import InputError, located
 from limitscan.inputs.grid import Grid, Key, Point, as_number
 from limitscan.inputs.reader import Context
-from limitscan.inputs.root import Histogram, RootFile
+from limitscan.inputs.root import Histogram, open_root
 from limitscan.inputs.tables import Table, fold, read_table, selected_rows
 from limitscan.model.formula import evaluate, names_in, parse
 from limitscan.model.spec import Array
@@ -176,9 +176,7 @@ def histogram_at(value: RootValue, where: str, context: Context, point: Point) -
     sources = context.sources
     path = sources.path(context.grid.fill(value.root, point))
     with located(where):
-        if ("root", path) not in sources.memo:
-            sources.memo["root", path] = RootFile(sources.read(path), sources.label(path))
-        return sources.memo["root", path].histogram(context.grid.fill(value.histogram, point))
+        return open_root(path, sources).histogram(context.grid.fill(value.histogram, point))
 
 
 def _from_root(value: RootValue, where: str, context: Context, part: Callable[[Histogram], Array]) -> Values:
@@ -192,8 +190,9 @@ def bind_histogram_errors(value: RootValue, where: str, context: Context, *, onl
     """Return a histogram's errors. ROOT reports sqrt(content) where none were stored; `only_stored` makes those 0."""
 
     def errors(histogram: Histogram) -> Array:
-        is_default = np.allclose(histogram.errors**2, np.abs(histogram.values), rtol=1e-6, atol=0)
-        return 0 * histogram.errors if only_stored and is_default else histogram.errors
+        if not np.isfinite(histogram.errors).all():
+            raise InputError(f"{where}: an error of {value.histogram} is not a finite number. Add mc_errors: false.")
+        return 0 * histogram.errors if only_stored and not histogram.errors_are_stored else histogram.errors
 
     return _from_root(value, where, context, errors)
 

@@ -1,0 +1,129 @@
+"""What a datacard says, before any histogram is read."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import inf, isfinite
+from typing import NamedTuple, TypeAlias
+
+from limitscan.errors import InputError
+from limitscan.model.spec import Formula, Parameter
+
+# One entry of a systematic's line: a number, or the pair `down/up`.
+Effect: TypeAlias = float | tuple[float, float]
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+
+
+def is_number(word: str) -> bool:
+    return _NUMBER.fullmatch(word) is not None and isfinite(float(word))
+
+
+class Line(NamedTuple):
+    """A line's place, for messages."""
+
+    file: str
+    position: int
+
+    def __str__(self) -> str:
+        return f"{self.file}, line {self.position}"
+
+    def error(self, message: str) -> InputError:
+        return InputError(f"{self}: {message}")
+
+    def needs_roofit(self, what: str) -> InputError:
+        return self.error(
+            f"{what} needs a RooFit workspace, which limitscan cannot read. It supports counting cards, and template "
+            "cards with TH1 histograms or CSV tables. Save the shapes as histograms, or describe the fit as a "
+            "parametric channel in the config."
+        )
+
+    def number(self, word: str, what: str) -> float:
+        if not is_number(word):
+            hint = " Write a decimal point, and spaces between columns." if "," in word else ""
+            raise self.error(f"{what} is {word[:40]!r}, which is not a number.{hint}")
+        return float(word)
+
+    def bounds(self, words: list[str], start: float) -> tuple[float, float]:
+        """Return the ends of an optional range `[low,high]`, which must hold `start`."""
+        if not words:
+            return -inf, inf
+        ends = re.fullmatch(r"\[([^,]*),([^,]*)\]", "".join(words))
+        if not ends:
+            raise self.error(f"{' '.join(words)!r} is not a range. Write it as [0,5].")
+        low, high = (self.number(end, "an end of the range") for end in ends.groups())
+        if not low <= start <= high:
+            raise self.error(f"the value {start:g} is outside its range [{low:g},{high:g}].")
+        return low, high
+
+
+class Column(NamedTuple):
+    """One process in one bin. A bin is what the rest of limitscan calls a channel."""
+
+    bin: str
+    process: str
+    is_signal: bool
+    rate: float
+
+
+class Shapes(NamedTuple):
+    """A `shapes` line: patterns for the file, the nominal histogram and its variations."""
+
+    line: Line
+    file: str
+    nominal: str
+    varied: str | None
+
+
+@dataclass
+class Systematic:
+    """A line with an effect for each column. `template` is its name in the shape file, which survives a rename."""
+
+    line: Line
+    name: str
+    kind: str
+    effects: dict[int, Effect]
+    template: str
+    arguments: tuple[float, ...] = ()
+
+
+@dataclass
+class Declaration:
+    """A `param`, `rateParam`, `extArg` or `flatParam` line. `columns` are those that a `rateParam` multiplies."""
+
+    line: Line
+    name: str
+    kind: str
+    value: Parameter | Formula | None
+    columns: tuple[int, ...] = ()
+
+
+class McStats(NamedTuple):
+    """The arguments of `autoMCStats`."""
+
+    threshold: float
+    include_signal: bool
+    hist_mode: int
+
+
+@dataclass
+class Card:
+    """A datacard. The observations stay text, so that those of blinded bins are never interpreted."""
+
+    file: str
+    bins: list[str]
+    columns: list[Column]
+    rate_line: Line
+    observations: tuple[Line, list[str]] | None
+    shapes: dict[tuple[str, str], Shapes | None]  # by bin and process; None is `FAKE`
+    systematics: list[Systematic] = field(default_factory=list)
+    declarations: list[Declaration] = field(default_factory=list)
+    mc_stats: dict[str, McStats] = field(default_factory=dict)
+    groups: dict[str, dict[str, Line]] = field(default_factory=dict)
+    edits: list[tuple[Line, list[str]]] = field(default_factory=list)
+    frozen: set[str] = field(default_factory=set)
+    names_before_renaming: frozenset[str] = frozenset()
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {bin_: position for position, bin_ in enumerate(self.bins)}

@@ -1,0 +1,88 @@
+"""Shapes in a CSV or parquet table: columns of labels, then the bin, the sum of weights and that of their squares."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from limitscan.config.base import suggestion
+from limitscan.config.values import TableFile
+from limitscan.errors import InputError
+from limitscan.inputs.datacard.card import is_number
+from limitscan.inputs.root import Histogram
+from limitscan.inputs.sources import Sources
+from limitscan.inputs.tables import fold, read_table
+
+_DEFAULT_COLUMNS = "sum_w:sum_ww"
+Label = str | float
+
+
+def _label(cell: str) -> Label:
+    return float(cell) if is_number(cell) else cell
+
+
+class ShapeTable:
+    """Histograms by names such as `bin1:signal:alphaUp`, which may end in `,COLUMN:COLUMN` for other columns."""
+
+    def __init__(self, path: Path, sources: Sources) -> None:
+        self._table = table = read_table(path, TableFile(table=path.name), sources)
+        self._indices: dict[int, dict[tuple[Label, ...], list[int]]] = {}
+        # A data frame's own index is saved as a first column without a name.
+        self._first = int(not table.header[0])
+
+    def __contains__(self, name: str) -> bool:
+        labels = self._labels(name)
+        return labels in self._index(len(labels))
+
+    def histogram(self, name: str) -> Histogram:
+        table, labels = self._table, self._labels(name)
+        index = self._index(len(labels))
+        if labels not in index:
+            known = (":".join(table.rows[rows[0]][self._first :][: len(labels)]) for rows in index.values())
+            raise InputError(f"{table.label} has no rows for {name}. {suggestion(':'.join(map(str, labels)), known)}")
+        rows = self._in_order(name, index[labels], self._first + len(labels))
+        columns = (name.partition(",")[2] or _DEFAULT_COLUMNS).split(":")
+        if len(columns) != 2:
+            raise InputError(f"{name} must name two columns after its comma, as in {_DEFAULT_COLUMNS}.")
+        values, variances = (np.array([self._number(row, table.column(c)) for row in rows]) for c in columns)
+        if variances.min() < 0:
+            raise InputError(f"{table.place(rows[variances.argmin()], table.column(columns[1]))} is negative.")
+        return Histogram(values, np.sqrt(variances))
+
+    def _labels(self, name: str) -> tuple[Label, ...]:
+        labels = name.partition(",")[0].split(":")
+        return tuple(map(_label, labels if len(labels) > 2 else [*labels, "nominal"]))
+
+    def _index(self, depth: int) -> dict[tuple[Label, ...], list[int]]:
+        """Return the rows for each combination of the first `depth` labels."""
+        table, first = self._table, self._first
+        if len(table.header) < first + depth + 3:
+            raise InputError(f"{table.label} needs {depth} columns of labels, then the bin, then sum_w and sum_ww.")
+        if depth not in self._indices:
+            index = defaultdict(list)
+            for row in range(len(table.rows)):
+                index[tuple(_label(table.cell(row, first + column)) for column in range(depth))].append(row)
+            self._check_spelling(list(index))
+            self._indices[depth] = dict(index)
+        return self._indices[depth]
+
+    def _check_spelling(self, keys: list[tuple[Label, ...]]) -> None:
+        """Refuse labels that differ only in case, since a histogram would lose the rows with the odd spelling."""
+        spellings: dict[str, str] = {}
+        for name in (":".join(map(str, key)) for key in keys):
+            if spellings.setdefault(fold(name), name) != name:
+                raise InputError(f"{self._table.label} has both {spellings[fold(name)]} and {name}. Spell them alike.")
+
+    def _in_order(self, name: str, rows: list[int], column: int) -> list[int]:
+        """Return the rows in the order of their bins, so that sorting a spreadsheet changes nothing."""
+        by_bin: dict[Label, int] = {}
+        for row in rows:
+            if by_bin.setdefault(_label(self._table.cell(row, column)), row) != row:
+                raise InputError(f"{self._table.place(row, column)}: {name} has this bin twice. Keep one row.")
+        return [by_bin[bin_] for bin_ in sorted(by_bin, key=lambda bin_: (isinstance(bin_, str), bin_))]
+
+    def _number(self, row: int, column: int) -> float:
+        cell = self._table.cell(row, column).replace("−", "-")
+        if not is_number(cell):
+            raise InputError(f"{self._table.place(row, column)} is not a number.")
+        return float(cell)
