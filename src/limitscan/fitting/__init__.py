@@ -1,1 +1,5 @@
 """The minimiser, and the likelihood profiled in the signal strength."""
+
+from limitscan.fitting.ready import compile_kernels
+
+__all__ = ["compile_kernels"]

@@ -1,5 +1,6 @@
 """What methods return, and the rows that a scan stores for it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Protocol, TypeAlias
 
@@ -17,7 +18,7 @@ class Result(Protocol):
 class Limit:
     """An upper limit or an interval on the signal strength μ. What was not computed, or is blinded, is None.
 
-    `details` holds rows of further tables:
+    `details()` returns rows of further tables:
     - `curves`: `mu`, the `observed` p-value that is compared with 1 - cl, its five expected values, `clsb` and `clb`.
     - `distributions` (toys): the test statistic at one `mu`, in bins from `q_low` to `q_high`, with its probability
       under `signal` and `background`, and `q_observed`.
@@ -42,7 +43,7 @@ class Limit:
     toys_failed: int = 0
     status: Literal["ok", "no_sensitivity", "empty"] = "ok"
     message: str = ""
-    details: dict[str, Columns] = field(default_factory=dict, repr=False)
+    details: Callable[[], dict[str, Columns]] = field(default=dict, repr=False, compare=False)
 
     @property
     def lower(self) -> float | None:
@@ -55,4 +56,4 @@ class Limit:
     def tables(self) -> dict[str, Columns]:
         row = {item.name: getattr(self, item.name) for item in fields(self) if item.name != "details"}
         row.update(zip(EXPECTED_COLUMNS, row.pop("expected") or (None,) * 5, strict=True))
-        return {"limits": {name: [cell] for name, cell in row.items()}, **self.details}
+        return {"limits": {name: [cell] for name, cell in row.items()}, **self.details()}

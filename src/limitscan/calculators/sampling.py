@@ -1,0 +1,83 @@
+"""Drawing data and nuisance parameters, and the probability of what was drawn."""
+
+import numpy as np
+from scipy.special import kl_div
+
+from limitscan.model import arrays
+from limitscan.model.likelihood import Likelihood
+from limitscan.model.spec import Array
+
+_LEAST_MEAN = 1e-30  # keeps log probabilities finite
+_MOST_REDRAWS = 50
+
+
+def _split_normal(rng: np.random.Generator, above: Array, below: Array, count: int) -> Array:
+    """Draw from Gaussians about 0 whose two halves may have different widths."""
+    normal = rng.standard_normal((count, len(above)))
+    if np.array_equal(above, below):
+        return normal * above
+    return np.abs(normal) * np.where(rng.random(normal.shape) < above / (above + below), above, -below)
+
+
+class Sampling:
+    """The distribution of a likelihood's data about their means, which `Likelihood.asimov` gives.
+
+    With `auxiliary`, the measurements that constrain nuisance parameters are drawn too. Otherwise they stay.
+    """
+
+    def __init__(self, likelihood: Likelihood, *, auxiliary: bool) -> None:
+        self._likelihood = likelihood
+        parameters, rows = likelihood.parameters, likelihood.rows
+        constraint = parameters.constraint * auxiliary
+        self._counts = np.flatnonzero(np.concatenate([rows.sigma == 0, constraint == arrays.POISSON]))
+        self._measures = np.flatnonzero(np.concatenate([rows.sigma > 0, constraint == arrays.GAUSSIAN]))
+        # A measurement above its parameter is a parameter below its measurement.
+        self._above = np.concatenate([rows.sigma, parameters.width_below])[self._measures]
+        self._below = np.concatenate([rows.sigma, parameters.width])[self._measures]
+
+    @property
+    def is_discrete(self) -> bool:
+        return not len(self._measures)
+
+    def draw(self, rng: np.random.Generator, means: Array, count: int) -> Array:
+        """Return `count` data sets, about one vector of means or about one each."""
+        data = np.tile(self._likelihood.observed, (count, 1))
+        data[:, self._counts] = rng.poisson(means[..., self._counts], (count, len(self._counts)))
+        data[:, self._measures] = means[..., self._measures] + _split_normal(rng, self._above, self._below, count)
+        return data
+
+    def log_probability(self, data: Array, means: Array) -> Array:
+        """Return log P(data | means) - log P(data | data)."""
+        counts = kl_div(data[:, self._counts], np.maximum(means[..., self._counts], _LEAST_MEAN)).sum(axis=1)
+        pulls = data[:, self._measures] - means[..., self._measures]
+        pulls /= (
+            self._above if np.array_equal(self._above, self._below) else np.where(pulls > 0, self._above, self._below)
+        )
+        return -counts - np.einsum("ij,ij->i", pulls, pulls) / 2
+
+
+def constrained(likelihood: Likelihood) -> Array:
+    """Return which parameters have a constraint."""
+    return likelihood.parameters.constraint != arrays.UNCONSTRAINED
+
+
+def draw_parameters(likelihood: Likelihood, rng: np.random.Generator, count: int) -> Array:
+    """Return parameter vectors drawn from the constraints, within their bounds. Free parameters are nominal."""
+    parameters, measured = likelihood.parameters, likelihood.observed[likelihood.n_rows :]
+    gaussian, poisson, uniform = (parameters.constraint == k for k in (arrays.GAUSSIAN, arrays.POISSON, arrays.UNIFORM))
+
+    def draw() -> Array:
+        x = np.tile(parameters.init, (count, 1))
+        shifts = _split_normal(rng, parameters.width[gaussian], parameters.width_below[gaussian], count)
+        x[:, gaussian] = measured[gaussian] + shifts
+        x[:, poisson] = rng.gamma(measured[poisson] + 1, 1 / parameters.width[poisson], (count, poisson.sum()))
+        x[:, uniform] = rng.uniform(parameters.low[uniform], parameters.high[uniform], (count, uniform.sum()))
+        return x
+
+    x = draw()
+    for _ in range(_MOST_REDRAWS):
+        outside = (x < parameters.low) | (x > parameters.high)
+        if not outside.any():
+            break
+        x = np.where(outside, draw(), x)
+    return np.clip(x, parameters.low, parameters.high)

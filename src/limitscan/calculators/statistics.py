@@ -1,0 +1,40 @@
+"""The test statistics, as functions of fits. Large values speak against the tested strength.
+
+Cowan, Cranmer, Gross and Vitells, arXiv:1007.1727, section 2.
+"""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from limitscan.model.spec import Array
+
+Statistic: TypeAlias = Literal["lhc", "tevatron", "lep", "two_sided"]
+Numbers: TypeAlias = Array | float
+
+RATIOS = ("tevatron", "lep")  # the statistics that compare with mu = 0 and need no best fit
+
+
+def statistic_value(name: Statistic, strength: Numbers, *, nll: Numbers, reference: Numbers, best: Numbers) -> Array:
+    """Return a statistic from -log L at `strength` and at its `reference`: mu = 0 for the ratios, else the `best` fit.
+
+    `lhc` is q-tilde, `two_sided` is t-tilde, and t-tilde at a strength of 0 is q0.
+    """
+    q = 2 * np.subtract(nll, reference)
+    if name in RATIOS:
+        return q
+    return np.maximum(q, 0) * np.less(best, strength) if name == "lhc" else np.maximum(q, 0)
+
+
+class Ordering(NamedTuple):
+    """What makes a p-value: the statistic, and whether its tail is divided by the tail without signal, as in CLs."""
+
+    statistic: Statistic
+    modified: bool
+
+    @property
+    def is_two_sided(self) -> bool:
+        return self.statistic == "two_sided"
+
+    def log_p(self, log_signal_tail: Array, log_background_tail: Array) -> Array:
+        return np.minimum(log_signal_tail - log_background_tail, 0) if self.modified else log_signal_tail

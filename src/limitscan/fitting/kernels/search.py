@@ -1,0 +1,136 @@
+"""One step of the minimiser: which way to go, and how far."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from limitscan.fitting.kernels.factor import Factor, solve
+from limitscan.model.arrays import Layout, Rows, State
+from limitscan.model.kernels.compiler import inline, kernel
+from limitscan.model.kernels.curves import WALL
+from limitscan.model.kernels.gradient import complete_gradient
+from limitscan.model.kernels.value import value
+from limitscan.model.kernels.vectors import add_scaled, dot, set_scaled
+from limitscan.model.spec import Array
+
+MEMORY = 16  # steps whose change of gradient corrects a Hessian, before a new one is computed
+_REACH = 4.0  # the most that a parameter moves at once, in typical steps, unless it has come further already
+
+
+class Search(NamedTuple):
+    low: Array
+    high: Array
+    gradient: Array
+    direction: Array
+    trial: Array
+    trial_gradient: Array
+    expected: Array  # at the start of a step
+    moves: Array
+    gradient_changes: Array
+    overlaps: Array
+    weights: Array
+
+
+def new_search(layout: Layout) -> Search:
+    parameters = layout.parameters
+    n = len(parameters.init)
+    return Search(
+        parameters.low.copy(),
+        parameters.high.copy(),
+        *np.zeros((4, n)),
+        np.zeros(len(layout.rows.weight)),
+        *np.zeros((2, MEMORY, n)),
+        *np.zeros((2, MEMORY)),
+    )  # type: ignore[call-arg]
+
+
+@inline
+def is_held(search: Search, x: Array, i: int) -> bool:
+    """Say whether a parameter is fixed, or pressed against a bound."""
+    at_low, at_high, slope = x[i] <= search.low[i], x[i] >= search.high[i], search.gradient[i]
+    return (at_low and at_high) or (at_low and slope > 0) or (at_high and slope < 0)
+
+
+@kernel
+def find_direction(rows: Rows, factor: Factor, search: Search, remembered: int, mu_held: bool) -> float:
+    """Fill the Newton direction, corrected by the remembered steps (L-BFGS). Return twice the decrease it promises."""
+    direction = search.direction
+    set_scaled(direction, -1.0, search.gradient)
+    for k in range(remembered - 1, -1, -1):
+        search.weights[k] = dot(search.moves[k], direction) / search.overlaps[k]
+        add_scaled(direction, -search.weights[k], search.gradient_changes[k])
+    solve(rows, factor, direction, mu_held)
+    for k in range(remembered):
+        weight = search.weights[k] - dot(search.gradient_changes[k], direction) / search.overlaps[k]
+        add_scaled(direction, weight, search.moves[k])
+    return -dot(direction, search.gradient)
+
+
+@inline
+def move(search: Search, x: Array, length: float, target: Array) -> None:
+    for i in range(len(x)):
+        target[i] = min(max(x[i] + length * search.direction[i], search.low[i]), search.high[i])
+
+
+@inline
+def _lengths(search: Search, x: Array, init: Array, step: Array) -> tuple[float, float]:
+    """Return the longest sensible step, and the one that just meets the first bound."""
+    longest, to_bound = 1.0, np.inf
+    for i in range(len(x)):
+        change = abs(search.direction[i])
+        room = search.high[i] - x[i] if search.direction[i] > 0 else x[i] - search.low[i]
+        reach = max(_REACH * step[i], 2 * abs(x[i] - init[i]))
+        if change * longest > reach and room > reach:
+            longest = reach / change
+        if 0 < room < change:
+            to_bound = min(to_bound, (1 + 1e-12) * room / change)
+    return longest, to_bound
+
+
+@inline
+def _fraction_to_wall(rows: Rows, data: Array, before: Array, after: Array) -> float:
+    """Return the fraction of a step at which the first Poisson expectation that it made negative is about zero."""
+    fraction = 1.0
+    for row in range(len(before)):
+        if rows.sigma[row] == 0 and data[row] >= 0:
+            aim = -WALL / 2 / rows.weight[row] if data[row] == 0 else 0.2 * before[row]
+            if after[row] < min(aim, 0.0) and before[row] >= 0:
+                fraction = min(fraction, (before[row] - aim) / (before[row] - after[row]))
+    return fraction
+
+
+@kernel
+def line_search(layout: Layout, state: State, search: Search, data: Array, x: Array, nll: float) -> tuple[float, float]:
+    """Find a `trial` point below `nll`, with its gradient. Return its -log L and the step's length: 0 if none is."""
+    length, to_bound = _lengths(search, x, layout.parameters.init, layout.parameters.step)
+    set_scaled(search.expected, 1.0, state.expected)
+    for _ in range(40):
+        move(search, x, length, search.trial)
+        promised = 0.0
+        for i in range(len(x)):
+            promised += search.gradient[i] * (search.trial[i] - x[i])
+        reached = value(layout, state, data, search.trial, search.trial_gradient)
+        if promised < 0 and reached <= nll + 1e-4 * promised:
+            complete_gradient(layout, state, search.trial, search.trial_gradient)
+            return reached, length
+        # Aim at the obstacle, so that the next Hessian feels it; else at the minimum of a parabola.
+        fraction = _fraction_to_wall(layout.rows, data, search.expected, state.expected)
+        if fraction > 0.95:
+            fraction = promised / (2 * (promised + nll - reached))
+            fraction = min(fraction, 0.5) if fraction > 0.1 else 0.1
+        length = to_bound if fraction * length / 10 < to_bound < length else fraction * length
+    return nll, 0.0
+
+
+@inline
+def accept(search: Search, x: Array, remembered: int) -> bool:
+    """Go to the trial point and remember the step. Say whether it showed the upward curvature that L-BFGS needs."""
+    moved, changed = search.moves[remembered], search.gradient_changes[remembered]
+    slope_before = 0.0
+    for i in range(len(x)):
+        moved[i] = search.trial[i] - x[i] if search.low[i] < search.high[i] else 0.0
+        changed[i] = search.trial_gradient[i] - search.gradient[i]
+        slope_before += moved[i] * search.gradient[i]
+        x[i], search.gradient[i] = search.trial[i], search.trial_gradient[i]
+    search.overlaps[remembered] = dot(moved, changed)
+    return search.overlaps[remembered] > -0.01 * slope_before

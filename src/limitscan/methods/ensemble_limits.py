@@ -1,0 +1,138 @@
+"""Inverts a test on an ensemble of outcomes. The accepted strengths can have gaps, so this scans and never bisects."""
+
+from collections.abc import Iterable
+from functools import partial
+from math import inf
+
+import numpy as np
+from scipy.special import ndtr
+
+from limitscan.calculators.ensemble import GROUPS, Ensemble, Outcomes, half_samples, quantile_outcomes, spread
+from limitscan.calculators.statistics import Ordering
+from limitscan.config.methods import LimitSettings
+from limitscan.methods import ensemble_tables
+from limitscan.methods.ends import CURVES, Ends, Ranges, outer_ends
+from limitscan.model.spec import Array
+
+# Ratios of neighbouring strengths: for one outcome, for all of them, and within one step of the first.
+_FINE, _COARSE, _ZOOM = 1.0125, 1.05, 24
+_WINDOW = 1.3  # half samples look for the median within this factor
+_TINY = 1e-300
+
+
+def _grid(low: float, high: float, ratio: float) -> Array:
+    return np.geomspace(low, high, int(np.log(high / low) / np.log(ratio)) + 2)
+
+
+def _margin(ordering: Ordering, tails: tuple[Array, Array], alpha: float) -> Array:
+    """Return log(p / alpha), which is negative where the strength is rejected. An empty tail rejects."""
+    signal, background = (np.log(np.maximum(tail, _TINY)) for tail in tails)
+    return np.where(tails[0] > 0, np.maximum(ordering.log_p(signal, background) - np.log(alpha), -5.0), -5.0)
+
+
+def _between(left: Array | float, right: Array | float, at_left: Array, at_right: Array) -> Array:
+    """Return where a margin that changes sign between two strengths is 0."""
+    return left + (right - left) * at_left / np.where(at_left != at_right, at_left - at_right, 1.0)
+
+
+def _upper_ends(grid: Array, margins: Iterable[Array]) -> Array:
+    """Return the highest accepted strengths from the margins at each grid point: 0 or inf beyond the grid's ends."""
+    steps = iter(margins)
+    previous = next(steps)
+    ends = np.zeros_like(previous)
+    for left, right, margin in zip(grid, grid[1:], steps, strict=False):
+        leaves = (previous >= 0) & (margin < 0)
+        ends[leaves] = _between(left, right, previous[leaves], margin[leaves])
+        previous = margin
+    return np.where(previous >= 0, inf, ends)
+
+
+class Inversion:
+    """The ends that one ensemble gives. Those beyond its nodes are 0 or inf."""
+
+    def __init__(self, ensemble: Ensemble, ordering: Ordering, alpha: float) -> None:
+        self.ensemble, self.ordering, self._alpha = ensemble, ordering, alpha
+        self._low, self._high = ensemble.nodes[0], ensemble.nodes[-1]
+
+    def margins(self, outcome: Outcomes, strengths: Array) -> Array:
+        """Return one outcome's margins, by half sample and strength."""
+        q = self.ensemble.statistics(strengths, outcome)[:, 0]
+        return _margin(self.ordering, self.ensemble.tails(strengths, q), self._alpha)
+
+    def rejected(self, outcome: Outcomes, low: float = 0.0, high: float = inf) -> tuple[Ranges, float]:
+        """Return one outcome's rejected ranges, seen between `low` and `high`, and the error on its upper end."""
+        grid = _grid(max(low, self._low), min(high, self._high), _FINE)
+        margins = self.margins(outcome, grid)
+        halves = np.clip(_upper_ends(grid, margins.T), grid[0], grid[-1])
+        is_out = margins[0] < 0
+        edges = [self._edge(outcome, grid[k], grid[k + 1], is_out[k]) for k in np.flatnonzero(np.diff(is_out))]
+        if self.ordering.is_two_sided and not is_out[0] and self.margins(outcome, np.zeros(1))[0, 0] < 0:
+            edges = [0.0, grid[0] / 2, *edges]  # the lower end lies under the first node
+        edges = [0.0] * int(is_out[0]) + edges + [inf] * int(is_out[-1])
+        return list(zip(edges[::2], edges[1::2], strict=True)), spread(halves)
+
+    def _edge(self, outcome: Outcomes, left: float, right: float, enters: bool) -> float:
+        """Return the outermost accepted strength between two grid points. A p-value can jump between them."""
+        grid = np.linspace(left, right, _ZOOM if self.ensemble.is_exact else 4)[:: -1 if enters else 1]
+        end = float(_upper_ends(grid, self.margins(outcome, grid)[:1].T)[0])
+        return min(max(end, left), right)
+
+    def all_upper_ends(self, halves: Array, low: float = 0.0, high: float = inf) -> Array:
+        """Return every outcome's upper end, by half sample and outcome."""
+        grid = _grid(max(low, self._low), min(high, self._high), _COARSE)
+        tails = self.ensemble.own_tails(grid, halves)
+        ends = _upper_ends(grid, (_margin(self.ordering, pair, self._alpha) for pair in tails))
+        # A two-sided test also rejects strengths below a large excess.
+        return np.where(self.ensemble.outcome(slice(None)).best >= grid[-1], inf, ends)
+
+    def median_error(self, median: float) -> float:
+        low, high = median / _WINDOW, median * _WINDOW
+        halves = half_samples()
+        medians = []
+        for some in np.array_split(halves, min(GROUPS, 1 + self.ensemble.size // 2000)):
+            for half, ends in zip(some, self.all_upper_ends(some, low, high), strict=True):
+                weights = self.ensemble.background * np.resize(half, self.ensemble.size)
+                medians.append(ends[quantile_outcomes(ends, weights, [0.5])[0]])
+        return spread(np.clip(medians, low, high))
+
+
+def invert(
+    ensemble: Ensemble, observed: Outcomes | None, ordering: Ordering, settings: LimitSettings, mu_power: int
+) -> Ends:
+    """Return the observed ends and the quantiles of the upper end without signal."""
+    inversion = Inversion(ensemble, ordering, 1 - settings.cl)
+    (ends,) = inversion.all_upper_ends(half_samples()[:1])
+    typical = quantile_outcomes(ends, ensemble.background, ndtr(settings.band_sigmas))
+    rejected, expected = {}, ends[typical]
+    for band, (curve, index) in enumerate(zip(CURVES[1:], typical, strict=True)):
+        if 0 < ends[index] < inf:
+            near = (ends[index] / _COARSE**2, ends[index] * _COARSE**2) if mu_power == 1 else (0.0, inf)
+            rejected[curve], _ = inversion.rejected(ensemble.outcome(slice(index, index + 1)), *near)
+            refined = outer_ends(rejected[curve])[1]
+            expected[band] = refined if 0 < refined < inf else ends[index]
+    lower, upper, upper_error = None, None, 0.0
+    if observed is not None:
+        rejected["observed"], upper_error = inversion.rejected(observed)
+        lower, upper = outer_ends(rejected["observed"])
+        if observed.best[0] >= ensemble.nodes[-1]:
+            upper = inf
+    p_at_one = None
+    if not ensemble.is_exact and ensemble.nodes[0] <= 1 <= ensemble.nodes[-1]:
+        p = ensemble_tables.p_values(ensemble, ordering, observed, typical[2:3], np.ones(1))
+        p_at_one = None if p.observed is None else float(p.observed[0]), float(p.expected[0][0])
+    has_error = not ensemble.is_exact and 0 < expected[2] < inf
+    within = np.clip(ends, ensemble.nodes[0], ensemble.nodes[-1])
+    mean = float(np.average(within, weights=ensemble.background)) if expected[-1] < inf else inf
+    return Ends(
+        lower=lower,
+        upper=upper,
+        expected=tuple(np.sort(expected).tolist()),
+        sensitivity=mean if ordering.is_two_sided else None,
+        upper_error=0.0 if ensemble.is_exact else upper_error,
+        expected_error=inversion.median_error(expected[2]) if has_error else 0.0,
+        p_at_one=p_at_one,
+        toys_fitted=0 if ensemble.is_exact else ensemble.fitted,
+        toys_failed=ensemble.failed,
+        rejected=rejected if mu_power != 1 else {},
+        details=partial(ensemble_tables.tables, ensemble, ordering, observed, typical, within, upper, mu_power),
+    )

@@ -1,0 +1,134 @@
+"""What the methods that invert a test share: choosing a calculator, and turning its ends into a result."""
+
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from limitscan.calculators import choice
+from limitscan.calculators.analysis import Analysis
+from limitscan.calculators.bank import ToyBank
+from limitscan.calculators.enumeration import MOST_OUTCOMES, TooManyOutcomesError, enumerate_outcomes
+from limitscan.calculators.statistics import Ordering
+from limitscan.config.methods import LimitSettings
+from limitscan.errors import InputError
+from limitscan.methods import asymptotic_limits, count_limits, ensemble_limits, toy_limits
+from limitscan.methods.ends import Ends
+from limitscan.methods.nodes import Span
+from limitscan.methods.results import Columns, Limit
+
+_EXACT_NODE_RATIO, _EXACT_NODE_SPACING = 1.25, 1.0
+
+
+class Inverted(NamedTuple):
+    ends: Ends
+    calculator: str
+    nuisances: str | None = None
+
+
+def _enumerated(analysis: Analysis, ordering: Ordering, settings: LimitSettings, span: Span) -> Ends:
+    nodes = np.array(span.nodes(analysis, _EXACT_NODE_RATIO, _EXACT_NODE_SPACING))
+    ensemble, observed = enumerate_outcomes(analysis, ordering.statistic, nodes)
+    ends = ensemble_limits.invert(ensemble, observed, ordering, settings, analysis.likelihood.mu_power)
+    wider = span.widened(ends)
+    return _enumerated(analysis, ordering, settings, wider) if wider else ends
+
+
+def refuse_exact(analysis: Analysis) -> InputError:
+    """Return the error that says why a model has no exact answer."""
+    if len(analysis.likelihood.nuisances):
+        reason = "has nuisance parameters"
+    elif not choice.is_countable(analysis.likelihood):
+        reason = "has data that are not whole counts"
+    else:
+        reason = f"has more than {MOST_OUTCOMES:,} likely outcomes"
+    return InputError(f"calculator: exact sums over all outcomes, but this model {reason}. Use auto or toys.")
+
+
+def may_be_exact(analysis: Analysis, calculator: str) -> bool:
+    likelihood = analysis.likelihood
+    return calculator in ("auto", "exact") and not len(likelihood.nuisances) and choice.is_countable(likelihood)
+
+
+def may_be_asymptotic(analysis: Analysis, ordering: Ordering, calculator: str, strength: float) -> bool:
+    """Say whether to use the asymptotic formulae where no sum is possible, or raise if one was asked for."""
+    if calculator == "exact":
+        if choice.is_linear_gaussian(analysis.likelihood):
+            return True
+        raise refuse_exact(analysis)
+    if calculator == "auto":
+        has_formula = ordering.statistic != "lep" or not len(analysis.likelihood.nuisances)
+        return has_formula and choice.has_enough_events(analysis, strength)
+    return calculator == "asymptotic"
+
+
+def invert(analysis: Analysis, ordering: Ordering, settings: LimitSettings, bank: ToyBank) -> Inverted:
+    """Return the ends from the calculator that the settings ask for, or that suits the model."""
+    likelihood, wanted = analysis.likelihood, settings.calculator
+    if not likelihood.has_signal:
+        lower, upper = (None, None) if analysis.is_blind else (0.0, inf)
+        ends = Ends(lower=lower, upper=upper, expected=(inf,) * 5, sensitivity=inf if ordering.is_two_sided else None)
+        return Inverted(ends, "exact" if wanted == "auto" else wanted)
+    is_summable = may_be_exact(analysis, wanted)
+    if is_summable and (count := choice.as_one_count(likelihood)):
+        return Inverted(count_limits.invert(count, ordering, settings), "exact")
+    guess = asymptotic_limits.invert(analysis, ordering, settings)
+    if is_summable:
+        try:
+            return Inverted(_enumerated(analysis, ordering, settings, Span.around(analysis, guess)), "exact")
+        except TooManyOutcomesError:
+            pass
+    typical = next((end for end in guess.expected[2::-1] if end < inf), likelihood.unit)
+    if may_be_asymptotic(analysis, ordering, wanted, typical):
+        return Inverted(guess, "exact" if wanted == "exact" else "asymptotic")
+    nuisances = choice.choose_nuisances(analysis, settings.nuisances)
+    ends = toy_limits.invert(analysis, ordering, settings, nuisances, guess, bank)
+    return Inverted(ends, "toys", nuisances if len(likelihood.nuisances) else None)
+
+
+def _notes(analysis: Analysis, ends: Ends) -> list[str]:
+    notes = list(ends.notes)
+    if not analysis.likelihood.has_signal:
+        notes.append("the signal is zero in every bin")
+    elif inf in (ends.upper, *ends.expected):
+        notes.append("some limits do not exist: the nuisance parameters can hide a signal of any size")
+    if any(len(ranges) > 1 for ranges in ends.rejected.values()):
+        notes.append("μ is excluded in several ranges (see excluded_mu); a limit is where the last one starts")
+    if ends.toys_failed:
+        notes.append(f"{ends.toys_failed} of {ends.toys_fitted} toys could not be fitted and were left out")
+    return notes
+
+
+def as_limit(analysis: Analysis, inverted: Inverted, ordering: Ordering, cl: float) -> Limit:
+    """Return the ends as limits on mu."""
+    ends, mu, power = inverted.ends, analysis.mu, analysis.likelihood.mu_power
+
+    def error(end: float | None, size: float) -> float:
+        return power * end ** (power - 1) * size if end and end < inf else 0.0
+
+    def details() -> dict[str, Columns]:
+        rows = [(curve, mu(low), mu(high)) for curve, ranges in ends.rejected.items() for low, high in ranges]
+        excluded = dict(zip(("curve", "mu_low", "mu_high"), map(list, zip(*rows, strict=True)), strict=False))
+        return ends.details() | ({"excluded_mu": excluded} if rows else {})
+
+    excludes_nothing = (ends.expected[2] if ends.upper is None else ends.upper) == inf and not any(
+        ends.rejected.values()
+    )
+    return Limit(
+        cl=cl,
+        calculator=inverted.calculator,
+        nuisances=inverted.nuisances,
+        expected_from=analysis.expected_from,
+        observed=None if ends.upper is None else mu(ends.upper),
+        observed_lower=mu(ends.lower) if ordering.is_two_sided and ends.lower is not None else None,
+        expected=tuple(map(mu, ends.expected)),
+        sensitivity=None if ends.sensitivity is None else mu(ends.sensitivity),
+        observed_error=error(ends.upper, ends.upper_error),
+        expected_error=error(ends.expected[2], ends.expected_error),
+        mu_hat=analysis.mu_hat(),
+        toys_fitted=ends.toys_fitted,
+        toys_failed=ends.toys_failed,
+        status="no_sensitivity" if excludes_nothing else "ok",
+        message="; ".join(_notes(analysis, ends)),
+        details=details,
+    )

@@ -1,0 +1,68 @@
+"""Where an ensemble's outcomes are fitted and drawn: around the asymptotic ends, and wider if the true ones lie out."""
+
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from limitscan.calculators.analysis import Analysis
+from limitscan.methods.ends import Ends
+
+_WIDER = 3.0
+_MOST_WIDENED = 4  # after which an end that is still out of reach is reported as inf
+_LEAST_LOWER = 0.01  # of the upper end: a lower end is resolved down to here
+
+
+def rounded(strength: float, digits: int = 3) -> float:
+    """Round, so that the last digits of a fit, which depend on the processor, do not change the toys."""
+    return float(f"{strength:.{digits}g}")
+
+
+class Span(NamedTuple):
+    low: float
+    high: float
+    times_widened: int = 0
+
+    @classmethod
+    def around(cls, analysis: Analysis, guess: Ends) -> "Span":
+        ends = [end for end in (*guess.expected, guess.upper) if end and end < inf] or [analysis.likelihood.unit]
+        low, high = min(ends) / 1.25, max(ends) * (1.35 if guess.expected[-1] < inf else 10)
+        if guess.lower:
+            low = min(low, max(guess.lower / 2, _LEAST_LOWER * high / 4))
+        return cls(
+            min([low, *(ranges[0][0] / 1.5 for ranges in guess.rejected.values() if ranges and ranges[0][0])]), high
+        )
+
+    def widened(self, ends: Ends) -> "Span | None":
+        """Return a wider span if an end lies outside this one."""
+        uppers = [*ends.expected, *([] if ends.upper is None else [ends.upper])]
+        is_low = min(uppers) == 0 or (ends.lower and ends.lower < self.low > _LEAST_LOWER * uppers[-1] / 2)
+        is_high = max(uppers) == inf
+        if not (is_low or is_high) or self.times_widened == _MOST_WIDENED:
+            return None
+        return Span(self.low / _WIDER ** bool(is_low), self.high * _WIDER**is_high, self.times_widened + 1)
+
+    def nodes(self, analysis: Analysis, ratio: float, spacing: float) -> tuple[float, ...]:
+        """Return nodes at most `ratio` apart, and `spacing` standard deviations apart around an excess."""
+        ratio **= 1 / analysis.likelihood.mu_power**2
+        count = int(np.ceil(np.log(self.high / self.low) / np.log(ratio))) + 1
+        nodes = [rounded(node) for node in np.geomspace(self.low, self.high, count)]
+        if not analysis.is_blind:
+            best = analysis.data.best
+            step = spacing * best.curvature**-0.5
+            if step < (ratio - 1) * best.strength:
+                digits = 2 + int(np.ceil(np.log10(best.strength / step)))
+                near = best.strength + step * np.arange(-np.ceil(3 / spacing), np.ceil(4 / spacing) + 1)
+                near = near[(near > nodes[0] + step / 2) & (near < nodes[-1] - step / 2)]
+                inner = [node for node in nodes[1:-1] if np.abs(near - node).min(initial=inf) > step / 2]
+                nodes = [nodes[0], *inner, *(rounded(node, digits) for node in near), nodes[-1]]
+        return tuple(sorted(set(nodes)))
+
+
+def anchors(analysis: Analysis, nodes: tuple[float, ...]) -> tuple[float, ...]:
+    """Return the strengths to draw toys under. Negative ones reach the tail beyond a deficit in the data."""
+    below: list[float] = []
+    if not analysis.is_blind and analysis.data.best.strength == 0 and (mu_hat := analysis.mu_hat()):
+        depth = np.sqrt(max(2 * (analysis.data.at(0.0).nll - analysis.data.unbounded().nll), 0))
+        below = [rounded(0.95 * mu_hat)] * int(depth > 1.2) * 2 + [rounded(0.6 * mu_hat)] * int(depth > 3)
+    return (*below, 0.0, 0.0, 0.0, *nodes)

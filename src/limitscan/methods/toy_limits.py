@@ -1,0 +1,90 @@
+"""Adds toys until the observed and the median limit have the precision that was asked for."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from math import ceil, inf
+from typing import TypeVar
+
+from limitscan.calculators.analysis import Analysis
+from limitscan.calculators.bank import ToyBank
+from limitscan.calculators.ensemble import Ensemble
+from limitscan.calculators.statistics import Ordering
+from limitscan.calculators.toys import Design, Toys
+from limitscan.config.methods import LimitSettings
+from limitscan.methods import ensemble_limits
+from limitscan.methods.ends import Ends
+from limitscan.methods.nodes import Span, anchors
+
+Answer = TypeVar("Answer")
+
+FIRST_TOYS = 2500  # fewer would leave the outer bands, and the errors themselves, too rough
+_NODE_RATIO, _NODE_SPACING = 1.6, 1.5
+
+
+def most_toys(precision: float) -> int:
+    """Return the cap: 62,500 toys at 2%, and never more than a million."""
+    return int(min(max(25 / precision**2, 20_000), 1_000_000))
+
+
+def until_precise(
+    toys: Toys, bank: ToyBank, precision: float, estimate: Callable[[Ensemble], tuple[Answer, float]]
+) -> tuple[Answer, tuple[str, ...]]:
+    """Return the first estimate whose relative error meets `precision`, or the one at the cap with a note.
+
+    Each round's size follows from the round before, so the answer does not depend on what the bank holds.
+    """
+    count, cap = ceil(FIRST_TOYS / toys.chunk_size), ceil(most_toys(precision) / toys.chunk_size)
+    forecast = count
+    while True:
+        answer, error = estimate(toys.ensemble(bank, count, forecast=forecast))
+        if error <= precision:
+            return answer, ()
+        if count >= cap:
+            return answer, (f"stopped at the cap of {count * toys.chunk_size} toys, with a precision of {error:.2%}",)
+        # A margin, so that the next round is usually the last. A median on a step can settle suddenly: hence 16.
+        count = forecast = min(cap, 16 * count, ceil(1.25 * count * (error / precision) ** 2))
+
+
+def _relative_error(ends: Ends, mu_power: int) -> float:
+    pairs = ((ends.upper, ends.upper_error), (ends.expected[2], ends.expected_error))
+    return mu_power * max((error / end for end, error in pairs if end and end < inf), default=0.0)
+
+
+def _invert_on(
+    analysis: Analysis, ordering: Ordering, settings: LimitSettings, design: Design, span: Span, bank: ToyBank
+) -> Ends:
+    mu_power = analysis.likelihood.mu_power
+    nodes = span.nodes(analysis, _NODE_RATIO, _NODE_SPACING)
+    toys = Toys(analysis, design._replace(nodes=nodes, anchors=anchors(analysis, nodes)))
+    observed = toys.observed() if design.on_data else None
+
+    def estimate(ensemble: Ensemble) -> tuple[Ends, float]:
+        ends = ensemble_limits.invert(ensemble, observed, ordering, settings, mu_power)
+        return ends, 0.0 if span.widened(ends) else _relative_error(ends, mu_power)
+
+    ends, notes = until_precise(toys, bank, settings.precision, estimate)
+    wider = span.widened(ends)
+    return _invert_on(analysis, ordering, settings, design, wider, bank) if wider else replace(ends, notes=notes)
+
+
+def invert(
+    analysis: Analysis, ordering: Ordering, settings: LimitSettings, nuisances: str, guess: Ends, bank: ToyBank
+) -> Ends:
+    """Return the observed and expected ends. `guess`, from the asymptotic formulae, says where to look."""
+    span = Span.around(analysis, guess)
+    design = Design(ordering.statistic, nuisances, not analysis.is_blind, (), (), settings.seed)
+    ends = _invert_on(analysis, ordering, settings, design, span, bank)
+    if analysis.is_blind or analysis.expected_from == "postfit":
+        return ends
+    prefit = _invert_on(analysis, ordering, settings, design._replace(on_data=False), span, bank)
+    return replace(
+        ends,
+        expected=prefit.expected,
+        expected_error=prefit.expected_error,
+        sensitivity=prefit.sensitivity,
+        p_at_one=None,
+        toys_fitted=ends.toys_fitted + prefit.toys_fitted,
+        toys_failed=ends.toys_failed + prefit.toys_failed,
+        rejected={**prefit.rejected, **{curve: ends.rejected[curve] for curve in ends.rejected.keys() & {"observed"}}},
+        notes=ends.notes + prefit.notes,
+    )

@@ -1,0 +1,1 @@
+"""The compiled likelihood: its value, its gradient and its Hessian."""
