@@ -94,7 +94,7 @@ def constraint_left(analysis: Analysis) -> float:
 
 
 def choose_nuisances(analysis: Analysis, setting: str) -> str:
-    """Return the kind of toys. Drawn auxiliary measurements split ties, and hybrid toys forget what the data measured."""
+    """Return the kind of toys. Drawn auxiliary measurements split ties; hybrid toys forget what data measured."""
     if setting != "auto":
         return setting
     return "hybrid" if constraint_left(analysis) >= HARDLY_CONSTRAINED else "frequentist"

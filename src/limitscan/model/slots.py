@@ -63,7 +63,7 @@ def _inputs(model: Model, expression: Formula | str | float) -> Iterable[str]:
 
 
 class Slots:
-    """The parameter vector. With a term in sqrt(mu), the fitted strength is sqrt(mu), which keeps derivatives finite."""
+    """The parameter vector. With a term in sqrt(mu), the fitted strength is sqrt(mu), to keep derivatives finite."""
 
     def __init__(self, model: Model, names: set[str]) -> None:
         formulas = [name for name in model.formulas if name in names]
