@@ -26,7 +26,8 @@ def parse(text: str, file: str) -> Card:
     header, body = split_header(rows, file)
     card = read_header(header, file)
     for line, words in body:
-        if len(words) > 1 and any(map(str.isalnum, words[0].strip(_DASHES))) and not words[0].startswith("--"):
+        is_rule = words[0].startswith("--") or not any(map(str.isalnum, "".join(words[:2])))
+        if len(words) > 1 and not is_rule:
             kind = known_kind(line, words[1])
             _READERS.get(kind, _read_systematic)(card, line, words[0], kind, words[2:])
     if not card.edits:

@@ -52,10 +52,10 @@ def morphs(
     up, down = change(np.array([v.up for v in variations])), change(np.array([v.down for v in variations]))
     scales = np.array([variation.scale for variation in variations])
     noise = _ROUNDING * (1 if logarithmic else np.abs(unit * nominal))
-    moves = ((np.abs(up) > noise) | (np.abs(down) > noise)).any(axis=1)
-    if not moves.any():
+    moves = np.flatnonzero(((np.abs(up) > noise) | (np.abs(down) > noise)).any(axis=1))
+    if not len(moves):
         return None
-    names = tuple(variation.parameter for variation, kept in zip(variations, moves, strict=True) if kept)
+    names = tuple(variations[row].parameter for row in moves)
     half = scales[:, np.newaxis] / 2
     steepness = scales / min(1.0, scales.min())
     return Morphs(names, (half * (up - down))[moves], (half * (up + down))[moves], steepness[moves])
