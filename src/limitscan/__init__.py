@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+__version__ = "0.1.0"
+
 # Each name is imported on first use, so that a run with nothing to do loads neither numba nor pandas.
 _HOMES = {
     "InputError": "errors",

@@ -16,7 +16,7 @@ from limitscan.inputs.curves import coordinate_columns, read_derived, read_earli
 from limitscan.inputs.grid import Coordinate, Point
 from limitscan.inputs.points import make_grid
 from limitscan.inputs.reader import Context, Selection, open_channel
-from limitscan.inputs.sources import Sources, plain_suffix
+from limitscan.inputs.sources import Sources, plain_stem
 from limitscan.inputs.values import bind
 from limitscan.model.combine import merge, project
 from limitscan.model.freeze import parameter_names, selected_by
@@ -30,7 +30,7 @@ class Scan:
         self.path, self.sources, self._document = path, sources, document
         self._prefix = ""
         self.config = config = validate(Config, document)
-        self.name = config.name or (path.name.partition(plain_suffix(path) or "/")[0] if path else "scan")
+        self.name = config.name or (plain_stem(path) if path else "scan")
         self.methods = config.read_methods()
         self._context = context = Context(sources, Selection("blind", config.blind))
         self._readers = {name: open_channel(name, given, context) for name, given in config.channels.items()}

@@ -27,6 +27,11 @@ def plain_suffix(path: Path) -> str:
     return (path.with_suffix("") if path.suffix.lower() in _DECOMPRESSORS else path).suffix.lower()
 
 
+def plain_stem(path: Path) -> str:
+    """Return the file's name without its suffix and compression."""
+    return (path.with_suffix("") if path.suffix.lower() in _DECOMPRESSORS else path).stem
+
+
 class Sources:
     """The files of one scan. Their names are relative to `folder`, the config's."""
 

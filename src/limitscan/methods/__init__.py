@@ -1,7 +1,8 @@
 """P-values or a posterior to an answer. Each method is a module with `compute(model, settings, bank)`."""
 
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from limitscan.calculators.bank import ToyBank
 from limitscan.config.methods import MethodSettings
@@ -13,6 +14,8 @@ from limitscan.model.spec import Model
 class Method(NamedTuple):
     table: str  # the table in which each point has one row, with `status` and `message`
     version: int = 1  # part of every stored result's key: raise it when the method's numbers change
+    columns: Mapping[str, type] = {}  # of that table, beyond `Limit`'s: they are written even if every point failed
+    joint: Callable[[Any], bool] = lambda settings: False  # whether these settings ask for `compute_joint` as well
 
 
 METHODS = {
@@ -25,3 +28,14 @@ def compute(method: str, model: Model, settings: MethodSettings, bank: ToyBank |
     """Return one method's answer for one model, or raise `FitError`."""
     module = import_module(f"limitscan.methods.{method}")
     return module.compute(freeze(model, settings.freeze), settings, bank or ToyBank())
+
+
+def compute_joint(
+    method: str, models: Sequence[Model], points: Sequence[dict[str, Any]], settings: MethodSettings, bank: ToyBank
+) -> Result:
+    """Return an answer that depends on every point of a combination, such as a global p-value.
+
+    Its tables have a column `point`, a position in `models`. Cells of the method's own table join that point's row.
+    """
+    module = import_module(f"limitscan.methods.{method}")
+    return module.compute_joint([freeze(model, settings.freeze) for model in models], points, settings, bank)

@@ -1,0 +1,3 @@
+from limitscan.cli import main
+
+main(prog_name="limitscan")

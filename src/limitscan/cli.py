@@ -1,0 +1,103 @@
+"""The `limitscan` command. Each command imports what it needs when it runs, so that the others start quickly."""
+
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from limitscan import __version__
+from limitscan.errors import InputError
+
+_config = click.argument("config", type=click.Path(path_type=Path))
+_out = click.option(
+    "--out", type=click.Path(path_type=Path), metavar="DIR", help="The output folder.  [default: results/<name>]"
+)
+
+
+class _Commands(click.Group):
+    """Ends with one message, not a traceback, on bad input (status 2) or trouble with the disk (status 1)."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except (InputError, OSError) as error:
+            click.echo(error, err=True)
+            sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="limitscan")
+def main() -> None:
+    """Upper limits for particle physics searches: a YAML config in; tables and figures out."""
+
+
+@main.command()
+@_config
+@_out
+@click.option("--cores", type=click.IntRange(min=1), metavar="N", help="Cores to use.  [default: all]")
+@click.option(
+    "--profile", metavar="NAME", help="Run on a cluster: slurm, htcondor, or a Snakemake profile of your own."
+)
+@click.option("--dry-run", is_flag=True, help="Say what would be computed, and write nothing.")
+@click.argument("snakemake_args", nargs=-1, metavar="[-- SNAKEMAKE ARGS]")
+def run(
+    config: Path, out: Path | None, cores: int | None, profile: str | None, dry_run: bool, snakemake_args: tuple[str]
+) -> None:
+    """Compute what is missing, and write tables and figures."""
+    from limitscan.pipeline.launch import launch
+
+    dry = ["--dry-run", "--quiet", "all"] if dry_run else []
+    sys.exit(launch(config, out, cores=cores, profile=profile, extra=[*snakemake_args, *dry]))
+
+
+@main.command()
+@_config
+def check(config: Path) -> None:
+    """Read everything, compute nothing, and describe the scan."""
+    from limitscan.inputs.scan import load
+    from limitscan.inputs.summary import summarise
+
+    click.echo(summarise(load(config)))
+
+
+@main.command()
+@_config
+@_out
+@click.option("--all", "everything", is_flag=True, help="List every result that is not done, not the first ten.")
+def status(config: Path, out: Path | None, everything: bool) -> None:
+    """Say what is done, what is to do and why, and what failed."""
+    from limitscan.pipeline.state import State
+    from limitscan.pipeline.status import status
+
+    click.echo(status(State(config, out, lock=False), None if everything else 10))
+
+
+@main.command()
+@_config
+@_out
+def clean(config: Path, out: Path | None) -> None:
+    """Drop stored results that the config no longer uses."""
+    from limitscan.pipeline.state import State
+    from limitscan.pipeline.status import clean
+
+    click.echo(clean(State(config, out, lock=True)))
+
+
+@main.command()
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+def init(folder: Path) -> None:
+    """Write a commented example that runs as it is."""
+    from limitscan.pipeline.packaged import packaged
+
+    files = sorted(path for path in packaged("config").iterdir() if path.suffix in (".yaml", ".csv"))
+    for file in files:
+        if (folder / file.name).exists():
+            raise InputError(f"{folder / file.name} already exists. Choose another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in files:
+        shutil.copyfile(file, folder / file.name)
+    click.echo(f"Wrote {', '.join(file.name for file in files)}. Next: limitscan run {folder / 'config.yaml'}")

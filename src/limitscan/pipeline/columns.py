@@ -1,0 +1,86 @@
+"""Many results' rows into typed columns."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+import numpy as np
+import pyarrow as pa
+
+from limitscan.methods import METHODS
+from limitscan.methods.results import EXPECTED_COLUMNS, Columns, Limit
+
+_ARROW_TYPES = {float: pa.float64(), int: pa.int64(), bool: pa.bool_(), str: pa.string()}
+_BATCH = 20_000  # rows held as Python objects, which take four times the room
+
+
+def _cell_type(hint: Any) -> type:
+    if get_origin(hint) is Literal:
+        return str
+    return _cell_type(get_args(hint)[0]) if get_args(hint) else hint
+
+
+def declared_columns(table: str) -> dict[str, type]:
+    """Return the columns that a method's own table has whatever the results."""
+    columns: dict[str, type] = {}
+    if table == "limits":
+        for name, hint in get_type_hints(Limit).items():
+            if name == "expected":
+                columns |= dict.fromkeys(EXPECTED_COLUMNS, float)
+            elif name != "details":
+                columns[name] = _cell_type(hint)
+    for method in METHODS.values():
+        if method.table == table:
+            columns |= method.columns
+    return columns | dict.fromkeys(("chosen", "status", "message"), str)
+
+
+class TableBuilder:
+    """A column that is not declared holds text, booleans or floats, as its cells do."""
+
+    def __init__(self, declared: Mapping[str, type] = {}) -> None:
+        self._types = {name: _ARROW_TYPES[kind] for name, kind in declared.items()}
+        self._owners: list[tuple[int | None, str, str]] = []
+        self._counts: list[int] = []
+        self._batches: list[pa.Table] = []
+        self._cells: Columns = {name: [] for name in declared}
+        self._rows = 0
+
+    def add(self, owner: tuple[int | None, str, str], columns: Columns) -> None:
+        """Add rows that belong to one point, combination and method."""
+        count = len(next(iter(columns.values()), ()))
+        self._owners.append(owner)
+        self._counts.append(count)
+        for name, cells in columns.items():
+            held = self._cells.setdefault(name, [])
+            if len(held) < self._rows:
+                held += [None] * (self._rows - len(held))
+            held += cells
+        self._rows += count
+        if self._rows >= _BATCH:
+            self._convert()
+
+    def finish(self) -> tuple[list[pa.Array], dict[str, pa.ChunkedArray]]:
+        """Return each row's point, combination and method, and the columns."""
+        self._convert()
+        table = pa.concat_tables(self._batches, promote_options="permissive")
+        columns = {
+            name: column.cast(pa.float64()) if name not in self._types and _is_number(column.type) else column
+            for name, column in zip(table.column_names, table.columns, strict=True)
+        }
+        rows = np.repeat(np.arange(len(self._counts)), self._counts)
+        kinds = (pa.int64(), pa.string(), pa.string())
+        return [
+            pa.array([owner[k] for owner in self._owners], kind).take(rows) for k, kind in enumerate(kinds)
+        ], columns
+
+    def _convert(self) -> None:
+        arrays = {
+            name: pa.array(cells + [None] * (self._rows - len(cells)), self._types.get(name), from_pandas=True)
+            for name, cells in self._cells.items()
+        }
+        self._batches.append(pa.table(arrays))
+        self._cells, self._rows = {name: [] for name in self._cells}, 0
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_null(kind) or pa.types.is_integer(kind)

@@ -1,0 +1,144 @@
+"""`limitscan run`: Snakemake on the packaged workflow, with its chatter in a log and our progress on the screen."""
+
+import os
+import signal
+import sys
+import tempfile
+import threading
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr
+from io import StringIO
+from pathlib import Path
+
+from limitscan.errors import InputError
+from limitscan.pipeline import workflow
+from limitscan.pipeline.closing import closing_lines
+from limitscan.pipeline.jobs import LOG, job_file
+from limitscan.pipeline.packaged import packaged
+from limitscan.pipeline.progress import Display
+from limitscan.pipeline.run import Run
+
+INTERRUPTED = 130
+
+
+def launch(config: Path, out: Path | None, *, cores: int | None, profile: str | None, extra: Sequence[str]) -> int:
+    """Run a scan, and return the exit status. `extra` goes to Snakemake."""
+    display = Display(sys.stderr)
+    run = Run(config, out, say=display.say)
+    if not extra and run.is_up_to_date():
+        run.conclude()
+        display.say("Everything is up to date.")
+        print(closing_lines(run))
+        return 0
+
+    parser, args = _parse(cores, profile, extra)
+    with tempfile.TemporaryDirectory() as scratch:
+        run.begin(dry_in=Path(scratch) if args.dryrun else None)
+        log = run.folder.work / job_file(LOG, "snakemake")
+        with _stopping_on_signals(run) as stopped, display.following(lambda: run.rounds, run.folder.work):
+            succeeded = _snakemake(run, parser, args, log)
+        if stopped.is_set():
+            display.say("Stopped. Finished results are kept, and the next run will do the rest.")
+            return INTERRUPTED
+        if not succeeded:
+            _report_trouble(run, log)
+    if run.concluded:
+        print(closing_lines(run))
+    return 0 if succeeded and not run.failures else 1
+
+
+def _parse(cores: int | None, profile: str | None, extra: Sequence[str]) -> tuple[ArgumentParser, Namespace]:
+    from snakemake.cli import parse_args
+
+    arguments = ["--snakefile", str(packaged("Snakefile")), "--scheduler", "greedy", "--keep-going"]
+    if profile:
+        ours = packaged("workflow") / "profiles" / profile
+        arguments += ["--profile", str(ours) if profile.isidentifier() and ours.is_dir() else profile]
+    if cores:
+        arguments += ["--cores", str(cores)]
+    # A folder `profiles/default` where the user happens to stand belongs to some other workflow.
+    arguments += ["--workflow-profile", "none", *extra]
+    try:
+        with redirect_stderr(StringIO()) as said:
+            parser, args = parse_args(arguments)
+    except SystemExit as stop:
+        if not stop.code:
+            raise
+        raise InputError(_refusal(said.getvalue(), profile)) from None
+    if args.executor in (None, "local"):
+        args.cores = args.cores or args.jobs or _usable_cores()
+        args.max_jobs_per_timespan = None  # its timer would hold up the end of the run by a second
+    return parser, args
+
+
+def _refusal(said: str, profile: str | None) -> str:
+    if profile in ("slurm", "htcondor") and "--executor" in said.splitlines()[-1] + said.partition("error:")[2]:
+        return f"--profile {profile} needs Snakemake's plugin: pip install snakemake-executor-plugin-{profile}"
+    return f"Snakemake refuses these options: {said.rpartition('error:')[2].strip() or 'see above'}"
+
+
+def _usable_cores() -> int:
+    from snakemake.utils import available_cpu_count
+
+    return available_cpu_count()
+
+
+def _snakemake(run: Run, parser: ArgumentParser, args: Namespace, log: Path) -> bool:
+    from snakemake.cli import args_to_api
+
+    workflow.prepared = run
+    _find_writable_cache(run.folder.work.parent / "cache")
+    os.chdir(run.folder.work)  # or Snakemake would write its own logs where the user stands
+    log.parent.mkdir()
+    with log.open("w", buffering=1) as file, redirect_stderr(sys.stderr if args.verbose else file):
+        return args_to_api(args, parser)
+
+
+def _find_writable_cache(fallback: Path) -> None:
+    """Snakemake cannot start without a cache folder. The kernels and matplotlib follow the same variable."""
+    from platformdirs import user_cache_path
+
+    try:
+        user_cache_path("snakemake").mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=user_cache_path("snakemake")).close()
+    except OSError:
+        os.environ["XDG_CACHE_HOME"] = str(fallback)
+
+
+@contextmanager
+def _stopping_on_signals(run: Run) -> Iterator[threading.Event]:
+    """Have Ctrl-C, a `kill` or a lost terminal cancel the jobs. Snakemake alone would wait for local ones to finish."""
+    stopped = threading.Event()
+
+    def stop(*_: object) -> None:
+        stopped.set()
+        if run.rounds:
+            run.rounds.withdraw()
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, stop)
+    try:
+        yield stopped
+    except KeyboardInterrupt:
+        stopped.set()
+
+
+def _report_trouble(run: Run, log: Path) -> None:
+    """Say what stopped the workflow. If it was a job, publish the results that did arrive."""
+    unfinished = run.rounds.unfinished_jobs() if run.rounds else []
+    logs = [path for job in unfinished if (path := run.folder.work / job_file(LOG, job)).exists()]
+    run.say(f"Not finished: {', '.join(unfinished[:5])}." if unfinished else "The workflow failed.")
+    for path in [*logs[:1], log]:
+        lines = path.read_text(errors="replace").splitlines()[-12:]
+        run.say(
+            "\n".join(
+                [
+                    f"The end of {run.folder.show(path) if run.folder.private in path.parents else path.name}:",
+                    *(f"  {line}" for line in lines),
+                ]
+            )
+        )
+    if logs:
+        run.gather()
+        run.draw()

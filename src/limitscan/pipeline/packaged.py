@@ -1,0 +1,10 @@
+"""The workflow and the example, which a wheel holds inside the package and a checkout at its top."""
+
+from pathlib import Path
+
+import limitscan
+
+
+def packaged(name: str) -> Path:
+    package = Path(limitscan.__file__).parent
+    return (package / "packaged" if (package / "packaged").is_dir() else package.parent.parent) / name

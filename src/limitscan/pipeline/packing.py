@@ -1,0 +1,114 @@
+"""Tasks into jobs, by estimated cost. None of this changes a result."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from heapq import heapreplace
+from math import ceil, inf
+
+from msgspec.structs import replace
+
+from limitscan.model.spec import Model
+from limitscan.pipeline.jobs import TOY_RULE, Deferral, MethodSpec, Share, Task
+
+JOB_START = 1.2  # seconds to start Python and load the kernels
+FITS_PER_TOY_LIMIT = 300  # toys' cost over asymptotic formulae's: a guess, until some are timed
+LAST_ROUND = 8  # nothing is put off beyond it
+
+Jobs = list[tuple[str, list[Task]]]  # each job's rule and tasks
+
+
+def estimate(model: Model, method: MethodSpec) -> tuple[float, float]:
+    """Return the seconds and megabytes that one result should take, from the number of terms in the likelihood."""
+    terms = 0
+    for channel in model.channels:
+        for sample in channel.samples:
+            terms += len(sample.yields) * (1 + len(sample.morphs.names) if sample.morphs else 1)
+            terms += sum(len(factors.names) for factors in (sample.factors, sample.log_factors) if factors)
+    seconds = 1e-3 + 1e-6 * terms
+    has_nuisances = bool(model.parameters) or any(channel.per_bin for channel in model.channels)
+    calculator = method.settings.get("calculator", "toys")
+    if calculator == "toys" or (calculator == "auto" and has_nuisances):
+        seconds *= FITS_PER_TOY_LIMIT
+    return seconds, (100 * terms + 64 * len(model.parameters) ** 2) / 1e6
+
+
+@dataclass(frozen=True)
+class Packer:
+    """On one machine, each rule gets an equal job for each core. On a cluster, jobs last about `job_seconds`."""
+
+    slots: int  # jobs at once
+    cluster: bool = False
+    job_seconds: float = 300.0
+    points_per_job: int | None = None
+
+    @property
+    def patience(self) -> float:
+        """Seconds of toys that are not worth another round."""
+        return self.job_seconds / 5 if self.cluster else 4 * JOB_START
+
+    @property
+    def survey_budget(self) -> float:
+        """Seconds after which a job of the first round only times toys, so that the rest can be balanced."""
+        return self.job_seconds if self.cluster else 20.0
+
+    def survey(self, tasks: Iterable[Task], rules: Mapping[str, str]) -> Jobs:
+        """Return the first round's jobs. `rules` names each label's rule."""
+        by_rule = defaultdict(list)
+        for task in tasks:
+            by_rule[rules[task.label]].append(replace(task, patience=self.patience))
+        jobs: Jobs = []
+        for rule, its_tasks in by_rule.items():
+            count = self._job_count(its_tasks)
+            if self.points_per_job:
+                count = ceil(len(its_tasks) / self.points_per_job)
+            # Neighbouring points cost about the same, so dealing them out balances costs that are not yet known.
+            jobs += [(rule, its_tasks[first::count]) for first in range(count)]
+        return jobs
+
+    def resume(
+        self, number: int, ready: list[Task], deferred: list[tuple[Task, Deferral]], rules: Mapping[str, str]
+    ) -> tuple[Jobs, list[Task]]:
+        """Return the jobs of a later round, and the tasks that wait for its shares of toys.
+
+        The toys of `ready` tasks were made in the round before. `deferred` tasks are finished by one job if that keeps
+        the jobs balanced, and otherwise shared out.
+        """
+        total = sum(deferral.seconds for _, deferral in deferred)
+        longest_whole = self.job_seconds if self.cluster else max(self.patience, total / (8 * self.slots))
+        by_rule, waiting = defaultdict(list), []
+        for task in ready:
+            by_rule[rules[task.label]].append(self._with_patience(task, number))
+        for task, deferral in deferred:
+            task = replace(task, seconds=deferral.seconds, megabytes=max(task.megabytes, 3 * deferral.megabytes))
+            if self.slots > 1 and deferral.seconds > longest_whole and number < LAST_ROUND:
+                by_rule[TOY_RULE] += self._shares(task, deferral)
+                waiting.append(replace(task, seconds=deferral.seconds / 50))
+            else:
+                by_rule[rules[task.label]].append(self._with_patience(task, number))
+        return [(rule, job) for rule, tasks in by_rule.items() for job in self._balance(tasks)], waiting
+
+    def _with_patience(self, task: Task, number: int) -> Task:
+        again = self.slots > 1 and number < LAST_ROUND - 1
+        return replace(task, patience=max(self.patience, 2 * task.seconds) if again else inf)
+
+    def _shares(self, task: Task, deferral: Deferral) -> list[Task]:
+        count = min(len(deferral.missing), ceil(deferral.seconds / self.job_seconds) if self.cluster else self.slots)
+        shares = [Share(deferral.series, deferral.missing[first::count]) for first in range(count)]
+        return [replace(task, share=share, seconds=len(share.indices) * deferral.seconds_each) for share in shares]
+
+    def _job_count(self, tasks: list[Task]) -> int:
+        seconds = sum(task.seconds for task in tasks)
+        if self.cluster:
+            return min(len(tasks), ceil(seconds / self.job_seconds))
+        return min(len(tasks), self.slots, ceil(seconds / (JOB_START / 4)))
+
+    def _balance(self, tasks: list[Task]) -> list[list[Task]]:
+        """Give the longest task left to the shortest job so far."""
+        jobs: list[list[Task]] = [[] for _ in range(self._job_count(tasks))]
+        loads = [(0.0, position) for position in range(len(jobs))]
+        for task in sorted(tasks, key=lambda task: -task.seconds):
+            load, position = loads[0]
+            jobs[position].append(task)
+            heapreplace(loads, (load + task.seconds, position))
+        return jobs

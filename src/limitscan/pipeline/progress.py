@@ -1,0 +1,133 @@
+"""How far a run has come, and how long it should take."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from time import monotonic
+from typing import TextIO
+
+from limitscan.pipeline.folder import read_json
+from limitscan.pipeline.jobs import PROGRESS, Progress, job_file
+from limitscan.pipeline.rounds import Rounds
+
+LINE_EVERY = 10.0  # seconds, at first; lines grow rarer as a run goes on
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def announce_round(rounds: Rounds, say: Callable[[str], None]) -> None:
+    """Say how long the toys should take, now that they have been timed."""
+    latest, packer = rounds.started[-1], rounds.packer
+    if latest.seconds:
+        total = sum(latest.seconds.values())
+        wall = max(total / packer.slots, *latest.seconds.values())
+        where = (
+            f"in {len(latest.seconds):,} jobs, once they start" if packer.cluster else f"with --cores {packer.slots}"
+        )
+        if wall > LINE_EVERY / 2:
+            say(f"Toys for {latest.results:,} of the results should take about {duration(wall)} {where}.")
+
+
+class Display:
+    """A bar on a terminal, and plain lines elsewhere."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._bar = _Bar(stream) if stream.isatty() else None
+        self._notes = {""}
+        self._round, self._first_seen = -1, (0.0, 0.0)
+        self._started = self._last_line = monotonic()
+
+    def say(self, line: str) -> None:
+        if self._bar:
+            self._bar.say(line)
+        else:
+            print(line, file=self._stream, flush=True)
+
+    @contextmanager
+    def following(self, rounds: Callable[[], Rounds | None], work: Path) -> Iterator[None]:
+        """Show the progress of the rounds, once they exist."""
+        stop = threading.Event()
+
+        def follow() -> None:
+            pause = 0.25
+            while not stop.wait(pause):
+                if current := rounds():
+                    self._update(current, work)
+                    pause = 3.0 if current.packer.cluster else 0.25
+
+        thread = threading.Thread(target=follow, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+            if self._bar:
+                self._bar.close()
+
+    def _update(self, rounds: Rounds, work: Path) -> None:
+        number = len(rounds.started) - 1
+        seconds = rounds.started[number].seconds
+        reports = [read_json(work / job_file(PROGRESS, job), Progress) or Progress() for job in seconds]
+        for note in {report.note for report in reports} - self._notes:
+            self._notes.add(note)
+            self.say(note)
+        if not seconds:
+            self._show("Writing tables and figures", None, "")
+            return
+        fraction = min(sum(report.seconds_done for report in reports) / sum(seconds.values()), 1.0)
+        self._show(f"Toys, round {number}" if number else "Computing", fraction, self._time_left(number, fraction))
+
+    def _time_left(self, number: int, fraction: float) -> str:
+        """Extrapolate from the first sign of progress, since queues and start-up say nothing about the pace."""
+        if number != self._round or not self._first_seen[1]:
+            self._round, self._first_seen = number, (monotonic(), fraction)
+        since, then = self._first_seen
+        return f"{duration((monotonic() - since) * (1 - fraction) / (fraction - then))} left" if fraction > then else ""
+
+    def _show(self, stage: str, fraction: float | None, left: str) -> None:
+        if self._bar:
+            self._bar.show(stage, fraction, left)
+        elif monotonic() - self._last_line > max(LINE_EVERY, (monotonic() - self._started) / 10):
+            self._last_line = monotonic()
+            self.say(stage if fraction is None else f"{stage}: {fraction:.0%}" + (f", about {left}" if left else ""))
+
+
+class _Bar:
+    def __init__(self, stream: TextIO) -> None:
+        from rich import console, progress
+
+        self._progress = progress.Progress(
+            "{task.description}",
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            "{task.fields[left]}",
+            console=console.Console(file=stream),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._stage = ""
+
+    def say(self, line: str) -> None:
+        self._progress.console.print(line, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+    def show(self, stage: str, fraction: float | None, left: str) -> None:
+        if stage != self._stage:
+            for old in self._progress.task_ids:
+                self._progress.remove_task(old)
+            self._stage = stage
+            self._progress.add_task(stage, total=None if fraction is None else 1.0, left=left)
+            self._progress.start()
+        self._progress.update(self._progress.task_ids[0], completed=fraction, left=left, refresh=True)
+
+    def close(self) -> None:
+        if self._stage:
+            self._progress.stop()

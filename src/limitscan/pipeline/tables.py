@@ -1,0 +1,162 @@
+"""Stored results into tables."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+from math import inf
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+
+from limitscan.methods import METHODS
+from limitscan.methods.results import EXPECTED_COLUMNS, Columns
+from limitscan.pipeline.catalogue import Catalogue, Wanted
+from limitscan.pipeline.columns import TableBuilder, declared_columns
+from limitscan.pipeline.folder import FORMAT_VERSION
+from limitscan.pipeline.store import decode_result
+
+Tables = dict[str, Columns]
+_IN_QUANTITY = ("observed", "observed_lower", "observed_unconstrained", *EXPECTED_COLUMNS, "sensitivity")
+_LAST_COLUMNS = ("chosen", "status", "message")
+
+
+def write_tables(
+    catalogue: Catalogue, results: Mapping[str, bytes], failures: Mapping[str, str], folder: Path
+) -> list[Path]:
+    """Write every table that has rows, and `limits` in any case. Return the files' names."""
+    main_tables = {"limits"} | {METHODS[entry.spec.name].table for entry in catalogue.methods.values()}
+    builders = defaultdict(TableBuilder, {name: TableBuilder(declared_columns(name)) for name in main_tables})
+    for wanted, tables in _Gatherer(catalogue, results, failures).rows():
+        for name, columns in tables.items():
+            builders[name].add((wanted.point, wanted.combination, wanted.label), columns)
+
+    names = []
+    for name, builder in builders.items():
+        table = _finish(builder, catalogue, is_main=name in main_tables)
+        if table.num_rows or name == "limits":
+            names.append(Path(f"{name}.parquet"))
+            pyarrow.parquet.write_table(table, folder / names[-1])
+        if name == "limits":
+            names.append(Path("limits.csv"))
+            pyarrow.csv.write_csv(_for_spreadsheets(table), folder / names[-1])
+    return names
+
+
+class _Gatherer:
+    def __init__(self, catalogue: Catalogue, results: Mapping[str, bytes], failures: Mapping[str, str]) -> None:
+        self._catalogue, self._results, self._failures = catalogue, results, failures
+        self._joint_cells: dict[tuple[int | None, str, str], Columns] = {}
+
+    def rows(self) -> Iterator[tuple[Wanted, Tables]]:
+        """Yield what goes into the tables, in order of point, combination and method."""
+        joint = [entry for wanted in self._catalogue.joint_results() for entry in self._joint(wanted)]
+        for _, at_point in groupby(self._catalogue.point_results(), key=lambda wanted: wanted.point):
+            found = {(wanted.combination, wanted.label): (wanted, self._tables(wanted)) for wanted in at_point}
+            for combination in self._catalogue.presentation.combinations:
+                for label in self._catalogue.methods:
+                    members = self._catalogue.best_expected.get(combination)
+                    if members is None and (combination, label) in found:
+                        yield self._with_joint_cells(*found[combination, label])
+                    elif members and (rivals := [found[name, label] for name in members if (name, label) in found]):
+                        yield self._best(combination, rivals)
+        yield from joint
+
+    def _main_table(self, wanted: Wanted) -> str:
+        return METHODS[self._catalogue.methods[wanted.label].spec.name].table
+
+    def _tables(self, wanted: Wanted) -> Tables:
+        if wanted.key in self._results:
+            return decode_result(self._results[wanted.key]).tables
+        return self._failed(wanted, self._failures[wanted.key])
+
+    def _failed(self, wanted: Wanted, message: str) -> Tables:
+        settings = self._catalogue.methods[wanted.label].spec.settings
+        level = {"cl": [settings["cl"]]} if "cl" in settings else {}
+        return {self._main_table(wanted): {**level, "status": ["failed"], "message": [message]}}
+
+    def _joint(self, wanted: Wanted) -> Iterator[tuple[Wanted, Tables]]:
+        """Yield a joint result's own rows, and put by the cells that join its points' rows."""
+        if wanted.key not in self._results:
+            return
+        points = self._catalogue.points_of(wanted.combination, wanted.label)
+        for name, columns in decode_result(self._results[wanted.key]).tables.items():
+            if "point" not in columns:
+                yield wanted, {name: columns}
+                continue
+            for row, position in enumerate(columns.pop("point")):
+                cells = {column: [values[row]] for column, values in columns.items()}
+                if name == self._main_table(wanted):
+                    self._joint_cells[points[position], wanted.combination, wanted.label] = cells
+                else:
+                    yield wanted._replace(point=points[position]), {name: cells}
+
+    def _with_joint_cells(self, wanted: Wanted, tables: Tables) -> tuple[Wanted, Tables]:
+        if cells := self._joint_cells.get(wanted[:3]):
+            name = self._main_table(wanted)
+            tables = tables | {name: tables[name] | cells}
+        return wanted, tables
+
+    def _best(self, combination: str, rivals: list[tuple[Wanted, Tables]]) -> tuple[Wanted, Tables]:
+        """Return the row of the most sensitive rival. If one has failed, nobody knows which that is."""
+        name = self._main_table(rivals[0][0])
+        for wanted, _ in rivals:
+            if wanted.key not in self._results:
+                message = f"{wanted.combination}: {self._failures[wanted.key]}"
+                return wanted._replace(combination=combination), self._failed(wanted, message)
+        wanted, tables = min(rivals, key=lambda rival: _insensitivity(rival[1][name]))
+        return wanted._replace(combination=combination), {name: tables[name] | {"chosen": [wanted.combination]}}
+
+
+def _insensitivity(row: Columns) -> list[float]:
+    """Return what ranks rivals. The data play no part in it."""
+    ranks = [(row.get(name, [None])[0], sign) for name, sign in _RANKED_BY.items()]
+    return [inf if value is None else sign * value for value, sign in ranks]
+
+
+_RANKED_BY = {"expected": 1, "sensitivity": 1, "cls_expected": 1, "expected_significance": -1}
+
+
+def _finish(builder: TableBuilder, catalogue: Catalogue, *, is_main: bool) -> pa.Table:
+    """Return the table with each row's coordinates, combination and method in front."""
+    (points, combinations, labels), columns = builder.finish()
+    shown = catalogue.presentation
+    if is_main:
+        if shown.quantity:
+            reference = pa.array(shown.quantity.reference, pa.float64()).take(points)
+            for name in [name for name in _IN_QUANTITY if name in columns]:
+                columns[f"quantity_{name}"] = _in_quantity(columns[name], reference, shown.quantity.power)
+        columns |= {name: columns.pop(name) for name in _LAST_COLUMNS}
+    coordinates = {
+        name: _coordinate(shown.points[name]).take(points) for name in (shown.points if is_main else shown.axes)
+    }
+    columns = {"combination": combinations, "method": labels} | columns
+    table = pa.table(
+        coordinates | {f"{name}_" if name in shown.points else name: cells for name, cells in columns.items()}
+    )
+    return table.replace_schema_metadata({"limitscan_format": str(FORMAT_VERSION)})
+
+
+def _coordinate(values: list[Any]) -> pa.Array:
+    if any(isinstance(value, str) for value in values):
+        return pa.array([str(value) for value in values], pa.string())
+    return pa.array(np.array(values, dtype=float), from_pandas=True)
+
+
+def _in_quantity(mu: pa.Array, reference: pa.Array, power: float) -> pa.Array:
+    """Return reference × μ^(1/power). No limit on μ is no limit on the quantity, even where the reference is 0."""
+    return pc.if_else(pc.is_inf(mu), mu, pc.multiply(reference, pc.power(mu, 1 / power)))
+
+
+def _for_spreadsheets(table: pa.Table) -> pa.Table:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+
+    def guard(text: pa.Array) -> pa.Array:
+        return pc.replace_substring_regex(text, r"^(\s*[=+\-@])", r"'\1")
+
+    columns = [guard(column) if column.type == pa.string() else column for column in table.columns]
+    return pa.table(columns, names=guard(pa.array(table.column_names)).to_pylist())

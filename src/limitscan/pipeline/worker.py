@@ -1,0 +1,143 @@
+"""One job: `python -m limitscan.pipeline.worker JOB`, in a run's working directory."""
+
+import gc
+import os
+import signal
+import sys
+import traceback
+from pathlib import Path
+from time import perf_counter
+
+import msgspec
+
+from limitscan import methods
+from limitscan.config.methods import SETTINGS
+from limitscan.errors import LimitscanError
+from limitscan.methods.results import Result
+from limitscan.model import codec
+from limitscan.pipeline.bank import Deferred, ShareMade, StoredBank
+from limitscan.pipeline.folder import write_atomically
+from limitscan.pipeline.jobs import PLAN, PROGRESS, RECEIPT, Plan, Progress, Receipt, Task, job_file
+from limitscan.pipeline.store import Store, StoredResult
+
+CHEAP = 0.1  # seconds of toys that are never worth putting off
+
+
+class Worker:
+    def __init__(self, job: str, work: Path) -> None:
+        self._files = {pattern: work / job_file(pattern, job) for pattern in (PLAN, PROGRESS, RECEIPT)}
+        self._plan = plan = msgspec.msgpack.decode(self._files[PLAN].read_bytes(), type=Plan)
+        self._models = dict(zip(plan.digests, codec.unpack(plan.models), strict=True))
+        self._settings = {label: SETTINGS[spec.name](**spec.settings) for label, spec in plan.methods.items()}
+        self._store = Store((work / plan.store).resolve(), plan.writer)
+        self._unsaved: list[tuple[str, bytes]] = []
+        self._receipt = Receipt()
+        self._progress = Progress()
+        self._parent = os.getppid()
+        self._reported = perf_counter()
+
+    def announce(self, note: str) -> None:
+        print(note)
+        self._progress.note = note
+        self._report()
+
+    def run(self) -> None:
+        """Do the plan's tasks, but for those that an earlier attempt at this job stored."""
+        stored = set(self._store.results.read(self._plan.writer))
+        started = perf_counter()
+        try:
+            for task in self._plan.tasks:
+                if task.key not in stored:
+                    self._do(task, CHEAP if perf_counter() - started > self._plan.budget else task.patience)
+                self._progress.seconds_done += task.seconds
+                self._report_if_due()
+        finally:
+            self._save()
+        self._report()
+        write_atomically(self._files[RECEIPT], msgspec.json.encode(self._receipt))
+
+    def _do(self, task: Task, patience: float) -> None:
+        started = perf_counter()
+        bank = StoredBank(
+            self._store,
+            task.models[0],
+            patience=patience,
+            share=task.share,
+            after_chunk=lambda: self._report_if_due(min(perf_counter() - started, task.seconds)),
+        )
+        outcome = ""
+        try:
+            outcome = self._attempt(task, bank)
+        finally:
+            bank.close(finished=outcome == "done")
+        self._receipt.chunks_made += bank.chunks_made
+        print(f"{task.title}: {outcome} ({perf_counter() - started:.3f} s)")
+
+    def _attempt(self, task: Task, bank: StoredBank) -> str:
+        try:
+            result = StoredResult(self._compute(task, bank).tables(), bank.series)
+            self._unsaved.append((task.key, _encode_result(result)))
+        except ShareMade:
+            return "made a share of its toys"
+        except Deferred as stop:
+            self._receipt.deferrals[task.key] = stop.deferral
+            return f"put off, with about {stop.deferral.seconds:.1f} s of toys to go"
+        except (OSError, MemoryError):
+            raise  # the job's trouble, not the point's: another attempt may have more room
+        except Exception as error:
+            foreseen = isinstance(error, LimitscanError)
+            if not foreseen:
+                traceback.print_exc(file=sys.stdout)
+            self._receipt.failures[task.key] = str(error) if foreseen else f"{type(error).__name__}: {error}"
+            return f"failed: {error}"
+        return "done"
+
+    def _compute(self, task: Task, bank: StoredBank) -> Result:
+        name, settings = self._plan.methods[task.label].name, self._settings[task.label]
+        models = [self._models[digest] for digest in task.models]
+        if task.coordinates is not None:
+            return methods.compute_joint(name, models, task.coordinates, settings, bank)
+        result = methods.compute(name, models[0], settings, bank)
+        # Methods keep a model's compiled arrays with it, which would add up over a long job.
+        vars(models[0]).clear()
+        return result
+
+    def _report_if_due(self, seconds_into_task: float = 0.0) -> None:
+        if perf_counter() - self._reported < self._plan.report_every:
+            return
+        self._save()
+        if os.getppid() != self._parent or not self._files[PLAN].exists():
+            raise SystemExit("The run that started this job has ended.")
+        self._report(seconds_into_task)
+
+    def _report(self, seconds_into_task: float = 0.0) -> None:
+        progress = Progress(self._progress.seconds_done + seconds_into_task, self._progress.note)
+        write_atomically(self._files[PROGRESS], msgspec.json.encode(progress))
+        sys.stdout.flush()
+        self._reported = perf_counter()
+
+    def _save(self) -> None:
+        unsaved, self._unsaved = self._unsaved, []
+        if unsaved:
+            self._store.results.append(unsaved)
+
+
+_encode_result = msgspec.msgpack.Encoder(enc_hook=lambda numpy_value: numpy_value.tolist()).encode
+
+
+def main(job: str) -> None:
+    # A scheduler sends SIGTERM before it kills. As an exception, it lets finished work be saved.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("Terminated."))
+    gc.disable()  # imports make many objects and no garbage
+    from limitscan.fitting import compile_kernels
+
+    worker = Worker(job, Path())
+    compile_kernels(announce=worker.announce)
+    gc.freeze()
+    gc.enable()
+    worker.run()
+    os._exit(0)  # all is written, and unloading numba would take a further 0.2 s
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,143 @@
+"""What the Snakefile's rules call. Only Snakemake's main process has a run: a cluster job needs only its plan."""
+
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from itertools import count
+from math import ceil
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, unquote
+
+import msgspec
+
+from limitscan.errors import InputError, LimitscanError
+from limitscan.methods import METHODS
+from limitscan.pipeline.jobs import PLAN, RECEIPT, TOY_RULE, Request, job_file
+
+if TYPE_CHECKING:
+    from limitscan.pipeline.rounds import Rounds
+    from limitscan.pipeline.run import Run
+
+JOB_RULES = (*METHODS, TOY_RULE)
+ROUND = "steps/round-{round}"
+GATHERED = "steps/gathered"
+PUBLISHED = "steps/published"
+CHECKED = "steps/checked"
+_WORK_VARIABLE = "LIMITSCAN_WORK"
+_BASE_MEGABYTES = 1200  # Python, numba and a first compilation
+_BASE_MINUTES = 10
+
+prepared: "Run | None" = None  # `limitscan run` leaves its run here, and reports on it itself
+
+
+class Driver:
+    """The link between a run and a Snakemake workflow."""
+
+    run: "Run"
+
+    def __init__(self, workflow: Any, *, example: Path) -> None:
+        self._workflow = workflow
+        if not workflow.is_main_process:
+            os.chdir(unquote(os.environ[_WORK_VARIABLE]))
+            return
+        try:
+            self.run = prepared or self._prepare(example)
+        except InputError as error:
+            print(error, file=sys.stderr)
+            sys.exit(2)
+        # From here on every path is relative, so no shell, and no Snakemake pattern, sees a user's text.
+        os.chdir(self.run.folder.work)
+        os.environ[_WORK_VARIABLE] = quote(str(self.run.folder.work))
+        workflow.register_envvars(_WORK_VARIABLE)
+
+    def _prepare(self, example: Path) -> "Run":
+        """Begin the run for plain `snakemake`. Snakemake's own reading of the config file is not used."""
+        from snakemake.logging import logger
+
+        from limitscan.pipeline.run import Run
+
+        files, values = self._workflow.overwrite_configfiles, dict(self._workflow.config_settings.config)
+        out = values.pop("out", None)
+        if len(files) > 1 or values:
+            raise InputError("Configs are never merged. Give one --configfile, and no --config but out=DIR.")
+        run = Run(files[0] if files else example, None if out is None else Path(str(out)), say=logger.info)
+        run.begin(dry_in=self._workflow.snakemake_tmp_dir if self._workflow.output_settings.dryrun else None)
+        return run
+
+    def targets(self, _: Any) -> list[str]:
+        if self._rounds().jobs(0) or self._forced() or not self.run.is_up_to_date():
+            return [CHECKED]
+        if not self._workflow.output_settings.dryrun:
+            self.run.conclude()
+        return []
+
+    def on_start(self) -> None:
+        if prepared:
+            # Snakemake's own answer to `kill` is to wait for the running jobs, however long they take.
+            signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGINT))
+        if self._rounds().jobs(0):
+            threading.Thread(target=_import_outputs).start()  # while this process has only to wait
+
+    def receipts_before(self, wildcards: Any) -> list[str]:
+        return [RECEIPT.format(job=job) for job in self._rounds().jobs(int(wildcards.round) - 1)]
+
+    def last_round(self, checkpoint: Any) -> list[str]:
+        """Return the last checkpoint's output. `get` raises for one that is yet to run, and Snakemake then runs it."""
+        outputs = []
+        for number in count():
+            if not self._rounds().jobs(number):
+                break
+            outputs = list(checkpoint.get(round=number + 1).output)
+        return outputs
+
+    def check(self) -> None:
+        """Fail the workflow if a point failed, now that the others' tables and figures are written."""
+        if not prepared:
+            from limitscan.pipeline.closing import closing_lines
+
+            self.run.say(closing_lines(self.run))
+            if self.run.failures:
+                raise LimitscanError("Some points failed.")
+
+    def _forced(self) -> set[str]:
+        settings = self._workflow.dag_settings
+        return set(JOB_RULES) if settings.forceall else set(settings.forcerun)
+
+    def _rounds(self) -> "Rounds":
+        """Return the rounds, planned when first asked for: Snakemake's settings are not complete before."""
+        workflow, run = self._workflow, self.run
+        if run.rounds:
+            return run.rounds
+        if forced := self._forced() & set(METHODS):
+            run.force(forced)
+        if workflow.execution_settings:
+            # The steps that follow the jobs need this process: it holds the run and the folder's lock.
+            workflow.execution_settings.use_threads = True
+        cluster = workflow.nodes is not None and workflow.non_local_exec_or_dryrun
+        return run.plan(workflow.nodes if cluster else workflow.resource_settings.cores or 1, cluster=cluster)
+
+
+def _import_outputs() -> None:
+    with suppress(Exception):  # whoever needs the modules will report it
+        import_module("limitscan.pipeline.tables")
+        import_module("limitscan.outputs.write")
+
+
+@cache
+def _request(plan: Path) -> Request:
+    return msgspec.msgpack.decode(plan.read_bytes(), type=Request)
+
+
+def megabytes(wildcards: Any, attempt: int) -> int:
+    request = _request(job_file(PLAN, wildcards.job).absolute())
+    return ceil(_BASE_MEGABYTES + request.megabytes) * 2 ** (attempt - 1)
+
+
+def minutes(wildcards: Any, attempt: int) -> int:
+    request = _request(job_file(PLAN, wildcards.job).absolute())
+    return ceil(_BASE_MINUTES + 3 * request.seconds / 60) * 2 ** (attempt - 1)

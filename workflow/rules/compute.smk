@@ -1,0 +1,43 @@
+"""The fan-out: a rule for each method, and `toys` for shares of a costly point's toys.
+
+Results go to the store, which is no rule's output, since Snakemake deletes outputs before a job. A job's output is its
+receipt.
+"""
+
+import sys
+
+
+for position, job_rule in enumerate(steps.JOB_RULES):
+
+    rule:
+        name:
+            job_rule
+        wildcard_constraints:
+            job=rf"{job_rule}-\d+-\d+",
+        input:
+            jobs.PLAN,
+        output:
+            jobs.RECEIPT,
+        log:
+            jobs.LOG,
+        # One rule's jobs are equally long, so they should run side by side.
+        priority: len(steps.JOB_RULES) - position
+        resources:
+            mem_mb=steps.megabytes,
+            runtime=steps.minutes,
+            disk_mb=1000,
+        params:
+            python=lambda _: sys.executable,
+        shell:
+            "exec {params.python:q} -m limitscan.pipeline.worker {wildcards.job} >> {log} 2>&1"
+
+
+checkpoint next_round:
+    """Pack the toys that the last round timed and put off."""
+    localrule: True
+    input:
+        driver.receipts_before,
+    output:
+        touch(steps.ROUND),
+    run:
+        driver.run.advance()
