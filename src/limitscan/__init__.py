@@ -15,6 +15,8 @@ _HOMES = {
     "cls_limit": "methods.cls",
     "hypotest": "methods.hypotest",
     "fc_interval": "methods.fc",
+    "plot": "outputs.plotting",
+    "list_figures": "outputs.plotting",
 }
 __all__ = list(_HOMES)
 

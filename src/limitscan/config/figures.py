@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from math import isclose
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, FiniteFloat, field_validator
 
 from limitscan.errors import InputError
 

@@ -1,0 +1,74 @@
+"""Observed and expected exclusion contours in a plane."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
+
+from limitscan.outputs.exclusions import THEORY_CURVES, Exclusion
+from limitscan.outputs.figures.labels import band_labels, caption_of, theory_label, title_of
+from limitscan.outputs.figures.plane_frame import draw_context, draw_contour, mark, mark_gaps, marker_size, set_frame
+from limitscan.outputs.figures.plot import Plot
+from limitscan.outputs.figures.style import COLOURS, MARKERS, OUTER_BAND, THEORY_COLOURS
+from limitscan.outputs.findings import Findings
+from limitscan.outputs.slices import Slice
+
+
+def plots(findings: Findings) -> Iterator[Plot]:
+    for plane, limits in findings.panels(planes=True):
+        for exclusion in findings.exclusions_in(plane, limits):
+            theory = exclusion.theory if exclusion.theory in plane.run.presentation.theories else ""
+            what = f"What the {limits.kind} excludes of the {exclusion.theory} theory"
+            yield Plot(
+                name=f"contours_{plane.name}_{limits.combination}_{limits.method}_{theory}",
+                caption=caption_of(limits, plane.fixed, what),
+                title=title_of(limits, plane.fixed, theory and theory_label(plane.run, theory), limits.level),
+                draw=partial(_draw, plane, exclusion),
+            )
+
+
+def _draw(plane: Slice, exclusion: Exclusion, ax: Axes) -> None:
+    main = "observed" if "observed" in exclusion.margins else "expected"
+    has_line = bool(exclusion.contours.get(main))
+    set_frame(ax, plane, padding=0.0 if has_line else 0.04)
+    red = THEORY_COLOURS[0]
+    if (area := exclusion.area("observed")) and len(area):
+        ax.add_artist(PathPatch(area, label="Observed", facecolor=red, alpha=0.07, lw=0, zorder=0.5))
+    draw_contour(ax, exclusion, "observed", label="Observed", color=red, lw=2.2, zorder=2.2)
+    for curve in THEORY_CURVES:
+        draw_contour(ax, exclusion, curve, label="Observed ± 1σ (theory)", color=red, ls=":", lw=1.3)
+    draw_contour(ax, exclusion, "expected", label="Expected", color="black", ls="--", lw=1.4)
+    _band(ax, exclusion)
+    if not has_line and main in exclusion.margins:
+        _verdicts(ax, plane, exclusion.margins[main], "Excluded" if main == "observed" else "Expected to be excluded")
+    _calculators(ax, plane, exclusion)
+    mark_gaps(ax, plane, exclusion.limits)
+    draw_context(ax, plane)
+
+
+def _band(ax: Axes, exclusion: Exclusion) -> None:
+    wide, narrow = exclusion.area("expected_m1"), exclusion.area("expected_p1")
+    if wide and narrow is not None and any(exclusion.contours[curve] for curve in ("expected_m1", "expected_p1")):
+        # An outline that runs the other way round cuts a hole.
+        narrow.should_simplify = False
+        holes = [Path(outline[::-1], closed=True) for outline in narrow.to_polygons()]
+        label = band_labels(exclusion.limits)[0]
+        ax.add_artist(PathPatch(Path.make_compound_path(wide, *holes), label=label, facecolor=OUTER_BAND, lw=0))
+
+
+def _verdicts(ax: Axes, plane: Slice, margin: np.ndarray, label: str) -> None:
+    """Without a contour to tell them apart, show which points are excluded."""
+    size = marker_size(plane)
+    mark(ax, plane, margin > 0, label, marker="o", color=THEORY_COLOURS[0], ms=size)
+    mark(ax, plane, margin <= 0, f"Not {label.lower()}", marker="o", color="#555555", mfc="white", ms=size)
+
+
+def _calculators(ax: Axes, plane: Slice, exclusion: Exclusion) -> None:
+    used = exclusion.limits.rows["calculator"]
+    names = sorted(used.iloc[plane.points].dropna().unique())
+    for index, name in enumerate(names if len(names) > 1 else ()):
+        style = {"marker": MARKERS[index + 1], "color": COLOURS[index], "mfc": "none" if index % 2 else None}
+        mark(ax, plane, used.to_numpy() == name, name.capitalize(), ms=0.6 * marker_size(plane), mew=0.6, **style)

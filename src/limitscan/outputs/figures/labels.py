@@ -1,0 +1,95 @@
+"""The words on a figure."""
+
+import re
+from statistics import NormalDist
+from typing import Any
+
+from limitscan.outputs.limits import NOMINAL, Limits
+from limitscan.outputs.run import Run
+from limitscan.outputs.text import is_valid_math, number
+
+_WORD = re.compile(r"(?:(?<!\\)\$[^$]*\$|\S)+")
+_MARKUP = re.compile(r"\\[A-Za-z]+|[${}^_]")
+
+
+def literal(name: str) -> str:
+    return name.replace("$", r"\$")
+
+
+def typeset(label: str) -> str:
+    """Return a label for matplotlib: with its formulas, or letter for letter if they cannot be typeset."""
+    return label if "$" not in label or is_valid_math(label) else literal(label)
+
+
+def label_of(run: Run, name: str) -> str:
+    """Return the label of an axis, a combination, a method, a theory or a text value."""
+    return typeset(run.settings.labels.get(name, name))
+
+
+def wrapped(label: str, width: int) -> str:
+    """Break a label into lines of about `width` characters, never inside a formula."""
+    lines = []
+    for paragraph in label.split("\n"):
+        lines.append("")
+        for word in _WORD.findall(paragraph):
+            if lines[-1] and printed_length(f"{lines[-1]} {word}") > width:
+                lines.append("")
+            lines[-1] = f"{lines[-1]} {word}".lstrip()
+    return "\n".join(lines)
+
+
+def printed_length(label: str) -> int:
+    return max(len(_MARKUP.sub("", line) if "$" in line else line) for line in label.split("\n"))
+
+
+def coordinates_label(run: Run, coordinates: dict[str, Any]) -> str:
+    parts = []
+    for name, value in coordinates.items():
+        symbol, unit = run.split_label(name)
+        if isinstance(value, str) and value in run.settings.labels:
+            parts.append(label_of(run, value))
+        else:
+            parts.append(f"{typeset(symbol)} = {literal(number(value, digits=10))} {typeset(unit)}".strip())
+    return ", ".join(parts)
+
+
+def title_of(limits: Limits, coordinates: dict[str, Any], *more: str, combination: bool = True) -> str:
+    """Return the heading of a legend: which combination and which points the figure shows."""
+    run = limits.run
+    named = combination and (len(run.presentation.combinations) > 1 or limits.combination in run.settings.labels)
+    parts = [label_of(run, limits.combination) if named else "", coordinates_label(run, coordinates), *more]
+    return ", ".join(filter(None, parts))
+
+
+def caption_of(limits: Limits, coordinates: dict[str, Any], what: str) -> str:
+    source = f"Combination {limits.combination}, method {limits.method}"
+    return f"{what}. {', '.join(filter(None, [source, limits.run.describe(coordinates)]))}."
+
+
+def quantity_label(limits: Limits, *, in_mu: bool) -> str:
+    quantity = limits.run.presentation.quantity
+    if quantity is None or in_mu:
+        return r"$\mu$"
+    return typeset(quantity.label or "the signal") + (f" [{typeset(quantity.unit)}]" if quantity.unit else "")
+
+
+def limit_label(limits: Limits, *, in_mu: bool, level: bool = True) -> str:
+    """Return the label of an axis of limits, such as `95% CL upper limit on σ [fb]`."""
+    if limits.tests_only:
+        return r"CL$_\mathrm{s}$ at $\mu$ = 1"
+    noun = "interval" if limits.is_interval else "upper limit"
+    return f"{f'{limits.level} {noun}' if level else 'Upper limit'} on {quantity_label(limits, in_mu=in_mu)}"
+
+
+def theory_label(run: Run, theory: str) -> str:
+    if theory == NOMINAL and theory not in run.presentation.theories and theory not in run.settings.labels:
+        return r"Theory ($\mu$ = 1)"
+    return label_of(run, theory)
+
+
+def band_labels(limits: Limits) -> list[str]:
+    """Return the names of the inner and the outer band: in σ where those are round numbers, else as coverage."""
+    return [
+        f"Expected ± {sigma:g}σ" if round(sigma, 1) == sigma else f"{200 * NormalDist().cdf(sigma) - 100:.3g}% expected"
+        for sigma in limits.bands
+    ]

@@ -1,0 +1,131 @@
+"""Place the legend and the experiment's label where they cover nothing, making room above the curves."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.legend import Legend
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.transforms import Bbox
+
+from limitscan.config.figures import Figures
+from limitscan.outputs.figures.labels import printed_length, wrapped
+from limitscan.outputs.figures.style import add_header
+
+_GAP = 0.035  # to the frame and to the curves, as a fraction of the frame
+_MOST_STRETCH = 1.9  # of the y range. A legend that needs more room goes beside the frame
+
+
+def finish(ax: Axes, title: str, settings: Figures) -> None:
+    """Add the header and the legend. A y range that is locked with `lock_range` stays as it is."""
+    outlines = _outlines(ax)
+    most = 1.0 if ax.get_gid() == "locked" else _MOST_STRETCH
+    header = add_header(ax, settings, inside=True)
+    boxes = [box for box in (_box(ax, text) for text in header if text.get_text()) if box.y0 < 1]
+    taken = Bbox.union(boxes) if boxes else None
+    stretch = _stretch_to_clear(outlines, taken) if taken else 1.0
+    if stretch > most:
+        for text in header:
+            text.remove()
+        add_header(ax, settings, inside=False)
+        taken, stretch = None, 1.0
+    stretch = max(stretch, _place_legend(ax, title, outlines, taken, most))
+    scale = ax.yaxis.get_transform()
+    bottom, top = scale.transform(np.array(ax.get_ylim()))
+    ax.set_ylim(*scale.inverted().transform(np.array([bottom, bottom + (top - bottom) * stretch])))
+    ax.set_xlabel(wrapped(ax.get_xlabel(), 62))
+    ax.set_ylabel(wrapped(ax.get_ylabel(), 46))
+    for axis in (ax.xaxis, ax.yaxis):
+        label_log_ticks(axis)
+
+
+def lock_range(ax: Axes) -> None:
+    ax.set_gid("locked")
+
+
+def label_log_ticks(axis: Axis) -> None:
+    """Label a short logarithmic axis 0.2, 0.5, 1, 2, where powers of ten would be too few."""
+    low, high = sorted(axis.get_view_interval())
+    if axis.get_scale() == "log" and low >= 1e-3 and high <= 1e5 and 3 < high / low < 150:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axis.set_minor_formatter(NullFormatter())
+
+
+def _place_legend(ax: Axes, title: str, outlines: np.ndarray, taken: Bbox | None, most: float) -> float:
+    """Put the legend where it needs the least room, and return by how much the y range must be stretched for it."""
+    entries: dict[str, tuple[Artist, ...]] = {}
+    for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
+        # Artists with one label, such as a curve and its band, share an entry.
+        label = wrapped(label, 40)
+        entries[label] = (*entries.get(label, ()), handle)
+    if not entries and not title:
+        return 1.0
+    two_columns = len(entries) > 4 and taken is None and max(map(printed_length, entries)) <= 28
+    for columns in (2, 1) if two_columns else (1,):
+        legend = _legend(ax, entries, title, columns)
+        size = _box(ax, legend)
+        places = [(_stretch_to_clear(outlines, box), box) for box in _places(size.width, size.height, taken)]
+        stretch, box = min(places, key=lambda place: place[0], default=(np.inf, size))
+        if stretch <= most:
+            legend.set_bbox_to_anchor((box.x0, box.y1))
+            return stretch
+    if ax.child_axes:  # a colour bar stands on the right
+        legend = _legend(ax, entries, title, 2)
+        legend.set_bbox_to_anchor((0, -0.22))
+    else:
+        legend.set_bbox_to_anchor((1 + _GAP, 1))
+    return 1.0
+
+
+def _legend(ax: Axes, entries: dict[str, Any], title: str, columns: int) -> Legend:
+    return ax.legend(
+        list(entries.values()),
+        list(entries),
+        title=wrapped(title, 40 if columns == 1 else 60),
+        ncols=columns,
+        loc="upper left",
+        alignment="left",
+    )
+
+
+def _places(width: float, height: float, taken: Bbox | None) -> list[Bbox]:
+    """Return boxes along the top of the frame, from right to left, each below the header if it is in the way."""
+    if width > 1 - 2 * _GAP:
+        return []
+    places = []
+    for left in np.linspace(1 - _GAP - width, _GAP, 3):
+        top = taken.y0 - _GAP / 2 if taken and left < taken.x1 + _GAP / 2 else 1 - _GAP
+        places.append(Bbox.from_bounds(left, top - height, width, height))
+    return places
+
+
+def _box(ax: Axes, artist: Artist) -> Bbox:
+    return artist.get_window_extent().transformed(ax.transAxes.inverted())
+
+
+def _outlines(ax: Axes) -> np.ndarray:
+    """Return the vertices of all that is drawn, as fractions of the frame, with a row of NaN between artists."""
+    ax.get_ylim()  # settles automatic ranges
+    drawn: list[Any] = [(artist, artist.get_path()) for artist in (*ax.lines, *ax.patches)]
+    drawn += [(artist, path) for artist in ax.collections for path in artist.get_paths()]
+    gap = np.full((1, 2), np.nan)
+    pieces = [gap]
+    for artist, path in drawn:
+        pieces += [(artist.get_transform() - ax.transAxes).transform(path.vertices), gap]
+    return np.concatenate(pieces)
+
+
+def _stretch_to_clear(outlines: np.ndarray, box: Bbox) -> float:
+    """Return by how much the y range must be stretched for everything to pass below the box."""
+    if box.y0 <= 2 * _GAP:
+        return np.inf
+    x, y = outlines.T
+    left, right = box.x0 - _GAP / 2, box.x1 + _GAP / 2
+    heights = [y[(x >= left) & (x <= right)]]
+    for side in (left, right):
+        before = np.flatnonzero((x[:-1] - side) * (x[1:] - side) < 0)
+        heights.append(y[before] + (y[before + 1] - y[before]) * (side - x[before]) / (x[before + 1] - x[before]))
+    return max(1.0, np.nanmax(np.concatenate([[0.0], *heights])) / (box.y0 - _GAP))

@@ -1,0 +1,95 @@
+"""Observed and expected limits, or intervals, along one axis."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from limitscan.outputs.figures.earlier import draw_earlier
+from limitscan.outputs.figures.labels import caption_of, limit_label, title_of
+from limitscan.outputs.figures.line_frame import MOST_MARKERS, LimitFrame
+from limitscan.outputs.figures.plot import Plot
+from limitscan.outputs.figures.style import COLOURS, MARKERS
+from limitscan.outputs.findings import Findings
+from limitscan.outputs.limits import CURVES, Limits
+from limitscan.outputs.slices import Slice
+
+
+def plots(findings: Findings) -> Iterator[Plot]:
+    for line, limits in findings.panels(planes=False):
+        yield Plot(
+            name=f"limits_{line.name}_{limits.combination}_{limits.method}",
+            caption=caption_of(limits, line.fixed, limits.kind),
+            title=title_of(limits, line.fixed, "Feldman-Cousins" if limits.settings["method"] == "fc" else ""),
+            draw=partial(_draw, line, limits),
+        )
+
+
+def _draw(line: Slice, limits: Limits, ax: Axes) -> None:
+    frame = LimitFrame(ax, [line])
+    points = line.points[limits.present[line.points]]
+    ranges = _ranges_of_mu(frame, limits, points)
+    ends = [np.ravel(found[1:]) for found in ranges.values()]
+    frame.fit(limits, points, [*(frame.values(limits, curve)[points] for curve in CURVES), *ends])
+    ax.set_ylabel(limit_label(limits, in_mu=line.view.limits_in == "mu"))
+
+    _observed(frame, limits, points)
+    frame.curve(points, frame.values(limits, "expected"), label="Expected (median)", color="black", ls="--", lw=1.3)
+    frame.expected_bands(limits, points)
+    if limits.has("sensitivity"):
+        frame.curve(points, frame.values(limits, "sensitivity"), label="Sensitivity (mean)", color="black", ls=":")
+    _excluded_ranges(frame, ranges)
+    frame.theories(limits, points)
+    draw_earlier(ax, line.run, line.view)
+    main = "observed" if limits.has("observed") else "expected"
+    _calculators(frame, limits, points, frame.values(limits, main))
+    frame.flag(points[np.isinf(limits.values(main)[points])], "No finite limit", "^", "#555555")
+    frame.flag(points[limits.rows["status"].to_numpy()[points] == "empty"], "Empty interval", "v", "#555555")
+    frame.flag(points[limits.failed[points]], "Failed", "x", "#b2182b")
+
+
+def _observed(frame: LimitFrame, limits: Limits, points: np.ndarray) -> None:
+    upper, lower = frame.values(limits, "observed"), frame.values(limits, "observed_lower")
+    if np.isnan(upper[points]).all():
+        return
+    label = "Observed upper end" if limits.is_interval else "Observed"
+    frame.curve(points, upper, label=label, color="black", zorder=2.2)
+    if len(points) <= MOST_MARKERS:
+        frame.marks(points, upper, label=label, color="black", marker="o", ms=3.5, zorder=2.2)
+    if (lower[points] > 0).any():
+        style = {"label": "Observed lower end", "color": COLOURS[0], "zorder": 2.2}
+        frame.curve(points, frame.reach(lower)[0], **style)
+        frame.marks(points[lower[points] > 0], lower, marker="^", ms=4.5 if len(points) <= MOST_MARKERS else 2, **style)
+
+
+def _calculators(frame: LimitFrame, limits: Limits, points: np.ndarray, values: np.ndarray) -> None:
+    """Mark each point's calculator on the main curve, when they differ."""
+    used = limits.rows["calculator"].iloc[points]
+    if used.nunique() > 1:
+        for index, name in enumerate(sorted(used.dropna().unique())):
+            own = points[(used == name).to_numpy(dtype=bool, na_value=False)]
+            style = {"marker": MARKERS[index + 1], "color": COLOURS[index], "mfc": "white" if index % 2 else None}
+            sparse = own[:: -(-len(points) // MOST_MARKERS)]
+            frame.marks(sparse, values, label=name.capitalize(), ms=5.5, zorder=2.3, **style)
+
+
+def _ranges_of_mu(frame: LimitFrame, limits: Limits, points: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the x, the lower and the upper end of the observed and the expected excluded ranges of μ."""
+    table = limits.excluded_mu[limits.excluded_mu.index.isin(points)]
+    ranges = {}
+    for curve in ("observed", "expected"):
+        rows = table[table["curve"] == curve]
+        if len(rows):
+            at, ends = rows.index.to_numpy(), rows[["mu_low", "mu_high"]].to_numpy(dtype=float).T
+            shown = ends if frame.view.limits_in == "mu" else limits.in_quantity(ends, at)
+            ranges[curve] = np.vstack([frame.x[at], shown])
+    return ranges
+
+
+def _excluded_ranges(frame: LimitFrame, ranges: dict[str, np.ndarray]) -> None:
+    styles = {"observed": ("#222222", 1.6, 2.1), "expected": ("#8db8dd", 5, 1.4)}
+    for curve, (x, low, high) in ranges.items():
+        colour, width, zorder = styles[curve]
+        label = f"Excluded range, {curve}"
+        frame.ax.vlines(x, *frame.reach(low, high), label=label, color=colour, lw=width, zorder=zorder)

@@ -1,0 +1,35 @@
+"""The distribution of the limit without signal at one point."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from limitscan.outputs.figures.labels import band_labels, limit_label
+from limitscan.outputs.figures.per_point import column, point_plots, steps
+from limitscan.outputs.figures.plot import Plot
+from limitscan.outputs.figures.style import INNER_BAND, OUTER_BAND
+from limitscan.outputs.findings import Findings
+from limitscan.outputs.limits import CURVES, Limits
+
+
+def plots(findings: Findings) -> Iterator[Plot]:
+    caption = "The limits that experiments without signal would set"
+    return point_plots(findings, "limit_distribution", caption, _draw, table="limit_distribution", calculator="toys")
+
+
+def _draw(limits: Limits, point: int, rows: pd.DataFrame, ax: Axes) -> None:
+    rows = rows[np.isfinite(column(rows, "mu_high"))].sort_values("mu_low")
+    x, y = steps(column(rows, "mu_low"), column(rows, "mu_high"), column(rows, "probability"))
+    limit = {curve: limits.values(curve)[point] for curve in CURVES}
+    top = 1.05 * y.max()
+    for curve, label, dashes in (("observed", "Observed", "-"), ("expected", "Expected (median)", "--")):
+        if np.isfinite(limit[curve]):
+            ax.plot([limit[curve]] * 2, [0, top], label=label, color="black", ls=dashes, zorder=2.2)
+    for sigma, label, colour in zip((1, 2), band_labels(limits), (INNER_BAND, OUTER_BAND), strict=True):
+        within = np.clip(x, limit[f"expected_m{sigma}"], limit[f"expected_p{sigma}"])
+        ax.fill_between(within, 0, y, label=label, color=colour, lw=0, zorder=1 - sigma / 10)
+    ax.plot(x, y, label="Toys without signal", color="#555555", lw=1)
+    ax.set(xlabel=limit_label(limits, in_mu=True), ylabel="Probability per bin", ylim=(0, 1.05 * top))
+    ax.set_xlim(0, 1.05 * max(x[-1], np.nan_to_num(limit["observed"], posinf=0)))

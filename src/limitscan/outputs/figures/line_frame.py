@@ -1,0 +1,145 @@
+"""What figures along one axis share: the x axis, curves with gaps, bands, theories and marks."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from limitscan.outputs.figures.earlier import earlier_results
+from limitscan.outputs.figures.labels import band_labels, label_of, theory_label, wrapped
+from limitscan.outputs.figures.layout import lock_range
+from limitscan.outputs.figures.style import INNER_BAND, OUTER_BAND, THEORY_COLOURS, THEORY_DASHES
+from limitscan.outputs.limits import Limits
+from limitscan.outputs.slices import Slice
+
+MOST_MARKERS = 60  # on one curve; more would merge
+MOST_VECTORS = 3_000  # points of one artist; more go into a PDF as an image
+_LOWEST_CLS = 1e-6
+
+
+class LineFrame:
+    """Axes that show slices along x. Values are given for every point of the run."""
+
+    def __init__(self, ax: Axes, lines: list[Slice]) -> None:
+        self.ax, self.view, self.run = ax, lines[0].view, lines[0].run
+        points = np.concatenate([line.points for line in lines])
+        column = self.run.points.get(self.view.x, pd.Series([self.run.presentation.name]))
+        self.is_continuous = lines[0].is_numeric and column[points].nunique() > 1
+        self._is_log = self.is_continuous and all(line.is_log(self.view.x) for line in lines)
+        ax.set_xlabel(label_of(self.run, self.view.x))
+        if self.is_continuous:
+            self.x = column.to_numpy()
+            ax.set_xscale("log" if self._is_log else "linear")
+            ax.set_xlim(*self.view.x_range or (self.x[points].min(), self.x[points].max()))
+        else:
+            self._name_places(column, column[points].unique())
+
+    def _name_places(self, column: pd.Series, values: Any) -> None:
+        self.x = pd.Index(values).get_indexer(pd.Index(column)).astype(float)
+        names = [label_of(self.run, value) if isinstance(value, str) else f"{value:.10g}" for value in values]
+        step = -(-len(names) // 30)
+        crowded = max(map(len, names)) * len(names) > 50
+        slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+        self.ax.set_xticks(range(0, len(names), step), [wrapped(name, 30) for name in names[::step]], **slant)
+        self.ax.set_xticks([], minor=True)
+        self.ax.set_xlim(-0.75, len(names) - 0.25)
+
+    def set_y_range(self, values: Iterable[np.ndarray], *, floor: float = 0.0) -> None:
+        """Choose a scale and a range that show all the finite `values`."""
+        shown = np.concatenate(list(values))
+        shown = np.maximum(shown[np.isfinite(shown) & (shown > 0)], floor)
+        low, high = (shown.min(), shown.max()) if len(shown) else (0.1, 10.0)
+        scale = self.view.limit_scale
+        if scale == "auto":
+            scale = "log" if high > 8 * low and (self.view.y_range or (1,))[0] > 0 else "linear"
+        self.ax.set_yscale(scale)
+        room = max(high / low, 10) ** 0.07
+        self.ax.set_ylim(*self.view.y_range or ((low / room, high * room) if scale == "log" else (0, 1.08 * high)))
+        if self.view.y_range:
+            lock_range(self.ax)
+
+    def curve(self, points: np.ndarray, values: np.ndarray, **style: Any) -> None:
+        """Draw a curve. It breaks at points without a finite value."""
+        x, (y,) = self._track(points, np.where(np.isfinite(values), values, np.nan))
+        self.ax.plot(x, y, **style)
+
+    def band(self, points: np.ndarray, low: np.ndarray, high: np.ndarray, **style: Any) -> None:
+        """Draw a band. An infinite upper end runs off the frame."""
+        x, (low, high) = self._track(points, np.where(np.isfinite(low), low, np.nan), high)
+        self.ax.fill_between(x, *self.reach(low, high), rasterized=len(x) > MOST_VECTORS, **style)
+
+    def reach(self, *ends: np.ndarray) -> list[np.ndarray]:
+        """Return values with zero and infinity replaced by heights well beyond the frame."""
+        bottom, top = self.ax.get_ylim()
+        if self.ax.get_yscale() == "linear":
+            return [np.minimum(end, 100 * top) for end in ends]
+        return [np.clip(end, bottom * (bottom / top), top * (top / bottom) ** 4) for end in ends]
+
+    def marks(self, points: np.ndarray, values: np.ndarray, **style: Any) -> None:
+        self.ax.plot(self.x[points], values[points], ls="", rasterized=len(points) > MOST_VECTORS, **style)
+
+    def flag(self, points: np.ndarray, label: str, marker: str, colour: str) -> None:
+        """Mark points at the foot of the frame."""
+        if len(points):
+            height, transform = np.full(len(self.x), 0.035), self.ax.get_xaxis_transform()
+            self.marks(points, height, label=label, marker=marker, color=colour, ms=6, mew=1.5, transform=transform)
+
+    def _track(self, points: np.ndarray, *columns: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Return the x and the values to draw. A point without a neighbour is given some width, to be seen."""
+        drawn = ~np.isnan([column[points] for column in columns]).any(axis=0)
+        padded = np.pad(drawn, 1)
+        alone = drawn & ~(self.is_continuous & (padded[:-2] | padded[2:]))
+        copies = np.where(alone, 3, 1)
+        repeated = np.repeat(points, copies)
+        shift = np.zeros(len(repeated))
+        starts = (np.cumsum(copies) - copies)[alone]
+        shift[starts], shift[starts + 1], shift[starts + 2] = -1, 1, np.nan
+        left, right = self.ax.get_xlim()
+        if self._is_log:
+            x = self.x[repeated] * (right / left) ** (0.015 * shift)
+        else:
+            x = self.x[repeated] + shift * (0.015 * (right - left) if self.is_continuous else 0.35)
+        return x, [column[repeated] for column in columns]
+
+
+class LimitFrame(LineFrame):
+    """Axes that show limits along x, in the view's unit."""
+
+    def shown(self, limits: Limits, mu: np.ndarray) -> np.ndarray:
+        return mu if self.view.limits_in == "mu" else limits.in_quantity(mu)
+
+    def values(self, limits: Limits, curve: str) -> np.ndarray:
+        return self.shown(limits, limits.values(curve))
+
+    def fit(self, limits: Limits, points: np.ndarray, values: list[np.ndarray]) -> None:
+        """Set the y range to show `values`, earlier results, and of each theory at least the nearest part."""
+        shown = np.concatenate([*values, *(y for _, y in earlier_results(self.run, self.view).values())])
+        shown = shown[np.isfinite(shown) & (shown > 0)]
+        nearest = []
+        for theory in self._theories(limits):
+            heights = theory[points][theory[points] > 0]
+            if len(heights) and len(shown):
+                nearest += [min(heights.max(), shown.min()), max(heights.min(), shown.max())]
+        self.set_y_range([shown, np.array(nearest)], floor=_LOWEST_CLS if limits.tests_only else 0)
+
+    def _theories(self, limits: Limits) -> list[np.ndarray]:
+        if limits.tests_only:
+            return [np.full(len(self.x), 1 - limits.cl)]
+        return [self.shown(limits, prediction.mu) for prediction in limits.predictions.values()]
+
+    def expected_bands(self, limits: Limits, points: np.ndarray) -> None:
+        for sigma, label, colour in zip((1, 2), band_labels(limits), (INNER_BAND, OUTER_BAND), strict=True):
+            low, high = (self.values(limits, f"expected_{side}{sigma}") for side in "mp")
+            if np.isfinite(low[points]).any():
+                self.band(points, low, high, label=label, color=colour, zorder=1 - sigma / 10)
+
+    def theories(self, limits: Limits, points: np.ndarray) -> None:
+        for index, (name, values) in enumerate(zip(limits.predictions, self._theories(limits), strict=True)):
+            label = f"Excluded below {1 - limits.cl:.6g}" if limits.tests_only else theory_label(self.run, name)
+            style = {"label": label, "color": THEORY_COLOURS[index % len(THEORY_COLOURS)]}
+            if band := limits.predictions[name].band:
+                low, high = (self.shown(limits, end) for end in band)
+                self.band(points, low, high, alpha=0.3, lw=0, zorder=1.5, **style)
+            self.curve(points, values, ls=THEORY_DASHES[index % len(THEORY_DASHES)], lw=1.4, zorder=1.8, **style)

@@ -1,0 +1,121 @@
+"""Several combinations, methods or values of an axis in one figure."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from limitscan.config.figures import View
+from limitscan.outputs.figures import plane_frame
+from limitscan.outputs.figures.earlier import draw_earlier
+from limitscan.outputs.figures.labels import coordinates_label, label_of, limit_label, title_of
+from limitscan.outputs.figures.line_frame import LimitFrame
+from limitscan.outputs.figures.plot import Plot
+from limitscan.outputs.figures.style import COLOURS, MARKERS
+from limitscan.outputs.findings import MOST_SLICES_DRAWN, Findings
+from limitscan.outputs.limits import Limits
+from limitscan.outputs.slices import Slice
+
+_DASHES = {"observed": "-", "expected": "--"}
+
+
+class Member(NamedTuple):
+    label: str
+    slice: Slice
+    limits: Limits
+
+
+def plots(findings: Findings) -> Iterator[Plot]:
+    for view in findings.views:
+        if view.overlay is None:
+            continue
+        for members in _groups(findings, view):
+            _, part, limits = members[0]
+            fixed = {name: value for name, value in part.fixed.items() if name != view.overlay}
+            shared = {"combination": limits.combination, "method": limits.method}
+            shared.pop(view.overlay, None)
+            level = limits.level if view.y and view.overlay != "method" else ""
+            name = Slice(part.run, view, fixed, part.points).name
+            where = ", ".join(filter(None, [*map(" ".join, shared.items()), part.run.describe(fixed)]))
+            yield Plot(
+                name="_".join(["overlay", name, "by", view.overlay, *shared.values()]),
+                caption=f"Each {view.overlay} side by side, for {where}.",
+                title=title_of(limits, fixed, level, combination=view.overlay != "combination"),
+                draw=partial(_draw_plane, findings, members) if view.y else partial(_draw_line, members),
+            )
+
+
+def _groups(findings: Findings, view: View) -> list[list[Member]]:
+    """Return the sets of curves that differ only in what is overlaid."""
+    groups: dict[tuple[Any, ...], list[Member]] = {}
+    for part in findings.drawn_slices(view):
+        for limits in findings.limits_in(view):
+            if limits.present[part.points].any() and (view.y is None or limits.predictions):
+                key = {**part.fixed, "combination": limits.combination, "method": limits.method}
+                label = _label(view, limits, key.pop(str(view.overlay), None))
+                # Along a line, CLs at μ = 1 cannot share an axis with limits.
+                kind = limits.tests_only and view.y is None
+                groups.setdefault((*key.values(), kind), []).append(Member(label, part, limits))
+    return list(groups.values())[:MOST_SLICES_DRAWN]
+
+
+def _label(view: View, limits: Limits, value: Any) -> str:
+    if view.overlay == "method":
+        return f"{label_of(limits.run, value)}, {limits.level}"
+    if isinstance(value, str):
+        return label_of(limits.run, value)
+    return "Limit" if value is None else coordinates_label(limits.run, {str(view.overlay): value})
+
+
+def _curves(members: list[Member]) -> Iterator[tuple[Member, str, dict[str, Any]]]:
+    """Yield each member's observed and expected curve with its style. Markers tell them apart without colour."""
+    for index, member in enumerate(members):
+        colour = COLOURS[index % len(COLOURS)]
+        style = {"color": colour, "marker": MARKERS[index % len(MARKERS)], "ms": 5, "zorder": 2.2 - index / 100}
+        style["markevery"] = (0.03 * index % 0.12, 0.12)
+        for curve, dashes in _DASHES.items():
+            if member.limits.has(curve):
+                yield member, curve, style | {"ls": dashes, "mfc": colour if curve == "observed" else "white"}
+
+
+def _add_key(ax: Axes, members: list[Member]) -> None:
+    """Add a legend entry for each member, and for the two kinds of line."""
+    entries = {}
+    for member, _, style in _curves(members):
+        entries.setdefault(member.label, style | {"markevery": None})
+    for curve, dashes in _DASHES.items():
+        if any(member.limits.has(curve) for member in members):
+            entries[curve.capitalize()] = {"color": "black", "ls": dashes}
+    for label, style in entries.items():
+        ax.plot([], [], label=f" {label}" if label.startswith("_") else label, **style)
+
+
+def _draw_line(members: list[Member], ax: Axes) -> None:
+    frame = LimitFrame(ax, [member.slice for member in members])
+    _, line, first = members[0]
+    own = {member: member.slice.points[member.limits.present[member.slice.points]] for member in members}
+    curves = [(own[member], frame.values(member.limits, curve), style) for member, curve, style in _curves(members)]
+    frame.fit(first, line.points, [np.empty(0), *(values[points] for points, values, _ in curves)])
+    ax.set_ylabel(limit_label(first, in_mu=line.view.limits_in == "mu", level=line.view.overlay != "method"))
+    _add_key(ax, members)
+    for points, values, style in curves:
+        frame.curve(points, values, **style | ({"markevery": None} if len(points) < 15 else {}))
+    for part in dict.fromkeys(member.slice for member in members):
+        frame.theories(first, part.points)
+    draw_earlier(ax, line.run, line.view)
+    failed = [points[member.limits.failed[points]] for member, points in own.items()]
+    frame.flag(np.concatenate(failed), "Failed", "x", "#b2182b")
+
+
+def _draw_plane(findings: Findings, members: list[Member], ax: Axes) -> None:
+    first = members[0].slice
+    whole = Slice(first.run, first.view, {}, np.concatenate([member.slice.points for member in members]))
+    plane_frame.set_frame(ax, whole)
+    _add_key(ax, members)
+    for member, curve, style in _curves(members):
+        plane_frame.draw_contour(ax, findings.exclusions_in(member.slice, member.limits)[0], curve, **style)
+    for member in members:
+        plane_frame.mark_failed(ax, member.slice, member.limits)
+    plane_frame.draw_context(ax, first)

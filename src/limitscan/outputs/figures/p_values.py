@@ -1,0 +1,45 @@
+"""CLs, CLs+b and CLb, or another method's p-value, against μ at one point."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from limitscan.outputs.figures.labels import band_labels
+from limitscan.outputs.figures.per_point import column, point_plots
+from limitscan.outputs.figures.plot import Plot
+from limitscan.outputs.figures.style import COLOURS, INNER_BAND, OUTER_BAND, THEORY_COLOURS
+from limitscan.outputs.findings import Findings
+from limitscan.outputs.limits import CURVES, Limits
+
+
+def plots(findings: Findings) -> Iterator[Plot]:
+    return point_plots(findings, "p_values", "The p-values behind the limit, against μ", _draw, table="curves")
+
+
+def _draw(limits: Limits, point: int, rows: pd.DataFrame, ax: Axes) -> None:
+    rows = rows.sort_values("mu")
+    mu, alpha = column(rows, "mu"), 1 - limits.cl
+    name = r"CL$_\mathrm{s}$" if limits.settings["method"] == "cls" else "$p$-value"
+    lines = (
+        ("observed", f"Observed {name}", "black", "-"),
+        ("clsb", r"Observed CL$_\mathrm{s+b}$", COLOURS[0], "-."),
+        ("clb", r"Observed CL$_\mathrm{b}$", COLOURS[1], ":"),
+        ("expected", f"Expected {name}", "black", "--"),
+    )
+    for key, label, colour, dashes in lines:
+        if (known := np.isfinite(values := column(rows, key))).any():
+            ax.plot(mu[known], values[known], label=label, color=colour, ls=dashes)
+    for sigma, label, colour in zip((1, 2), band_labels(limits), (INNER_BAND, OUTER_BAND), strict=True):
+        low, high = (column(rows, f"expected_{side}{sigma}") for side in "mp")
+        if (known := np.isfinite(low + high)).any():
+            ax.fill_between(mu[known], low[known], high[known], label=label, color=colour, zorder=1 - sigma / 10)
+    ax.axhline(alpha, label=f"1 − CL = {alpha:.6g}", color=THEORY_COLOURS[0], lw=1)
+
+    ends = np.array([limits.values(curve)[point] for curve in CURVES])
+    right = min(mu[-1], 1.3 * ends.max()) if np.isfinite(ends).all() and ends.max() > mu[0] else mu[-1]
+    ax.set(xlabel=r"Signal strength $\mu$", ylabel="$p$-value", yscale="log", ylim=(alpha / 30, 1.15))
+    ax.set_xlim(mu[0], right)
+    ticks = 10.0 ** np.arange(np.ceil(np.log10(alpha / 30)), 1)
+    ax.set_yticks(ticks)  # none in the room that the legend takes, above 1

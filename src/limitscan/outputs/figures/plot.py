@@ -1,0 +1,75 @@
+"""One figure: from its description to axes and files."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from importlib import import_module
+from io import BytesIO
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+from limitscan.config.figures import Figures
+from limitscan.outputs.figures import FIGURES
+from limitscan.outputs.figures.layout import finish
+from limitscan.outputs.figures.style import styled
+from limitscan.outputs.findings import Findings
+from limitscan.outputs.text import file_names
+
+_MARGINS = (1.0, 0.8, 1.2, 0.5)  # inches left, below, right and above the frame; files are cropped to what is drawn
+_OPTIONS: dict[str, dict[str, Any]] = {  # without dates, so that a rerun gives the same bytes
+    "pdf": {"metadata": {"CreationDate": None}},
+    "svg": {"metadata": {"Date": None}},
+    "png": {},
+}
+
+
+@dataclass(frozen=True)
+class Plot:
+    """`draw` puts curves, axis labels and ranges on the axes. The legend is made from the curves' labels."""
+
+    name: str
+    caption: str  # plain text, for the report
+    draw: Callable[[Axes], None]
+    title: str = ""  # stands above the legend's entries
+    size: tuple[float, float] = (5.6, 4.2)  # of the frame, in inches
+
+
+def all_plots(findings: Findings) -> list[Plot]:
+    """Return a run's figures, not yet drawn, each named as its files are."""
+    plots = [plot for kind in FIGURES for plot in import_module(f"{__package__}.{kind}").plots(findings)]
+    names = file_names(plot.name for plot in plots)
+    return [replace(plot, name=name) for plot, name in zip(plots, names, strict=True)]
+
+
+def draw(plot: Plot, settings: Figures, target: Axes | Figure) -> Axes:
+    """Draw a plot on existing axes, or on an empty figure."""
+    with styled(settings):
+        ax = target if isinstance(target, Axes) else _add_frame(target, *plot.size)
+        plot.draw(ax)
+        finish(ax, plot.title, settings)
+    return ax
+
+
+def render(plot: Plot, settings: Figures, formats: Iterable[str]) -> dict[str, bytes]:
+    """Return a plot's file in each format."""
+    figure = Figure()
+    canvas = FigureCanvasAgg(figure)
+    draw(plot, settings, figure)
+    files = {}
+    with styled(settings):
+        # Measured once for all formats: `bbox_inches="tight"` would draw each of them twice.
+        crop = figure.get_tightbbox(canvas.get_renderer()).padded(0.06)  # type: ignore[no-untyped-call]
+        for suffix in formats:
+            file = BytesIO()
+            figure.savefig(file, format=suffix, bbox_inches=crop, **_OPTIONS[suffix])
+            files[suffix] = file.getvalue()
+    return files
+
+
+def _add_frame(figure: Figure, width: float, height: float) -> Axes:
+    left, bottom, right, top = _MARGINS
+    across, up = left + width + right, bottom + height + top
+    figure.set_size_inches(across, up)
+    return figure.add_axes((left / across, bottom / up, width / across, height / up))

@@ -1,0 +1,108 @@
+"""The limits as LaTeX tables."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterator
+
+import numpy as np
+
+from limitscan.outputs.findings import Findings
+from limitscan.outputs.limits import Limits
+from limitscan.outputs.text import is_valid_math, number
+
+_ROWS_A_PAGE = 40
+_SPECIAL = {character: "\\" + character for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # after the \\ that ends a row, these two would be taken for its arguments
+    "*": "{*}",
+    "−": "$-$",
+}
+_GREEK = re.compile(r"GREEK (SMALL|CAPITAL) LETTER (\w+)")
+_GREEK_CAPITALS = {"Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Upsilon", "Phi", "Psi", "Omega"}
+
+
+def latex_tables(findings: Findings) -> str:
+    """Return a table for each combination and method, cut into pages, for `\\input`. They need no package."""
+    return "\n".join(line for limits in findings.limits for line in _tables(limits)) + "\n"
+
+
+def escaped(text: str) -> str:
+    return "".join(map(_character, " ".join(text.split())))
+
+
+def _character(character: str) -> str:
+    if character.isascii() or character in _SPECIAL:
+        return _SPECIAL.get(character, character if character.isprintable() else "")
+    if greek := _GREEK.fullmatch(unicodedata.name(character, "")):
+        name = greek[2].replace("LAMDA", "LAMBDA").capitalize()
+        if greek[1] == "SMALL" and name != "Omicron":
+            return f"$\\{name.lower()}$"
+        return f"$\\{name}$" if name in _GREEK_CAPITALS else name[0]
+    return character
+
+
+def _label(label: str) -> str:
+    """Return a label with its formulas, if they hold only the commands that matplotlib knows: none reads a file."""
+    pieces = label.split("$")
+    if len(pieces) % 2 == 0 or re.search(r"[%#&]|\^\^|\\\$|\$\$", "$".join(pieces[1:-1])) or not is_valid_math(label):
+        return escaped(label)
+    # The hyphens keep the spaces beside a formula.
+    return "".join(f"${piece}$" if index % 2 else escaped(f"-{piece}-")[1:-1] for index, piece in enumerate(pieces))
+
+
+def _limit(value: float) -> str:
+    """Return a limit to three significant figures, trailing zeros included."""
+    if not math.isfinite(value):
+        return r"$\infty$" if value > 0 else "--"
+    mantissa, exponent = f"{value:.2e}".split("e")
+    if -3 <= int(exponent) <= 4:
+        return f"{float(f'{mantissa}e{exponent}'):.{max(0, 2 - int(exponent))}f}" if value else "0"
+    return rf"${mantissa} \times 10^{{{int(exponent)}}}$"
+
+
+def _coordinate(value: float | str) -> str:
+    if isinstance(value, str):
+        return escaped(value)
+    return "$" + re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", number(value, digits=6)) + "$"
+
+
+def _tables(limits: Limits) -> Iterator[str]:
+    run, quantity = limits.run, limits.run.presentation.quantity
+    inner, outer = (f"{sigma:.3g}" for sigma in limits.bands)
+    headings = {
+        "observed_lower": "Lower end",
+        "observed": "Upper end" if limits.has("observed_lower") else "Observed",
+        "expected_m2": rf"$-{outer}\sigma$",
+        "expected_m1": rf"$-{inner}\sigma$",
+        "expected": "Expected",
+        "expected_p1": rf"$+{inner}\sigma$",
+        "expected_p2": rf"$+{outer}\sigma$",
+    }
+    curves = [curve for curve in headings if limits.has(curve)]
+    if not curves:
+        return
+    points = np.flatnonzero(limits.present)
+    columns = [map(_coordinate, run.points[axis].to_numpy()[points].tolist()) for axis in run.axes]
+    columns += [map(_limit, limits.in_quantity(limits.values(curve))[points].tolist()) for curve in curves]
+    rows = [" & ".join(cells) + r" \\" for cells in zip(*columns, strict=True)]
+    heading = [_label(run.settings.labels.get(axis, axis)) for axis in run.axes] + [headings[name] for name in curves]
+
+    symbol = _label(quantity.label or "the signal") if quantity else r"$\mu$"
+    subject = "" if limits.tests_only else f" on {symbol}" + (f" in {_label(limits.unit)}" if limits.unit else "")
+    source = escaped(f"combination {limits.combination}, method {limits.method}")
+    failed = " A dash marks a point without a result." if limits.failed.any() else ""
+    for start in range(0, len(rows), _ROWS_A_PAGE):
+        caption = f"{escaped(limits.kind)}{subject}, for {source}{' (continued)' if start else ''}.{failed}"
+        yield from (r"\begin{table}[p]" if len(rows) > _ROWS_A_PAGE else r"\begin{table}[htbp]", r"\centering\small")
+        yield rf"\caption{{{caption}}}"
+        yield from (rf"\begin{{tabular}}{{{'r' * len(heading)}}}", r"\hline", " & ".join(heading) + r" \\", r"\hline")
+        yield from rows[start : start + _ROWS_A_PAGE]
+        yield from (r"\hline", r"\end{tabular}", r"\end{table}")
+        if len(rows) > _ROWS_A_PAGE:
+            yield r"\clearpage"

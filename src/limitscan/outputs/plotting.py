@@ -1,0 +1,57 @@
+"""A run's figures from Python, as matplotlib axes."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from matplotlib.axes import Axes
+from pydantic import ValidationError
+
+from limitscan.config.figures import Figures
+from limitscan.errors import InputError
+from limitscan.outputs.figures.plot import Plot, all_plots, draw
+from limitscan.outputs.findings import Findings
+from limitscan.outputs.presentation import PRESENTATION_FILE
+from limitscan.outputs.run import Run
+
+
+def list_figures(folder: str | PathLike[str], **settings: Any) -> list[str]:
+    """Return the names of the figures of the run in `folder`. Keywords replace those of the config's `figures`."""
+    return list(_plots(_restyled(Path(folder), settings)))
+
+
+def plot(folder: str | PathLike[str], name: str | None = None, *, ax: Axes | None = None, **settings: Any) -> Axes:
+    """Draw a figure of the run in `folder`, by default its first, on `ax` or on a new pyplot figure.
+
+    Keywords replace those of the config's `figures`, as in `experiment="CMS"`. Only the run's tables are read.
+    """
+    run = _restyled(Path(folder), settings)
+    plots = _plots(run)
+    chosen = plots.get(name or next(iter(plots), ""))
+    if chosen is None:
+        raise InputError(f"{folder} has no figure {name!r}. It has: {', '.join(plots) or 'none'}.")
+    if ax is not None:
+        return draw(chosen, run.settings, ax)
+    from matplotlib import pyplot
+
+    return draw(chosen, run.settings, pyplot.figure())
+
+
+def _plots(run: Run) -> dict[str, Plot]:
+    return {plot.name: plot for plot in all_plots(Findings(run))}
+
+
+def _restyled(folder: Path, settings: dict[str, Any]) -> Run:
+    if not (folder / PRESENTATION_FILE).exists():
+        raise InputError(f"{folder} holds no results. Give the folder that `limitscan run` wrote.")
+    if "earlier" in settings:
+        raise InputError("earlier: these tables are read by `limitscan run`. Add them to the config, or use `ax.plot`.")
+    run = Run(folder)
+    presentation = run.presentation
+    try:
+        run.settings = Figures(**presentation.figures | settings)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    run.settings.check(presentation.points, run.axes, presentation.combinations, presentation.methods)
+    return run

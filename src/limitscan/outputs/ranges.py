@@ -1,0 +1,52 @@
+"""Excluded ranges along one axis."""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+# Why a range ends: the curves cross, the scan ends, or the next point has no finite limit to interpolate to.
+End: TypeAlias = Literal["crossing", "off_grid", "no_limit"]
+
+
+class Range(NamedTuple):
+    low: float
+    high: float
+    low_end: End
+    high_end: End
+
+
+def excluded_ranges(x: np.ndarray, margin: np.ndarray, *, log: bool, curved: bool = False) -> list[Range]:
+    """Return every range of rising `x` in which `margin` is positive. None reaches past a point without a value.
+
+    Crossings are those of straight lines between the points, as a figure draws them, or with `curved` those of a
+    monotonic cubic, which follows the steep edges of a coupling's range better.
+    """
+    scaled = np.log(x) if log else x
+
+    def end(inside: int, outside: int) -> tuple[float, End]:
+        if not 0 <= outside < len(x):
+            return float(x[inside]), "off_grid"
+        if not np.isfinite(margin[[inside, outside]]).all():
+            return float(x[inside]), "no_limit"
+        crossing = (_curved_crossing if curved else _straight_crossing)(scaled, margin, min(inside, outside))
+        return float(np.exp(crossing) if log else crossing), "crossing"
+
+    changes = np.diff((margin > 0).astype(int), prepend=0, append=0)
+    ranges = []
+    for first, after in zip(np.flatnonzero(changes == 1), np.flatnonzero(changes == -1), strict=True):
+        (low, low_end), (high, high_end) = end(first, first - 1), end(after - 1, after)
+        ranges.append(Range(low, high, low_end, high_end))
+    return ranges
+
+
+def _straight_crossing(x: np.ndarray, y: np.ndarray, left: int) -> float:
+    return x[left] + (x[left + 1] - x[left]) * y[left] / (y[left] - y[left + 1])
+
+
+def _curved_crossing(x: np.ndarray, y: np.ndarray, left: int) -> float:
+    from scipy.interpolate import PchipInterpolator
+
+    near = [index for index in range(max(left - 1, 0), min(left + 3, len(x))) if np.isfinite(y[index])]
+    roots = PchipInterpolator(x[near], y[near]).roots(extrapolate=False)
+    between = roots[(roots >= x[left]) & (roots <= x[left + 1])]
+    return between[0] if len(between) else _straight_crossing(x, y, left)

@@ -1,0 +1,107 @@
+"""report.html: one file that holds the result, its figures, its tables and where they came from."""
+
+import json
+from base64 import b64encode
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from limitscan.outputs.figures.plot import Plot
+from limitscan.outputs.findings import Findings
+from limitscan.outputs.run import Run
+from limitscan.outputs.summary import headline
+from limitscan.outputs.text import number
+
+_MOST_ROWS = 3_000  # of a table; a browser labours with more
+_MOST_CONFIG = 100_000  # characters
+
+# The tables that the report shows, with their main columns. A row's other columns are its details.
+TABLES = {
+    "limits": ("observed_lower", "observed", "expected_m1", "expected", "expected_p1", "cls_observed", "cls_expected"),
+    "excluded_mu": ("curve", "mu_low", "mu_high"),
+    "discovery": ("p0", "significance", "expected_significance", "mu_hat", "global_p0", "global_significance"),
+}
+_ALWAYS_SHOWN = ("quantity_observed", "quantity_expected", "chosen", "calculator", "status", "message")
+
+
+class Cell(NamedTuple):
+    text: str
+    order: str | None = None  # the unrounded number, to sort by
+
+
+class Table(NamedTuple):
+    name: str
+    headings: list[str]
+    rows: list[tuple[list[Cell], str, bool]]  # the cells, the details, and whether the point failed
+    total: int
+
+
+def report(findings: Findings, summary: str, figures: list[tuple[Plot, bytes]], exclusions: pd.DataFrame) -> str:
+    """Return the page, given the figures as PNG."""
+    run = findings.run
+    tables = [_results(run, name, main) for name, main in TABLES.items()]
+    ranges = exclusions[exclusions[run.column("kind")] == "range"].drop(columns=run.column("kind"))
+    tables.append(_table("exclusions", ranges, list(ranges), coordinates=list(run.points)))
+    config = json.dumps(run.presentation.provenance.config, indent=2, ensure_ascii=False)
+    environment = Environment(
+        loader=PackageLoader("limitscan.outputs", "."), autoescape=True, undefined=StrictUndefined
+    )
+    return environment.get_template("report.html").render(
+        presentation=run.presentation,
+        headline=headline(findings),
+        summary=summary,
+        failures=[table for name in TABLES if (table := _failures(run, name)).total],
+        figures=[(plot, b64encode(png).decode()) for plot, png in figures],
+        tables=[table for table in tables if table.total],
+        config=config if len(config) <= _MOST_CONFIG else f"{config[:_MOST_CONFIG]}\n(cut short)",
+    )
+
+
+def _with_coordinates(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
+    coordinates = run.points.iloc[rows.index].reset_index(drop=True)
+    return pd.concat([coordinates, rows.rename(columns=run.column).reset_index(drop=True)], axis=1)
+
+
+def _has_failed(rows: pd.DataFrame, column: str = "status") -> np.ndarray:
+    return rows.reindex(columns=[column])[column].to_numpy(dtype=object) == "failed"
+
+
+def _results(run: Run, name: str, main: tuple[str, ...]) -> Table:
+    rows = run.table(name)
+    rows = _with_coordinates(run, rows.iloc[np.argsort(~_has_failed(rows), kind="stable")])
+    shown = [*run.points, *map(run.column, ("combination", "method", *main, *_ALWAYS_SHOWN))]
+    return _table(name, rows, shown, list(run.points), run.column("status"))
+
+
+def _failures(run: Run, name: str) -> Table:
+    rows = run.table(name)
+    shown = [*run.points, *map(run.column, ("combination", "method", "message"))]
+    failed = _with_coordinates(run, rows[_has_failed(rows)])
+    return _table(name, failed.filter(shown), shown, list(run.points))
+
+
+def _table(name: str, rows: pd.DataFrame, shown: list[str], coordinates: list[str], status: str = "status") -> Table:
+    first = rows.head(_MOST_ROWS)
+    columns = {key: [_cell(value, exact=key in coordinates) for value in first[key].tolist()] for key in first}
+    filled = [key for key, cells in columns.items() if any(cell.text for cell in cells)]
+    headings = [key for key in shown if key in filled]
+    others = [key for key in filled if key not in headings]
+    listed = [
+        (
+            [columns[key][row] for key in headings],
+            "\n".join(f"{key}: {columns[key][row].text}" for key in others if columns[key][row].text),
+            failed,
+        )
+        for row, failed in enumerate(_has_failed(first, status))
+    ]
+    return Table(name, headings, listed, len(rows))
+
+
+def _cell(value: Any, *, exact: bool) -> Cell:
+    if pd.isna(value):
+        return Cell("")
+    if isinstance(value, str | bool):
+        return Cell(str(value))
+    return Cell(number(value, digits=10 if exact or isinstance(value, int) else 4), json.dumps(value))

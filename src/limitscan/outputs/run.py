@@ -1,0 +1,81 @@
+"""A finished run as the outputs see it: its points, its settings and its tables."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+
+from limitscan.config.figures import Figures
+from limitscan.outputs.presentation import read_presentation
+from limitscan.outputs.text import number
+
+
+class Run:
+    """The results in `folder`. A point is known by its position in `points`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.presentation = read_presentation(folder)
+        self.settings = Figures(**self.presentation.figures)
+        self.axes = self.presentation.axes
+        self.points = pd.DataFrame(
+            {name: _coordinate(values) for name, values in self.presentation.points.items()},
+            index=None if self.axes else [0],
+        )
+
+    def table(self, name: str, *, point: int | None = None, **equal: Any) -> pd.DataFrame:
+        """Return a table's rows, indexed by point in place of the axes; none if the run has no such table.
+
+        Only the rows at `point` and with the `equal` values are read, since some tables are large.
+        """
+        path = self.folder / f"{name}.parquet"
+        if not path.exists():
+            return pd.DataFrame({"combination": [], "method": []})
+        wanted = {self.column(key): value for key, value in equal.items()}
+        wanted |= {} if point is None else self.coordinates(point)
+        filters = [(key, "==", value) for key, value in wanted.items()]
+        with path.open("rb") as file:
+            rows = pq.read_table(file, filters=filters or None).to_pandas()
+        rows.index = self._positions(rows)
+        return rows.drop(columns=list(self.points), errors="ignore").rename(
+            columns={f"{name}_": name for name in self.points}
+        )
+
+    def column(self, name: str) -> str:
+        """Return what a column is called in a table: it gives way to a coordinate of the same name."""
+        return f"{name}_" if name in self.points else name
+
+    def coordinates(self, point: int) -> dict[str, Any]:
+        return {axis: self.presentation.points[axis][point] for axis in self.axes}
+
+    def is_numeric(self, name: str) -> bool:
+        return self.points[name].dtype == float
+
+    def describe(self, coordinates: dict[str, Any]) -> str:
+        """Return coordinates as plain text, such as `mass = 750 GeV`."""
+        return ", ".join(f"{name} = {self.with_unit(name, value)}" for name, value in coordinates.items())
+
+    def with_unit(self, name: str, value: Any) -> str:
+        return f"{number(value, digits=10)} {self.split_label(name)[1]}".strip()
+
+    def split_label(self, name: str) -> tuple[str, str]:
+        """Return the symbol and the unit of a label such as `$m_X$ [GeV]`."""
+        label = self.settings.labels.get(name, name)
+        symbol, bracket, unit = label.rpartition(" [")
+        return (symbol, unit[:-1]) if bracket and unit.endswith("]") else (label, "")
+
+    @cached_property
+    def _index(self) -> pd.MultiIndex:
+        return pd.MultiIndex.from_frame(self.points[self.axes])
+
+    def _positions(self, rows: pd.DataFrame) -> np.ndarray:
+        if not self.axes:
+            return np.zeros(len(rows), dtype=int)
+        return self._index.get_indexer(pd.MultiIndex.from_frame(rows[self.axes]))
+
+
+def _coordinate(values: list[Any]) -> np.ndarray:
+    return np.array(values, dtype=object if any(isinstance(value, str) for value in values) else float)

@@ -1,0 +1,56 @@
+"""Numbers and users' text, made fit for a line of output, a figure or a file name."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+from matplotlib.mathtext import MathTextParser
+
+_LONGEST_NAME = 56  # leaves room for a counter within HEPData's 64 characters
+
+
+def number(value: Any, digits: int = 3) -> str:
+    """Return a value to `digits` significant figures, without an exponent where people would write none."""
+    if isinstance(value, str):
+        return value
+    if value is None or math.isnan(value):
+        return "–"
+    if math.isinf(value):
+        return "∞"
+    return f"{float(f'{value:.{digits}g}'):.{max(digits, 6)}g}"
+
+
+def percent(fraction: float) -> str:
+    return f"{100 * fraction:.6g}%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def file_names(names: Iterable[str]) -> list[str]:
+    """Return a safe file name for each name. They differ also where the file system ignores letter case."""
+    taken: set[str] = set()
+    result = []
+    for name in names:
+        ascii_name = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+        stem = re.sub(r"[^A-Za-z0-9-]+", "_", re.sub(r"(?<=\d)\.(?=\d)", "p", ascii_name))
+        unique = stem = stem[:_LONGEST_NAME].strip("_-") or "unnamed"
+        count = 1
+        while unique.lower() in taken:
+            count += 1
+            unique = f"{stem}_{count}"
+        taken.add(unique.lower())
+        result.append(unique)
+    return result
+
+
+def is_valid_math(label: str) -> bool:
+    """Return whether matplotlib can typeset what stands between the label's dollar signs."""
+    try:
+        MathTextParser("path").parse(label.replace("\n", " "))
+    except ValueError:
+        return False
+    return True
