@@ -8,6 +8,7 @@ from msgspec import Struct
 PLAN = "jobs/{job}.plan"
 PROGRESS = "jobs/{job}.progress"
 RECEIPT = "jobs/{job}.receipt"
+TICKETS = "jobs/{job}.tickets"
 LOG = "logs/{job}.log"
 TOY_RULE = "toys"
 
@@ -56,6 +57,7 @@ class Plan(Request, frozen=True):
     store: str
     budget: float  # after this many seconds, the job puts off all toys but the cheapest
     report_every: float  # seconds
+    partners: dict[str, int]  # the jobs that this one helps once it is done, and how many tasks each has
     methods: dict[str, MethodSpec]
     tasks: list[Task]
     digests: list[str]
@@ -80,7 +82,6 @@ class Receipt(Struct):
 
     failures: dict[str, str] = {}
     deferrals: dict[str, Deferral] = {}
-    chunks_made: int = 0
 
 
 class Progress(Struct):

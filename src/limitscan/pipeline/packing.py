@@ -15,7 +15,7 @@ JOB_START = 1.2  # seconds to start Python and load the kernels
 FITS_PER_TOY_LIMIT = 300  # toys' cost over asymptotic formulae's: a guess, until some are timed
 LAST_ROUND = 8  # nothing is put off beyond it
 
-Jobs = list[tuple[str, list[Task]]]  # each job's rule and tasks
+Jobs = dict[str, list[list[Task]]]  # by rule: each job's tasks
 
 
 def estimate(model: Model, method: MethodSpec) -> tuple[float, float]:
@@ -49,21 +49,26 @@ class Packer:
 
     @property
     def survey_budget(self) -> float:
-        """Seconds after which a job of the first round only times toys, so that the rest can be balanced."""
-        return self.job_seconds if self.cluster else 20.0
+        """Seconds after which a job of the first round only times toys, so as to end within the time it asked for."""
+        return self.job_seconds if self.cluster else inf
+
+    def shares_work(self, tasks: list[Task]) -> bool:
+        """Whether a job that is done should help the others of its rule: estimates of toys are rough."""
+        return not self.cluster and not self.points_per_job and max(task.seconds for task in tasks) > JOB_START / 10
 
     def survey(self, tasks: Iterable[Task], rules: Mapping[str, str]) -> Jobs:
         """Return the first round's jobs. `rules` names each label's rule."""
         by_rule = defaultdict(list)
         for task in tasks:
             by_rule[rules[task.label]].append(replace(task, patience=self.patience))
-        jobs: Jobs = []
+        jobs: Jobs = {}
         for rule, its_tasks in by_rule.items():
             count = self._job_count(its_tasks)
             if self.points_per_job:
                 count = ceil(len(its_tasks) / self.points_per_job)
             # Neighbouring points cost about the same, so dealing them out balances costs that are not yet known.
-            jobs += [(rule, its_tasks[first::count]) for first in range(count)]
+            # In the random order of their keys, a job's first tasks foretell its pace.
+            jobs[rule] = [sorted(its_tasks[first::count], key=lambda task: task.key) for first in range(count)]
         return jobs
 
     def resume(
@@ -86,7 +91,7 @@ class Packer:
                 waiting.append(replace(task, seconds=deferral.seconds / 50))
             else:
                 by_rule[rules[task.label]].append(self._with_patience(task, number))
-        return [(rule, job) for rule, tasks in by_rule.items() for job in self._balance(tasks)], waiting
+        return {rule: self._balance(tasks) for rule, tasks in by_rule.items()}, waiting
 
     def _with_patience(self, task: Task, number: int) -> Task:
         again = self.slots > 1 and number < LAST_ROUND - 1

@@ -30,7 +30,10 @@ def announce_round(rounds: Rounds, say: Callable[[str], None]) -> None:
             f"in {len(latest.seconds):,} jobs, once they start" if packer.cluster else f"with --cores {packer.slots}"
         )
         if wall > LINE_EVERY / 2:
-            say(f"Toys for {latest.results:,} of the results should take about {duration(wall)} {where}.")
+            say(
+                f"Toys for {latest.results:,} of the results should take about {duration(wall)} {where}, "
+                "and more for any that then fall short of their precision."
+            )
 
 
 class Display:
@@ -94,7 +97,7 @@ class Display:
     def _show(self, stage: str, fraction: float | None, left: str) -> None:
         if self._bar:
             self._bar.show(stage, fraction, left)
-        elif monotonic() - self._last_line > max(LINE_EVERY, (monotonic() - self._started) / 10):
+        elif fraction != 0 and monotonic() - self._last_line > max(LINE_EVERY, (monotonic() - self._started) / 10):
             self._last_line = monotonic()
             self.say(stage if fraction is None else f"{stage}: {fraction:.0%}" + (f", about {left}" if left else ""))
 

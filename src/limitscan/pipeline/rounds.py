@@ -4,7 +4,6 @@ The first round tries every missing result. It finishes the cheap ones and times
 round finishes what was put off, or shares its toys among jobs for the round after to finish.
 """
 
-from collections import Counter
 from collections.abc import Mapping
 from math import ceil, inf
 from pathlib import Path
@@ -78,18 +77,19 @@ class Rounds:
         return [receipt for receipt in receipts if receipt]
 
     def _start(self, jobs: Jobs, results: int, *, budget: float) -> None:
-        seconds, counts = {}, Counter[str]()
-        for rule, tasks in jobs:
-            counts[rule] += 1
-            job = f"{rule}-{len(self.started)}-{counts[rule]}"
-            plan = self._plan(job, tasks, budget)
-            path = self._work / job_file(PLAN, job)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(msgspec.msgpack.encode(plan))
-            seconds[job] = plan.seconds
+        seconds = {}
+        for rule, batches in jobs.items():
+            named = {f"{rule}-{len(self.started)}-{number}": tasks for number, tasks in enumerate(batches, 1)}
+            team = {job: len(tasks) for job, tasks in named.items()} if self.packer.shares_work(batches[0]) else {}
+            for job, tasks in named.items():
+                plan = self._plan(job, tasks, budget, {other: size for other, size in team.items() if other != job})
+                path = self._work / job_file(PLAN, job)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(msgspec.msgpack.encode(plan))
+                seconds[job] = plan.seconds
         self.started.append(Round(seconds, results))
 
-    def _plan(self, job: str, tasks: list[Task], budget: float) -> Plan:
+    def _plan(self, job: str, tasks: list[Task], budget: float, partners: dict[str, int]) -> Plan:
         digests = list(dict.fromkeys(digest for task in tasks for digest in task.models))
         models = codec.pack([self._models[digest] for digest in digests])
         return Plan(
@@ -99,6 +99,7 @@ class Rounds:
             store=f"../{self._store.name}",
             budget=budget,
             report_every=10.0 if self.packer.cluster else 0.25,
+            partners=partners,
             methods=self._methods,
             tasks=tasks,
             digests=digests,

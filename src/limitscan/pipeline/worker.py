@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
 from time import perf_counter
 
@@ -17,19 +18,45 @@ from limitscan.methods.results import Result
 from limitscan.model import codec
 from limitscan.pipeline.bank import Deferred, ShareMade, StoredBank
 from limitscan.pipeline.folder import write_atomically
-from limitscan.pipeline.jobs import PLAN, PROGRESS, RECEIPT, Plan, Progress, Receipt, Task, job_file
+from limitscan.pipeline.jobs import PLAN, PROGRESS, RECEIPT, TICKETS, Plan, Progress, Receipt, Task, job_file
 from limitscan.pipeline.store import Store, StoredResult
 
 CHEAP = 0.1  # seconds of toys that are never worth putting off
 
 
-class Worker:
+class _Batch:
+    """A plan, ready for use."""
+
     def __init__(self, job: str, work: Path) -> None:
-        self._files = {pattern: work / job_file(pattern, job) for pattern in (PLAN, PROGRESS, RECEIPT)}
-        self._plan = plan = msgspec.msgpack.decode(self._files[PLAN].read_bytes(), type=Plan)
+        self.plan = plan = msgspec.msgpack.decode((work / job_file(PLAN, job)).read_bytes(), type=Plan)
+        self.tickets = work / job_file(TICKETS, job)
         self._models = dict(zip(plan.digests, codec.unpack(plan.models), strict=True))
         self._settings = {label: SETTINGS[spec.name](**spec.settings) for label, spec in plan.methods.items()}
-        self._store = Store((work / plan.store).resolve(), plan.writer)
+
+    def take(self) -> Iterator[Task]:
+        """Yield the tasks that no other job takes. A byte appended to a file draws a number that nobody else gets."""
+        if not self.plan.partners:
+            yield from self.plan.tasks
+            return
+        with self.tickets.open("ab", buffering=0) as tickets:
+            while tickets.write(b".") and tickets.tell() <= len(self.plan.tasks):
+                yield self.plan.tasks[tickets.tell() - 1]
+
+    def compute(self, task: Task, bank: StoredBank) -> Result:
+        name, settings = self.plan.methods[task.label].name, self._settings[task.label]
+        models = [self._models[digest] for digest in task.models]
+        if task.coordinates is None:
+            return methods.compute(name, models[0], settings, bank)
+        return methods.compute_joint(name, models, task.coordinates, settings, bank)
+
+
+class Worker:
+    def __init__(self, job: str, work: Path) -> None:
+        self._work = work
+        self._files = {pattern: work / job_file(pattern, job) for pattern in (PLAN, PROGRESS, RECEIPT)}
+        self._own = _Batch(job, work)
+        self._plan = self._own.plan
+        self._store = Store((work / self._plan.store).resolve(), self._plan.writer)
         self._unsaved: list[tuple[str, bytes]] = []
         self._receipt = Receipt()
         self._progress = Progress()
@@ -42,21 +69,31 @@ class Worker:
         self._report()
 
     def run(self) -> None:
-        """Do the plan's tasks, but for those that an earlier attempt at this job stored."""
+        """Do the tasks, but for those that an earlier attempt at this job stored."""
         stored = set(self._store.results.read(self._plan.writer))
         started = perf_counter()
         try:
-            for task in self._plan.tasks:
-                if task.key not in stored:
-                    self._do(task, CHEAP if perf_counter() - started > self._plan.budget else task.patience)
-                self._progress.seconds_done += task.seconds
-                self._report_if_due()
+            for batch in self._batches():
+                for task in batch.take():
+                    if task.key not in stored:
+                        self._do(batch, task, CHEAP if perf_counter() - started > self._plan.budget else task.patience)
+                    self._progress.seconds_done += task.seconds
+                    self._report_if_due()
         finally:
             self._save()
         self._report()
         write_atomically(self._files[RECEIPT], msgspec.json.encode(self._receipt))
 
-    def _do(self, task: Task, patience: float) -> None:
+    def _batches(self) -> Iterator[_Batch]:
+        """Yield this job's batch, and then those of running partners that have tasks left."""
+        self._own.tickets.unlink(missing_ok=True)  # an earlier attempt's
+        yield self._own
+        for job, tasks in self._plan.partners.items():
+            tickets = self._work / job_file(TICKETS, job)
+            if tickets.exists() and tickets.stat().st_size < tasks:
+                yield _Batch(job, self._work)
+
+    def _do(self, batch: _Batch, task: Task, patience: float) -> None:
         started = perf_counter()
         bank = StoredBank(
             self._store,
@@ -67,16 +104,16 @@ class Worker:
         )
         outcome = ""
         try:
-            outcome = self._attempt(task, bank)
+            outcome = self._attempt(batch, task, bank)
         finally:
             bank.close(finished=outcome == "done")
-        self._receipt.chunks_made += bank.chunks_made
-        print(f"{task.title}: {outcome} ({perf_counter() - started:.3f} s)")
+        toys = f", {bank.chunks_made} new chunks of toys" if bank.series else ""
+        print(f"{task.title}: {outcome} ({perf_counter() - started:.3f} s{toys})")
 
-    def _attempt(self, task: Task, bank: StoredBank) -> str:
+    def _attempt(self, batch: _Batch, task: Task, bank: StoredBank) -> str:
         try:
-            result = StoredResult(self._compute(task, bank).tables(), bank.series)
-            self._unsaved.append((task.key, _encode_result(result)))
+            tables = batch.compute(task, bank).tables()
+            self._unsaved.append((task.key, _encode_result(StoredResult(tables, bank.series))))
         except ShareMade:
             return "made a share of its toys"
         except Deferred as stop:
@@ -91,16 +128,6 @@ class Worker:
             self._receipt.failures[task.key] = str(error) if foreseen else f"{type(error).__name__}: {error}"
             return f"failed: {error}"
         return "done"
-
-    def _compute(self, task: Task, bank: StoredBank) -> Result:
-        name, settings = self._plan.methods[task.label].name, self._settings[task.label]
-        models = [self._models[digest] for digest in task.models]
-        if task.coordinates is not None:
-            return methods.compute_joint(name, models, task.coordinates, settings, bank)
-        result = methods.compute(name, models[0], settings, bank)
-        # Methods keep a model's compiled arrays with it, which would add up over a long job.
-        vars(models[0]).clear()
-        return result
 
     def _report_if_due(self, seconds_into_task: float = 0.0) -> None:
         if perf_counter() - self._reported < self._plan.report_every:

@@ -1,0 +1,76 @@
+"""Ways to run a scan: in this process without Snakemake or figures, which is quick, and as a user does."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import yaml
+
+import limitscan
+from limitscan.pipeline.run import Run
+from limitscan.pipeline.worker import Worker
+
+ROOT = Path(__file__).parents[2]
+COMMAND = [sys.executable, "-m", "limitscan"]
+ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(limitscan.__file__).parents[1])}
+ASYMPTOTIC = {"cls": {"calculator": "asymptotic"}}
+
+
+def counting(signal=None, methods=ASYMPTOTIC, **more):
+    """Return a config with one counting channel, whose `signal` is given by mass."""
+    signal = signal or {100: 4.0, 200: 6.0, 300: 9.0}
+    background = {"yields": 28, "uncertainties": {"norm": "10%"}}
+    channel = {"observed": 30, "signal": dict(signal), "backgrounds": {"b": background}}
+    return {"points": {"mass": list(signal)}, "channels": {"sr": channel}, "methods": dict(methods)} | more
+
+
+def write(folder, config, name="scan.yaml"):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), encoding="utf-8")
+    return folder / name
+
+
+def run_here(config, out, *, slots=1, cluster=False, force=(), draw=False):
+    """Do what the workflow's rules do, one job after another."""
+    run = Run(config, out, say=lambda line: None)
+    try:
+        run.begin()
+        if force:
+            run.force(force)
+        rounds = run.plan(slots, cluster=cluster)
+        while jobs := rounds.jobs(-1):
+            for job in jobs:
+                Worker(job, run.folder.work).run()
+            run.advance()
+        run.gather()
+        run.draw() if draw else run.publish()
+    finally:
+        run.folder.unlock()
+    return run
+
+
+def command(*arguments, program=COMMAND, expect=0, **options):
+    options = {"env": ENVIRONMENT, "capture_output": True, "text": True, "timeout": 900} | options
+    done = subprocess.run([*program, *map(str, arguments)], **options)
+    assert done.returncode == expect, f"{done.stdout}\n{done.stderr}"
+    return done
+
+
+def facts(out):
+    return json.loads((out / "run.json").read_text())
+
+
+def limits(out):
+    return pd.read_parquet(out / "limits.parquet")
+
+
+def assert_same_tables(one, other):
+    names = sorted(path.name for path in one.glob("*.parquet"))
+    assert "limits.parquet" in names
+    assert names == sorted(path.name for path in other.glob("*.parquet"))
+    for name in names:
+        pd.testing.assert_frame_equal(pd.read_parquet(one / name), pd.read_parquet(other / name), check_exact=True)
+    assert (one / "limits.csv").read_bytes() == (other / "limits.csv").read_bytes()

@@ -1,0 +1,69 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from limitscan.pipeline.folder import Folder
+from limitscan.pipeline.publish import Publisher
+from limitscan.pipeline.state import default_folder
+
+
+def publish(root, files):
+    folder = Folder(root)
+    for name, text in files.items():
+        (folder.staging / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder.staging / name).write_text(text)
+    publisher = Publisher(folder)
+    publisher.publish(map(Path, files), "stamp")
+    publisher.write_run_file({})
+
+
+def visible(root):
+    files = (path for path in root.rglob("*") if path.is_file() and ".limitscan" not in path.parts)
+    return {path.relative_to(root).as_posix(): path.read_text() for path in files if path.name != "run.json"}
+
+
+@pytest.mark.parametrize("lose_private_part", [False, True])
+def test_stale_files_go_and_other_peoples_stay(tmp_path, lose_private_part):
+    publish(tmp_path, {"limits.csv": "old", "figures/fc.pdf": "fc", "figures/x.svg": "x", "hepdata/t.yaml": "t"})
+    (tmp_path / "figures" / "mine.pdf").write_text("mine")
+    (tmp_path / "figures" / "x.svg").write_text("retouched")
+    if lose_private_part:
+        shutil.rmtree(tmp_path / ".limitscan")
+    publish(tmp_path, {"limits.csv": "new"})
+    assert visible(tmp_path) == {"limits.csv": "new", "figures/mine.pdf": "mine", "figures/x.svg": "retouched"}
+    assert not (tmp_path / "hepdata").exists()
+
+
+def test_a_file_that_is_in_the_way_is_kept(tmp_path):
+    (tmp_path / "limits.csv").write_text("theirs")
+    (tmp_path / "run.json").write_text("[1]")
+    publish(tmp_path, {"limits.csv": "ours"})
+    assert visible(tmp_path) == {"limits.csv": "ours", "limits.csv.kept-1": "theirs", "run.json.kept-1": "[1]"}
+
+
+@pytest.mark.parametrize("moves", range(6))
+def test_publishing_can_be_cut_short_at_any_step(tmp_path, monkeypatch, moves):
+    publish(tmp_path, {"a": "1", "b": "1", "gone": "1"})
+    replace, allowed = Path.replace, iter(range(moves))
+    with monkeypatch.context() as patch, pytest.raises(StopIteration):
+        patch.setattr(Path, "replace", lambda source, target: (next(allowed), replace(source, target)))
+        publish(tmp_path, {"a": "2", "b": "2", "brief": "2"})
+    publish(tmp_path, {"a": "3", "b": "1"})
+    assert visible(tmp_path) == {"a": "3", "b": "1"}
+
+
+def test_a_list_of_files_cannot_reach_outside_the_folder(tmp_path):
+    publish(tmp_path / "other", {"limits.csv": "theirs"})
+    digest = json.loads((tmp_path / "other" / "run.json").read_text())["files"]["limits.csv"]
+    (tmp_path / "out").mkdir()
+    names = ["../other/limits.csv", str(tmp_path / "other" / "limits.csv")]
+    (tmp_path / "out" / "run.json").write_text(json.dumps({"files": dict.fromkeys(names, digest)}))
+    publish(tmp_path / "out", {"limits.csv": "ours"})
+    assert visible(tmp_path / "other") == {"limits.csv": "theirs"}
+
+
+@pytest.mark.parametrize("name", ["..", ".", "../../x", "/etc/x", "a/b", "a\0b"])
+def test_the_default_folder_lies_in_results_whatever_the_name(name):
+    assert default_folder(name).resolve().parent == Path("results").resolve()

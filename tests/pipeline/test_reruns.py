@@ -1,0 +1,202 @@
+"""A rerun computes what an edit touched and no more, and gives the tables of a fresh run."""
+
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pipeline.support import ASYMPTOTIC, assert_same_tables, counting, facts, limits, run_here, write
+
+from limitscan.errors import InputError
+from limitscan.pipeline.run import Run
+from limitscan.pipeline.state import State
+from limitscan.pipeline.status import clean, status
+
+
+@pytest.fixture
+def out(tmp_path):
+    """The output folder of `counting()`."""
+    run_here(write(tmp_path, counting()), tmp_path / "out")
+    assert facts(tmp_path / "out").items() >= {"points": 3, "computed": 3, "failed": 0}.items()
+    return tmp_path / "out"
+
+
+def rerun(out, config):
+    run_here(write(out.parent, config), out)
+    return facts(out)["computed_by_method"]
+
+
+def test_an_edited_or_added_point_is_computed_alone(out):
+    before = limits(out).observed
+    assert rerun(out, counting({100: 4, 200: 12, 300: 9})) == {"cls": 1}
+    assert list(limits(out).observed / before) == pytest.approx([1, 0.5, 1], rel=1e-3)
+    assert rerun(out, counting({100: 4, 150: 5, 200: 12, 300: 9})) == {"cls": 1}
+
+
+def test_an_added_method_is_computed_alone_and_a_renamed_one_not_at_all(out):
+    assert rerun(out, counting(methods=ASYMPTOTIC | {"fc": {"calculator": "asymptotic"}})) == {"cls": 0, "fc": 3}
+    assert rerun(out, counting(methods={"mine": {"method": "cls", "calculator": "asymptotic"}})) == {"mine": 0}
+    assert set(limits(out).method) == {"mine"}
+
+
+def test_a_removed_point_leaves_the_tables(out):
+    assert rerun(out, counting({100: 4, 300: 9})) == {"cls": 0}
+    assert list(limits(out).mass) == [100, 300]
+
+
+def is_up_to_date(config, out):
+    run = Run(config, out)
+    run.folder.unlock()
+    assert not run.state.missing()
+    return run.is_up_to_date()
+
+
+def test_a_touch_or_a_move_leaves_nothing_to_do(out, tmp_path_factory):
+    (out.parent / "scan.yaml").touch()
+    assert is_up_to_date(out.parent / "scan.yaml", out)
+    moved = Path(shutil.move(out.parent, tmp_path_factory.mktemp("elsewhere")))
+    assert is_up_to_date(moved / "scan.yaml", moved / "out")
+
+
+def test_a_label_or_a_lost_file_redraws_but_never_refits(out):
+    (out / "limits.csv").unlink()
+    assert not is_up_to_date(out.parent / "scan.yaml", out)
+    assert rerun(out, counting()) == {"cls": 0}
+    labelled = write(out.parent, counting(figures={"labels": {"mass": "m"}}))
+    labelled.write_text(f"# a comment\n{labelled.read_text()}")
+    assert not is_up_to_date(labelled, out)
+
+
+def workspace(signal):
+    samples = [
+        {"name": "b", "data": [28], "modifiers": [{"name": "n", "type": "normsys", "data": {"hi": 1.1, "lo": 0.9}}]},
+        {"name": "s", "data": [signal], "modifiers": [{"name": "mu", "type": "normfactor", "data": None}]},
+    ]
+    return {
+        "channels": [{"name": "sr", "samples": samples}],
+        "observations": [{"name": "sr", "data": [30]}],
+        "measurements": [{"name": "m", "config": {"poi": "mu", "parameters": []}}],
+        "version": "1.0.0",
+    }
+
+
+def test_one_patch_of_a_patchset_is_computed_alone(tmp_path):
+    (tmp_path / "base.json").write_text(json.dumps(workspace(1)))
+    channel = {"histfactory": "base.json", "patchset": "patches.json"}
+    config = write(tmp_path, {"channels": {"search": channel}, "methods": ASYMPTOTIC})
+    for signals, computed in (([4, 6, 9], 3), ([4, 7, 9], 1)):
+        patches = [
+            {
+                "metadata": {"name": f"p{mass}", "values": [mass]},
+                "patch": [{"op": "replace", "path": "/channels/0/samples/1/data", "value": [signal]}],
+            }
+            for mass, signal in enumerate(signals)
+        ]
+        patchset = {"metadata": {"labels": ["mass"]}, "patches": patches, "version": "1.0.0"}
+        (tmp_path / "patches.json").write_text(json.dumps(patchset))
+        run_here(config, tmp_path / "out")
+        assert facts(tmp_path / "out")["computed"] == computed
+
+
+def test_a_new_file_that_fits_a_pattern_is_a_new_point(tmp_path):
+    config = write(tmp_path, {"channels": {"search": {"histfactory": "ws_{mass}.json"}}, "methods": ASYMPTOTIC})
+    for points, mass in enumerate((100, 200), 1):
+        (tmp_path / f"ws_{mass}.json").write_text(json.dumps(workspace(mass / 20)))
+        run_here(config, tmp_path / "out")
+        assert facts(tmp_path / "out").items() >= {"points": points, "computed": 1}.items()
+
+
+def test_another_config_in_the_same_folder_is_not_taken_for_the_first(out):
+    run_here(write(out.parent, counting({100: 4}), "other.yaml"), out)
+    assert list(limits(out).mass) == [100]
+
+
+def test_forcing_a_method_gets_past_the_store(out):
+    run_here(out.parent / "scan.yaml", out, force=["cls"])
+    assert facts(out)["computed"] == 3
+
+
+def test_a_truncated_store_loses_only_its_last_result(out):
+    before = limits(out)
+    (file,) = out.glob(".limitscan/store-*/results/*")
+    file.write_bytes(file.read_bytes()[:-10])
+    assert rerun(out, counting()) == {"cls": 1}
+    assert limits(out).equals(before)
+
+
+def test_bad_input_changes_nothing(out):
+    def contents():
+        return {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
+
+    before = contents()
+    with pytest.raises(InputError, match="200"):
+        rerun(out, counting({100: 4, 200: "many"}))
+    assert contents() == before
+
+
+def test_status_says_why_each_result_is_stale(out):
+    config = counting({100: 4, 200: 7, 250: 8}, methods=ASYMPTOTIC | {"fc": {}})
+    assert status(State(write(out.parent, config), out, lock=False), 10).splitlines()[1:] == [
+        "done: 1",
+        "to do: 5",
+        *("  a new method", "    mass 100, fc", "    mass 200, fc", "    mass 250, fc"),
+        *("  its inputs changed (scan.yaml)", "    mass 200, cls"),
+        *("  a new point", "    mass 250, cls"),
+        "failed: 0",
+    ]
+    config = counting(methods={"cls": {"calculator": "asymptotic", "cl": 0.9}})
+    assert "settings changed (cl)" in status(State(write(out.parent, config), out, lock=False), 10)
+
+
+def test_results_stay_stored_until_they_are_cleaned(out):
+    rerun(out, counting({100: 4}))
+    assert rerun(out, counting()) == {"cls": 0}
+    assert "Dropped 2 " in clean(State(write(out.parent, counting({100: 4})), out, lock=False))
+    assert rerun(out, counting()) == {"cls": 2}
+
+
+EDITS = st.one_of(
+    st.tuples(st.just("signal"), st.sampled_from([100, 200, 300, 400]), st.sampled_from([None, 0, 4, 6, 9])),
+    st.tuples(st.just("methods"), st.sampled_from(["cls", "fc"]), st.sampled_from([None, 0.9, 0.95])),
+    st.tuples(st.just("other"), st.just("observed"), st.sampled_from([20, 30])),
+    st.tuples(st.just("other"), st.sampled_from(["blind", "best", "quantity", "clean"]), st.booleans()),
+)
+
+
+def write_scan(folder, state):
+    signal = {mass: value for mass, value in state["signal"].items() if value is not None} or {100: 1}
+    levels = {name: cl for name, cl in state["methods"].items() if cl} or {"cls": 0.68}
+    config = counting(signal, {name: {"cl": cl, "calculator": "asymptotic"} for name, cl in levels.items()})
+    # Yields come from a table, so that some edits leave the config file as it was.
+    (folder / "signal.csv").write_text("mass,s\n" + "".join(f"{mass},{value}\n" for mass, value in signal.items()))
+    other = state["other"]
+    config["channels"]["sr"] |= {"observed": other["observed"], "signal": {"table": "signal.csv", "column": "s"}}
+    config["channels"]["tail"] = {"observed": 9, "signal": 3, "backgrounds": {"b": 10}}
+    config["blind"] = other.get("blind", False)
+    if other.get("best"):
+        config["combinations"] = {"best": {"best_expected": ["sr", "tail"]}}
+    if other.get("quantity"):
+        config["quantity"] = {"reference": 2.5, "unit": "fb"}
+    return write(folder, config)
+
+
+@settings(max_examples=15)
+@given(st.lists(EDITS, min_size=3, max_size=7))
+def test_after_any_edits_the_tables_equal_a_fresh_runs(edits):
+    state = {"signal": {100: 4, 200: 6}, "methods": {"cls": 0.95}, "other": {"observed": 30}}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        run_here(write_scan(folder, state), folder / "out")
+        for step, (part, key, value) in enumerate(edits):
+            state[part][key] = value
+            config = write_scan(folder, state)
+            if key == "clean":
+                clean(State(config, folder / "out", lock=False))
+            if not Run(config, folder / "out").is_up_to_date():
+                run_here(config, folder / "out", slots=1 + step % 2)
+        run_here(config, folder / "fresh")
+        assert facts(folder / "fresh")["failed"] == 0
+        assert_same_tables(folder / "out", folder / "fresh")

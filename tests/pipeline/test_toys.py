@@ -1,0 +1,158 @@
+"""Storing and sharing toys, with a made-up method whose chunks take made-up time."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from pipeline.support import assert_same_tables, counting, limits, run_here, write
+
+from limitscan.methods.results import Limit
+from limitscan.model import codec
+from limitscan.pipeline import bank as stored_bank
+from limitscan.pipeline import workflow
+from limitscan.pipeline.jobs import Deferral, Task
+from limitscan.pipeline.packing import Packer
+from limitscan.pipeline.run import Run
+from limitscan.pipeline.state import State
+from limitscan.pipeline.status import clean
+from limitscan.pipeline.worker import Worker
+
+
+class Toys:
+    """Takes a pilot series and then a longer one. A chunk takes as many seconds as there are signal events."""
+
+    def __init__(self):
+        self.clock = 0.0
+        self.made = Counter()
+        self.interrupt_after = None
+
+    def compute(self, model, settings, bank):
+        signal = next(float(sample.yields[0]) for sample in model.channels[0].samples if sample.is_signal)
+        chunks = []
+        for series, needed in (("pilot", 6), ("main", round(1 / settings.precision))):
+
+            def make(index, series=series):
+                if self.made.total() == self.interrupt_after:
+                    raise KeyboardInterrupt
+                self.clock += signal
+                self.made[signal, series, index] += 1
+                return np.random.default_rng([len(series), index]).random((5, 3))
+
+            for count in (3, needed):
+                chunks += bank.chunks(f"{codec.digest(model)} {series}", make, count, forecast=needed)
+        in_order = np.concatenate(chunks).cumsum().mean()
+        return Limit(cl=settings.cl, calculator="toys", expected_from="prefit", observed=in_order / signal)
+
+
+@pytest.fixture
+def toys(add_method, monkeypatch):
+    toys = Toys()
+    add_method(toys.compute)
+    monkeypatch.setattr(stored_bank, "perf_counter", lambda: toys.clock)
+    return toys
+
+
+def scan(folder, signal=None, precision=0.02, **more):
+    return write(folder, counting(signal or {1: 0.01, 2: 0.2, 3: 30}, {"trial": {"precision": precision}}, **more))
+
+
+@pytest.mark.parametrize(("slots", "cluster"), [(2, False), (7, False), (200, True)])
+def test_shared_toys_give_the_same_result_and_none_is_made_twice(tmp_path, toys, slots, cluster):
+    run_here(scan(tmp_path), tmp_path / "alone")
+    needed = toys.made.copy()
+    toys.made.clear()
+    run = run_here(scan(tmp_path), tmp_path / "shared", slots=slots, cluster=cluster)
+    assert_same_tables(tmp_path / "alone", tmp_path / "shared")
+    assert set(limits(tmp_path / "shared").status) == {"ok"}
+    assert toys.made == needed
+    assert set(needed.values()) == {1}
+    shares = [[job for job in started.seconds if job.startswith("toys")] for started in run.rounds.started]
+    assert max(map(len, shares)) == (5 if cluster else slots)  # 48 chunks of 30 s, in jobs of 5 minutes
+
+
+def test_more_precision_adds_toys_and_less_ignores_them(tmp_path, toys):
+    run_here(scan(tmp_path, precision=0.1), tmp_path / "fresh")
+    toys.made.clear()
+    for precision in (0.05, 0.02, 0.1):
+        run_here(scan(tmp_path, precision=precision), tmp_path / "out", slots=2)
+    assert toys.made.total() == 3 * (6 + 50)
+    assert_same_tables(tmp_path / "out", tmp_path / "fresh")
+
+
+def test_an_interrupted_job_keeps_its_toys_even_through_clean(tmp_path, toys):
+    config, out = scan(tmp_path, {1: 0.06}), tmp_path / "out"
+    toys.interrupt_after = 20
+    with pytest.raises(KeyboardInterrupt):
+        run_here(config, out)
+    clean(State(config, out, lock=False))
+    toys.interrupt_after = None
+    run_here(config, out)
+    assert toys.made.total() == 6 + 50
+
+
+def test_a_damaged_chunk_is_made_again(tmp_path, toys):
+    run_here(scan(tmp_path, precision=0.1), tmp_path / "out")
+    for file in (tmp_path / "out").glob(".limitscan/store-*/toys/*"):
+        file.write_bytes(file.read_bytes()[:-8] + bytes(8))
+    run_here(scan(tmp_path), tmp_path / "out")
+    assert max(toys.made.values()) == 2
+    run_here(scan(tmp_path), tmp_path / "fresh")
+    assert_same_tables(tmp_path / "out", tmp_path / "fresh")
+
+
+def test_clean_drops_the_toys_of_removed_points_only(tmp_path, toys):
+    out = tmp_path / "out"
+    run_here(scan(tmp_path, {1: 1, 2: 2}), out)
+    clean(State(scan(tmp_path, {1: 1}), out, lock=False))
+    run_here(scan(tmp_path, {1: 1, 2: 2}, precision=0.1), out)
+    assert (toys.made[1, "main", 0], toys.made[2, "main", 0]) == (1, 2)
+
+
+def test_forcing_makes_the_toys_again(tmp_path, toys):
+    for _ in range(2):
+        run_here(scan(tmp_path), tmp_path / "out", force=["trial"])
+    assert set(toys.made.values()) == {2}
+
+
+@pytest.mark.parametrize("costs", [[600], [600, 20, 20], [30] * 3, [10] * 25, list(range(5, 100, 7))])
+def test_two_cores_get_equal_work(costs):
+    deferred = [
+        (Task(str(k), "cls", "", []), Deferral("s", list(range(100)), cost / 100, 1)) for k, cost in enumerate(costs)
+    ]
+    jobs, _ = Packer(2).resume(1, [], deferred, {"cls": "cls"})
+    seconds = [sum(task.seconds for task in tasks) for batches in jobs.values() for tasks in batches]
+    assert sum(seconds) == pytest.approx(sum(costs))
+    assert sum(map(max, seconds[::2], seconds[1::2])) <= 1.05 * sum(costs) / 2
+
+
+def test_a_job_that_is_done_takes_over_what_its_partner_has_not_begun(tmp_path, toys, add_method):
+    def compute_slowly(*arguments):
+        if not toys.clock:  # while the first job is at its first point, the second runs from start to end
+            toys.clock = 1.0
+            Worker("trial-0-2", run.folder.work).run()
+        return toys.compute(*arguments)
+
+    add_method(compute_slowly)
+    run = Run(scan(tmp_path, {mass: mass / 1000 for mass in range(1, 11)}), tmp_path / "out")
+    run.begin()
+    run.plan(2)
+    Worker("trial-0-1", run.folder.work).run()
+    assert [len(run.state.store.results.read(f"*-trial-0-{job}")) for job in (1, 2)] == [1, 9]
+    assert set(toys.made.values()) == {1}
+
+
+def test_cheap_points_share_a_cluster_job_unless_told_otherwise(tmp_path, toys):
+    signal = {mass: mass * 1e-6 for mass in range(1, 13)}
+    for cluster, jobs in (({}, 1), ({"points_per_job": 5}, 3)):
+        run = run_here(scan(tmp_path, signal, cluster=cluster), tmp_path / f"out{jobs}", slots=200, cluster=True)
+        assert len(run.rounds.jobs(0)) == jobs
+
+
+def test_a_job_asks_for_its_estimated_time_and_for_more_on_a_retry(tmp_path, toys, monkeypatch):
+    run = run_here(scan(tmp_path, cluster={"minutes_per_job": 60}), tmp_path / "out", slots=200, cluster=True)
+    monkeypatch.chdir(run.folder.work)
+    job, seconds = max((item for started in run.rounds.started for item in started.seconds.items()), key=lambda i: i[1])
+    wildcards = type("Wildcards", (), {"job": job})
+    assert seconds == pytest.approx(48 * 30)
+    assert seconds / 60 < workflow.minutes(wildcards, 1) < workflow.minutes(wildcards, 2)
+    assert workflow.megabytes(wildcards, 1) < workflow.megabytes(wildcards, 2)
