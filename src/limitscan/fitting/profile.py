@@ -1,9 +1,11 @@
 """-log L of one data set, minimised over the nuisance parameters, as a function of the strength."""
 
+from contextlib import suppress
 from math import inf
 
 import numpy as np
 
+from limitscan.errors import FitError
 from limitscan.fitting.fitter import Fit, Fitter
 from limitscan.model.spec import Array
 
@@ -42,7 +44,9 @@ class Profile:
         if strength not in self._fits:
             fit = self._fits[strength] = self.fitter.fit(self.data, self._guess(strength), strength, strength)
             if self._best and strength >= 0 and fit.nll < self._best.nll - _LOWER:
-                self._best = self.fitter.fit(self.data, fit.x, 0.0, inf)
+                self._best = fit
+                with suppress(FitError):  # where a systematic can cancel the signal, the way down may have no end
+                    self._best = self.fitter.fit(self.data, fit.x, 0.0, inf)
         return self._fits[strength]
 
     @property
@@ -60,7 +64,13 @@ class Profile:
         """Return the best fit, also where its strength is negative. With a term in sqrt(mu) it cannot be."""
         if self.best.strength > 0 or self.likelihood.mu_power != 1:
             return self.best
-        return self.fitter.fit(self.data, self.best.x, -inf, inf)
+        fit = self.fitter.fit(self.data, self.best.x, -inf, inf)
+        # An empty bin stops the fit just beyond zero events (see `curves.WALL`). Step back to zero.
+        rows = (self.data[: self.likelihood.n_rows] == 0) & (self.likelihood.rows.sigma == 0) & (self.likelihood.signal > 0)
+        if not rows.any():
+            return fit
+        beyond = -(self.likelihood.expected(fit.x) * self.likelihood.rows.weight)[rows] / self.likelihood.signal[rows]
+        return fit._replace(strength=min(fit.strength + max(float(beyond.max()), 0.0), 0.0))
 
     def interpolate(self, strengths: Array) -> Array:
         """Return -log L at strengths between those fitted so far, without fitting."""

@@ -51,7 +51,13 @@ class Height:
                 return inf
             if not low < strength < high:
                 strength = 4 * low if high == inf else sqrt(low * high) if low else high / 4
-            point = self.at(strength)
+            try:
+                point = self.at(strength)
+            except FitError:
+                # Far along a plateau, a fit has to cancel a huge signal to the last digits.
+                if high == inf and point.strength > 30 * start and _power(point) < 10 * _LEVEL:
+                    return inf
+                raise
         raise FitError("the search for the limit did not converge")
 
     def rejected_ranges(self, target: float, grid: Sequence[float]) -> list[tuple[float, float]]:

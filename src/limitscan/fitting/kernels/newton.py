@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from limitscan.fitting.kernels.factor import Factor, factorise
-from limitscan.fitting.kernels.search import MEMORY, Search, accept, find_direction, is_held, line_search, move
+from limitscan.fitting.kernels.search import MEMORY, Search, accept, find_direction, is_held, line_search, polish
 from limitscan.model.arrays import Hessian, Layout, Rows, State
-from limitscan.model.kernels.compiler import entry_point, inline, kernel
+from limitscan.model.kernels.compiler import entry_point, inline, merged, signed
 from limitscan.model.kernels.gradient import complete_gradient
 from limitscan.model.kernels.hessian import fill_hessian
 from limitscan.model.kernels.value import value
@@ -46,7 +46,7 @@ def _is_too_stiff(rows: Rows, state: State, factor: Factor) -> bool:
     return False
 
 
-@kernel
+@merged
 def _renew(layout: Layout, work: Workspace, x: Array) -> int:
     """Factorise the Hessian at `x`. Return a parameter along which it curves downwards, or -1."""
     for i in range(len(x)):
@@ -56,7 +56,7 @@ def _renew(layout: Layout, work: Workspace, x: Array) -> int:
     return factorise(layout.parameters, layout.rows, work.hessian, work.factor)
 
 
-@kernel
+@merged
 def _descend(
     layout: Layout, work: Workspace, data: Array, x: Array, tolerance: float, careful: bool
 ) -> tuple[float, int, bool]:
@@ -65,20 +65,20 @@ def _descend(
     nll = value(layout, work.state, data, x, search.gradient)
     complete_gradient(layout, work.state, x, search.gradient)
     renew, renewed, renewed_at, saddle = careful, False, nll, -1
-    remembered, mu_held = 0, is_held(search, x, mu)
+    remembered, mu_held = signed(0), is_held(search, x, mu)
     for _ in range(_MAX_STEPS):
         fresh = renew or _holds_differ(search, x, work.factor.held, mu)
         if fresh:
             saddle, renewed, renewed_at = _renew(layout, work, x), True, nll
         if fresh or mu_held != is_held(search, x, mu):
-            remembered, mu_held = 0, is_held(search, x, mu)
+            remembered, mu_held = signed(0), is_held(search, x, mu)
         promise = find_direction(layout.rows, work.factor, search, remembered, mu_held) / 2
         if promise < tolerance:
             doubtful = saddle >= 0 or promise < 0 or (careful and renewed_at - nll > _DRIFT)
             renew = not fresh and (doubtful or _is_too_stiff(layout.rows, work.state, work.factor))
             if renew:
                 continue
-            move(search, x, 1.0, x)
+            polish(search, x, layout.parameters.step)
             return nll - promise, saddle, renewed
         reached, length = line_search(layout, work.state, search, data, x, nll)
         if length == 0:
@@ -102,19 +102,21 @@ def minimise(
 
     A careful fit starts and ends with a Hessian of its own. The others all start from `shared_factor`.
     """
-    search, renewed = work.search, True
+    search, step, renewed = work.search, layout.parameters.step, True
     for i in range(len(data)):
         if renewed and not careful:
             set_scaled(work.factor.storage, 1.0, work.shared_factor)
         for j in range(x.shape[1]):
-            x[i, j] = min(max(x[i, j], search.low[j]), search.high[j])
+            search.start[j] = min(max(x[i, j], search.low[j]), search.high[j])
         renewed = False
         for kicks in range(_MAX_KICKS + 1):
-            nll[i], saddle, renewed_now = _descend(layout, work, data[i], x[i], tolerance, careful or kicks > 0)
+            reached, saddle, renewed_now = _descend(layout, work, data[i], search.start, tolerance, careful or renewed)
             renewed |= renewed_now
-            if saddle < 0 or kicks == _MAX_KICKS:
+            if kicks > 0 and not reached < nll[i] - tolerance:
+                break
+            set_scaled(x[i], 1.0, search.start)
+            nll[i], slope[i] = reached, dot(work.factor.tangent, search.gradient)
+            if saddle < 0:
                 break
             # A systematic whose two variations lie on one side has no gradient at 0, even on top of a ridge.
-            kick = 0.5 * layout.parameters.step[saddle]
-            x[i, saddle] += kick if x[i, saddle] + kick < search.high[saddle] else -kick
-        slope[i] = dot(work.factor.tangent, search.gradient)
+            search.start[saddle] += step[saddle] / (2 if x[i, saddle] + step[saddle] < search.high[saddle] else -2)

@@ -24,6 +24,7 @@ class Search(NamedTuple):
     direction: Array
     trial: Array
     trial_gradient: Array
+    start: Array
     expected: Array  # at the start of a step
     moves: Array
     gradient_changes: Array
@@ -37,7 +38,7 @@ def new_search(layout: Layout) -> Search:
     return Search(
         parameters.low.copy(),
         parameters.high.copy(),
-        *np.zeros((4, n)),
+        *np.zeros((5, n)),
         np.zeros(len(layout.rows.weight)),
         *np.zeros((2, MEMORY, n)),
         *np.zeros((2, MEMORY)),
@@ -67,9 +68,18 @@ def find_direction(rows: Rows, factor: Factor, search: Search, remembered: int, 
 
 
 @inline
-def move(search: Search, x: Array, length: float, target: Array) -> None:
+def _move(search: Search, x: Array, length: float, target: Array) -> None:
     for i in range(len(x)):
         target[i] = min(max(x[i] + length * search.direction[i], search.low[i]), search.high[i])
+
+
+@inline
+def polish(search: Search, x: Array, step: Array) -> None:
+    """Take the last step unseen, which doubles the digits, unless it is long and so along a flat direction."""
+    for i in range(len(x)):
+        if abs(search.direction[i]) > 0.05 * step[i]:
+            return
+    _move(search, x, 1.0, x)
 
 
 @inline
@@ -105,7 +115,7 @@ def line_search(layout: Layout, state: State, search: Search, data: Array, x: Ar
     length, to_bound = _lengths(search, x, layout.parameters.init, layout.parameters.step)
     set_scaled(search.expected, 1.0, state.expected)
     for _ in range(40):
-        move(search, x, length, search.trial)
+        _move(search, x, length, search.trial)
         promised = 0.0
         for i in range(len(x)):
             promised += search.gradient[i] * (search.trial[i] - x[i])

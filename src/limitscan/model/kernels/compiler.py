@@ -54,6 +54,11 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
 
 
+def merged(function: Function) -> Function:
+    """Compile a function as part of its only caller. Each level of calls has the compiler optimise all below again."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
 def entry_point(function: Function) -> Function:
     """Compile a function that Python calls, and keep its machine code in `cache_folder`."""
     others = numba.config.CACHE_DIR

@@ -6,7 +6,7 @@ between grad(F) and a `partner` that gathers everything that it multiplies. The 
 """
 
 from limitscan.model.arrays import Hessian, Layout, Norms, Rows, State, Templates
-from limitscan.model.kernels.compiler import inline, kernel, signed
+from limitscan.model.kernels.compiler import inline, kernel, merged, signed
 from limitscan.model.kernels.curves import code4
 from limitscan.model.kernels.gradient import other_scales
 from limitscan.model.kernels.tape import chain_hessian
@@ -134,7 +134,7 @@ def _add_row(rows: Rows, row: int, locals_: Array, state: State, hessian: Hessia
             hessian.blocks[local, other - first] = curvature * effect * state.local_effect[other] + mixed
 
 
-@kernel
+@merged
 def _add_channel(
     templates: Templates, rows: Rows, channel: int, locals_: Array, state: State, hessian: Hessian
 ) -> None:
