@@ -124,7 +124,9 @@ def factorise(parameters: Parameters, rows: Rows, hessian: Hessian, factor: Fact
         failed = _cholesky(hessian.dense, parameters.step, factor.held, damping, factor.dense)
         if failed < 0:
             break
-        culprit, damping = failed, max(4 * damping, 0.1)
+        culprit, damping = failed, max(3 * damping, 0.1)
+    if culprit >= 0:  # the least damping that works may leave the matrix all but singular
+        _cholesky(hessian.dense, parameters.step, factor.held, 2 * damping, factor.dense)
     fill(factor.tangent, 0.0)
     factor.tangent[parameters.n_global - 1] = 1.0
     _substitute_back(rows, factor, factor.tangent)

@@ -126,8 +126,8 @@ def line_search(layout: Layout, state: State, search: Search, data: Array, x: Ar
         # Aim at the obstacle, so that the next Hessian feels it; else at the minimum of a parabola.
         fraction = _fraction_to_wall(layout.rows, data, search.expected, state.expected)
         if fraction > 0.95:
-            fraction = promised / (2 * (promised + nll - reached))
-            fraction = min(fraction, 0.5) if fraction > 0.1 else 0.1
+            fraction = min(promised / (2 * (promised + nll - reached)), 0.5)
+        fraction = fraction if fraction > 0.1 else 0.1  # also where it is NaN
         length = to_bound if fraction * length / 10 < to_bound < length else fraction * length
     return nll, 0.0
 
