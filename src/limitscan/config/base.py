@@ -1,8 +1,8 @@
 """What every part of a config shares: names, unknown keys, and pydantic's errors as one plain message."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -39,15 +39,6 @@ def _unknown_key(key: str, known: Iterable[str]) -> str:
     return f"unknown key {key}. {suggestion(key, known)}"
 
 
-def check_keys(given: Any, section: type[BaseModel]) -> None:
-    """Refuse a key that the section does not have."""
-    if isinstance(given, dict):
-        known = [field.alias or name for name, field in section.model_fields.items()]
-        for key in given:
-            if key not in known:
-                raise ValueError(_unknown_key(key, known))
-
-
 class Section(BaseModel):
     """A mapping with fixed keys."""
 
@@ -56,19 +47,37 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        check_keys(given, cls)
+        """Report a misspelt key first: the key that is then missing would mislead."""
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in given if isinstance(given, dict) else ():
+            if key not in known:
+                raise ValueError(_unknown_key(key, known))
         return given
 
 
 _PROBLEMS = {
     "missing": "is missing.",
-    "extra_forbidden": "is an unknown key.",
     "model_type": "should be a mapping of keys to values. Check the indentation.",
     "dict_type": "should be a mapping of names to values. Check the indentation.",
     "tuple_type": "should be a list, such as [a, b].",
     "too_short": "has too few entries.",
     "string_type": "should be one name. Put text with braces or brackets in quotes.",
 }
+
+
+def _sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and not get_args(annotation) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _sections_in(argument)
+
+
+def _keys_at(section: type[BaseModel], path: Iterable[int | str]) -> list[str]:
+    """Return the keys of the section at the end of a path."""
+    for part in path:
+        if field := section.model_fields.get(str(part)):
+            section = next(_sections_in(field.annotation), section)
+    return list(section.model_fields)
 
 
 def validate(section: type[S], given: Any, where: str = "") -> S:
@@ -79,6 +88,9 @@ def validate(section: type[S], given: Any, where: str = "") -> S:
         first = error.errors()[0]
         key = where + "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
         key = key.removeprefix(".")
+        if first["type"] == "extra_forbidden":
+            known = _keys_at(section, first["loc"][:-1])
+            raise InputError(f"{key.rpartition('.')[0]}: {_unknown_key(str(first['loc'][-1]), known)}") from None
         if first["type"] in _PROBLEMS:
             raise InputError(f"{key or 'the config'} {_PROBLEMS[first['type']]}") from None
         problem = first["msg"].removeprefix("Value error, ").replace("Input should", "should")

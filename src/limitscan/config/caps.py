@@ -4,6 +4,7 @@ MAX_POINTS = 1_000_000
 MAX_BINS = 5_000_000  # in one model; an unbinned channel's events count as bins
 MAX_PARAMETERS = 10_000  # in one model, without the per-bin ones
 MAX_FILE_BYTES = 1 << 30  # after decompression
+MAX_TABLE_BYTES = 256 << 20
 MAX_CONFIG_BYTES = 64 << 20
 MAX_ALIAS_VALUES = 2_000_000  # what YAML aliases may add to a config
 MAX_DEPTH = 50  # of nesting, in a config or a formula

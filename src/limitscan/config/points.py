@@ -20,7 +20,7 @@ class Listing(NamedTuple):
     rows: list[tuple[str, ...]]
 
 
-def check_count(count: int) -> None:
+def _check_count(count: int) -> None:
     if count > MAX_POINTS:
         raise ValueError(f"more points than the limit of {MAX_POINTS:,}. Take larger steps, or split the scan")
 
@@ -42,16 +42,15 @@ class Range(Section):
             raise ValueError("`to` is below `from`. Swap them")
         if self.log and (self.count is None or self.start <= 0):
             raise ValueError("a logarithmic range needs count, and `from` above 0")
-        check_count(self._length())
         return self
 
-    def _length(self) -> int:
+    def length(self) -> int:
         start, to, step = (Decimal(repr(x)) for x in (self.start, self.to, self.step or 1))
         return self.count or int((to - start) / step + Decimal("1e-9")) + 1
 
     def spellings(self) -> list[str]:
         """Return the values, made in decimal so that steps of 0.1 give 0.3 and not 0.30000000000000004."""
-        start, to, length = Decimal(repr(self.start)), Decimal(repr(self.to)), self._length()
+        start, to, length = Decimal(repr(self.start)), Decimal(repr(self.to)), self.length()
         if self.log:
             ratio = (to / start) ** (Decimal(1) / (length - 1))
             values = [start * ratio**index for index in range(length)]
@@ -67,9 +66,9 @@ def _coordinate(axis: str, given: Any) -> str:
     return spelling(given)
 
 
-def _axis(axis: str, given: Any) -> list[str]:
+def _axis(axis: str, given: Any) -> list[str] | Range:
     if isinstance(given, dict):
-        return validate(Range, given, axis).spellings()
+        return validate(Range, given, axis)
     if isinstance(given, str) and "," in given:
         raise ValueError(f"put the values of {axis} in brackets, and write decimals with a point: [500, 750.5]")
     return [_coordinate(axis, item) for item in (given if isinstance(given, list) else [given])]
@@ -80,8 +79,9 @@ def _read_points(given: Any) -> Listing | TableFile:
         return TableFile.model_validate(given)
     if isinstance(given, dict) and given:
         axes = {axis: _axis(axis, values) for axis, values in given.items()}
-        check_count(prod(map(len, axes.values())))
-        listing = Listing(tuple(axes), list(product(*axes.values())))
+        _check_count(prod(axis.length() if isinstance(axis, Range) else len(axis) or 1 for axis in axes.values()))
+        spellings = (axis.spellings() if isinstance(axis, Range) else axis for axis in axes.values())
+        listing = Listing(tuple(axes), list(product(*spellings)))
     elif isinstance(given, list) and given and all(isinstance(point, dict) for point in given):
         for position, point in enumerate(given, 1):
             if point.keys() != given[0].keys():

@@ -4,7 +4,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PlainValidator, PositiveFloat
 
-from limitscan.config.base import Name, Names, Section, check_keys, suggestion, validate
+from limitscan.config.base import Name, Names, Section, suggestion, validate
 from limitscan.config.cluster import Cluster
 from limitscan.config.document import spelling
 from limitscan.config.figures import Figures
@@ -97,8 +97,4 @@ class Config(Section):
                 f"methods.{label}: {name} is not a method. {suggestion(name, SETTINGS)} "
                 "With a label of your own, add `method:`."
             )
-        try:
-            check_keys(given, SETTINGS[name])
-        except ValueError as error:
-            raise InputError(f"methods.{label}: {error}") from None
         return Method(name, validate(SETTINGS[name], {"seed": self.seed} | given, f"methods.{label}"))

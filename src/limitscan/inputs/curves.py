@@ -83,11 +83,14 @@ def _from_table(value: TableValue, context: Context) -> tuple[Array, bool]:
     numbers, percent = numbers_in(table, rows, value)
     numeric = [axis for axis in columns if grid.axes[axis].is_numeric]
     # Rows are interpolated along the numeric axes, among those that agree on the text axes.
-    nodes: dict[tuple[str, ...], dict[tuple[float | None, ...], float]] = defaultdict(dict)
+    nodes: dict[tuple[Coordinate, ...], dict[tuple[float | None, ...], float]] = defaultdict(dict)
     for row, written, number in zip(rows, listing.rows, numbers.tolist(), strict=True):
         cells = dict(zip(columns, written, strict=True))
         place = tuple(as_number(cells.pop(axis)) for axis in numeric)
-        if nodes[tuple(cells.values())].setdefault(place, number) != number:
+        if (
+            nodes[tuple(grid.axes[axis].find(text) or text for axis, text in cells.items())].setdefault(place, number)
+            != number
+        ):
             raise InputError(
                 f"{table.place(row, table.column(value.column))}: a second value for the same point. "
                 f'Name each axis\' column, as in axes: {{{next(iter(grid.axes), "mass")}: "{table.header[0]}"}}, '

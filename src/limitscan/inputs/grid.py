@@ -36,7 +36,7 @@ class Axis:
     def __init__(self, name: str, written: Iterable[str]) -> None:
         numbers = {text: as_number(text) for text in dict.fromkeys(written)}
         texts = [text for text, number in numbers.items() if number is None]
-        if texts and any(NUMBER.fullmatch(text) for text in numbers):
+        if 0 < len(texts) < sum(1 for text in numbers if NUMBER.fullmatch(text)):
             raise InputError(
                 f"points: {name} has both numbers and text, such as {texts[0]!r}. Correct that value or, "
                 "if it comes from a file's name, list the points."
@@ -44,7 +44,7 @@ class Axis:
         self.is_numeric = not texts
         self.spellings: dict[Coordinate, str] = {text: text for text in numbers} if texts else {}
         self._sorted: list[float] = []
-        self._found: dict[Any, Coordinate | None] = {}
+        self._found: dict[Any, Coordinate | None] = {text: text for text in numbers} if texts else {}
         for text in () if texts else sorted(numbers, key=lambda text: numbers[text] or 0.0):
             number = numbers[text] or 0.0
             if not (self._sorted and isclose(number, self._sorted[-1], rel_tol=_TOLERANCE)):
@@ -60,7 +60,8 @@ class Axis:
 
     def _search(self, written: Any) -> Coordinate | None:
         if not self.is_numeric:
-            return written if written in self.spellings else None
+            alike = [text for text in self.spellings if str(text).casefold() == str(written).casefold()]
+            return alike[0] if len(alike) == 1 else None
         number = as_number(written)
         if number is None:
             return None

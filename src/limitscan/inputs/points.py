@@ -1,29 +1,60 @@
 """Which points a scan has: those that the config lists, those that its files offer, or a selection of these."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+from limitscan.config.document import spelling
 from limitscan.config.points import Listing
 from limitscan.config.values import TableFile
 from limitscan.errors import InputError, located
-from limitscan.inputs.grid import Grid
+from limitscan.inputs.grid import Grid, as_number
 from limitscan.inputs.reader import ChannelReader
 from limitscan.inputs.sources import Sources
-from limitscan.inputs.tables import read_table, selected_rows
+from limitscan.inputs.tables import Table, fold, read_table, selected_rows
 
 
-def _from_table(settings: TableFile, sources: Sources) -> Listing:
-    """Return the rows of the columns that `axes` names or, without it, of all that `where` does not use."""
-    table = read_table(sources.path(settings.table), settings, sources, next(iter(settings.axes.values()), None))
-    filters = [table.column(name) for name in settings.where]
-    titles = settings.axes or {title: title for i, title in enumerate(table.header) if title and i not in filters}
+def _columns_in_use(section: Any, path: Path, sources: Sources) -> Iterator[str]:
+    """Yield the columns of a table from which some value in this part of the config is taken or picked."""
+    if isinstance(section, dict):
+        if isinstance(section.get("table"), str) and "column" in section and sources.path(section["table"]) == path:
+            where = section.get("where")
+            yield from (spelling(section["column"]), "bin", *(where if isinstance(where, dict) else ()))
+        for part in section.values():
+            yield from _columns_in_use(part, path, sources)
+
+
+def _axis_titles(table: Table, settings: TableFile, in_use: Sequence[str]) -> list[str]:
+    """Return every column of a plain list of points. Of a table with values, return the first that tell points apart."""
+    taken = {fold(title) for title in (*settings.where, *in_use)}
+    columns = [column for column, title in enumerate(table.header) if title and fold(title) not in taken]
+
+    def count(columns: list[int]) -> int:
+        return len({tuple([row[column] for column in columns]) for row in table.rows})
+
+    if in_use and len(columns) > 1:
+        every_point = count(columns)
+        columns = next(columns[:n] for n in range(1, len(columns) + 1) if count(columns[:n]) == every_point)
+    return [table.header[column] for column in columns]
+
+
+def _from_table(settings: TableFile, document: Any, sources: Sources) -> Listing:
+    path = sources.path(settings.table)
+    table = read_table(path, settings, sources, next(iter(settings.axes.values()), None))
+    in_use = list(_columns_in_use(document, path, sources))
+    titles = settings.axes or {title: title for title in _axis_titles(table, settings, in_use)}
     columns = [table.column(title) for title in titles.values()]
     rows = selected_rows(table, settings.where)
-    for row in rows:
-        for column in columns:
-            if not table.rows[row][column]:
-                raise InputError(f"{table.place(row, column)}: the cell is empty. Fill it in, or remove the row.")
-    return Listing(tuple(titles), [tuple([table.cell(row, column) for column in columns]) for row in rows])
+    cells = [[table.cell(row, column) for row in rows] for column in columns]
+    for column, texts in zip(columns, cells, strict=True):
+        odd = [position for position, text in enumerate(texts) if as_number(text) is None]
+        if "" in texts or 0 < 2 * len(odd) < len(texts):
+            position = texts.index("") if "" in texts else odd[0]
+            place = table.place(rows[position], column)
+            raise InputError(f"{place}: {texts[position]!r} is not a coordinate. Correct it, or remove the row.")
+    if not columns:
+        raise InputError(f"{table.label} has no column left for an axis. Name them, as in axes: {{mass: m}}.")
+    return Listing(tuple(titles), list(zip(*cells, strict=True)))
 
 
 def _on_axes(listing: Listing, axes: tuple[str, ...]) -> Listing:
@@ -57,9 +88,12 @@ def _selection(listed: Listing, offered: Listing) -> Listing:
     return Listing(offered.axes, rows)
 
 
-def make_grid(points: Listing | TableFile | None, readers: Mapping[str, ChannelReader[Any]], sources: Sources) -> Grid:
+def make_grid(
+    points: Listing | TableFile | None, readers: Mapping[str, ChannelReader[Any]], document: Any, sources: Sources
+) -> Grid:
+    """Return the points. `document` is the whole config as it was written."""
     with located("points"):
-        listed = _from_table(points, sources) if isinstance(points, TableFile) else points
+        listed = _from_table(points, document, sources) if isinstance(points, TableFile) else points
     offers = {}
     for name, reader in readers.items():
         with located(reader.where):

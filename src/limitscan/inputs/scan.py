@@ -35,7 +35,7 @@ class Scan:
         self._context = context = Context(sources, Selection("blind", config.blind))
         self._readers = {name: open_channel(name, given, context) for name, given in config.channels.items()}
         self.combinations, self.best_expected = read_combinations(config.combinations, self._readers)
-        self._grid = context.grid = make_grid(config.points, self._readers, sources)
+        self._grid = context.grid = make_grid(config.points, self._readers, document, sources)
         self.axes, self.points = tuple(self._grid.axes), self._grid.points
         context.coordinates = read_derived(config.derived, self._grid)
         self.columns = coordinate_columns(context)

@@ -14,7 +14,8 @@ from limitscan.config.caps import MAX_FILE_BYTES
 from limitscan.errors import InputError
 
 _DECOMPRESSORS: dict[str, Any] = {".gz": gzip.open, ".xz": lzma.open}
-_CHUNK_BYTES = 1 << 24
+_CHUNK_BYTES = 1 << 20
+_UNMEASURED_BYTES = 96 << 20
 
 
 def matches(folder: Path, pattern: str) -> list[str]:
@@ -78,12 +79,17 @@ class Sources:
         raise InputError(f"{self.label(path)} is not UTF-8 text. Save it with the encoding UTF-8.")
 
     def _decompress(self, path: Path, stored: bytes, limit: int) -> bytes:
-        content = BytesIO()
         with _DECOMPRESSORS[path.suffix.lower()](BytesIO(stored)) as stream:
-            while chunk := stream.read(_CHUNK_BYTES):
-                self._check_size(path, content.tell() + len(chunk), limit)
-                content.write(chunk)
-        return content.getvalue()
+            content = stream.read(_UNMEASURED_BYTES)
+            self._check_size(path, len(content), limit)
+            if len(content) < _UNMEASURED_BYTES:
+                return content
+            # The rest is measured before it is kept, so that refusing a file takes little memory.
+            del content
+            while stream.read(_CHUNK_BYTES):
+                self._check_size(path, stream.tell(), limit)
+            stream.seek(0)
+            return stream.read()
 
     def _check_size(self, path: Path, size: int, limit: int) -> None:
         if size > limit:

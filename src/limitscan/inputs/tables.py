@@ -11,7 +11,7 @@ from io import BytesIO, StringIO
 from pathlib import Path
 
 from limitscan.config.base import suggestion
-from limitscan.config.caps import MAX_FILE_BYTES
+from limitscan.config.caps import MAX_TABLE_BYTES
 from limitscan.config.document import NUMBER
 from limitscan.config.values import TableFile
 from limitscan.errors import InputError
@@ -63,15 +63,16 @@ class Table:
         text = self.rows[row][column]
         if not ("," in text or ("." in text and self._mark != ".")) or not _SEPARATED.fullmatch(text):
             return text
-        grouping = {".": ",", ",": "."}.get(self._mark or "", "")
-        if grouping and grouping not in text:
-            return text.replace(",", ".")
-        if (match := _GROUPED.fullmatch(text)) and match[1] == grouping:
-            return text.replace(grouping, "").replace(",", ".")
-        if "," not in text and not match:
-            return text
+        grouped = _GROUPED.fullmatch(text)
+        if _EITHER_WAY.fullmatch(text):
+            if self._mark:
+                return text.replace(",", ".") if self._mark in text else text.replace(",", "").replace(".", "")
+        elif grouped:
+            return text.replace(grouped[1], "").replace(",", ".")
+        else:
+            return text.replace(",", ".") if text.count(",") + text.count(".") == 1 else text
         raise InputError(
-            f"{self.place(row, column)}: in {text}, a mark may stand for decimals or for thousands. "
+            f"{self.place(row, column)}: the mark in {text} may stand for decimals or for thousands. "
             'Beside `table`, add decimal: "." or decimal: ",".'
         )
 
@@ -80,9 +81,9 @@ class Table:
         """The decimal mark: as given, or as the numbers that can be read only one way show it."""
         if self.decimal:
             return self.decimal
-        cells = {cell for row in self.rows for cell in row}
-        if self.delimiter != ";" and not any("," in cell and _SEPARATED.fullmatch(cell) for cell in cells):
+        if self.delimiter != ";" and not any("," in c and _SEPARATED.fullmatch(c) for row in self.rows for c in row):
             return "."
+        cells = {cell for row in self.rows for cell in row if not cell.endswith("%")}
         telling = (cell for cell in cells if _SEPARATED.fullmatch(cell) and not _EITHER_WAY.fullmatch(cell))
         last_marks = ((re.findall("[.,]", cell)[-1], cell) for cell in telling)
         marks = {mark for mark, cell in last_marks if cell.count(mark) == 1}
@@ -175,8 +176,8 @@ def _parse_parquet(content: bytes, label: str) -> Table:
         file = pq.ParquetFile(BytesIO(content))
         groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
         size = max(sum(g.total_byte_size for g in groups), 8 * file.metadata.num_rows * file.metadata.num_columns)
-        if size > MAX_FILE_BYTES:
-            raise InputError(f"{label} holds more than the limit of {MAX_FILE_BYTES >> 20} MiB. Split it.")
+        if size > MAX_TABLE_BYTES:
+            raise InputError(f"{label} holds more than the limit of {MAX_TABLE_BYTES >> 20} MiB. Split it.")
         table = file.read(use_threads=False)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{label} is not a parquet file: {error}") from None
@@ -189,11 +190,11 @@ def _parse_parquet(content: bytes, label: str) -> Table:
 def _parse(path: Path, sources: Sources, column: str | None) -> Table:
     label, suffix = sources.label(path), plain_suffix(path)
     if suffix in (".parquet", ".pq"):
-        return _parse_parquet(sources.read(path), label)
+        return _parse_parquet(sources.read(path, MAX_TABLE_BYTES), label)
     if suffix in (".xlsx", ".xls", ".ods"):
         raise InputError(f"{label} is a spreadsheet. Save it as CSV.")
     try:
-        return _parse_csv(sources.text(path), label, column)
+        return _parse_csv(sources.text(path, MAX_TABLE_BYTES), label, column)
     except csv.Error as error:
         raise InputError(f"{label} is not a CSV table: {error}. Check its quotes.") from None
 
@@ -234,4 +235,4 @@ def selected_rows(table: Table, where: dict[str, str]) -> list[int]:
 def _same(cell: str, wanted: str) -> bool:
     if NUMBER.fullmatch(cell) and NUMBER.fullmatch(wanted):
         return float(cell) == float(wanted)
-    return fold(cell) == fold(wanted)
+    return fold(cell).rstrip(".") == fold(wanted).rstrip(".")

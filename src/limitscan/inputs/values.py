@@ -1,7 +1,7 @@
 """A value of the config, in any of its forms, as numbers at each point."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from math import isfinite
@@ -136,6 +136,30 @@ def _in_bin_order(table: Table, rows: list[int], column: int | None) -> list[int
     return rows if None in numbers else [row for _, row in sorted(zip(numbers, rows, strict=True))]
 
 
+def _check_no_bin_is_skipped(table: Table, rows_by_key: Iterable[list[int]], column: int) -> None:
+    """Refuse a table that leaves out a point's empty bins: the others would be taken for their neighbours."""
+    by_bins = {tuple([table.cell(row, column) for row in rows]): rows for rows in rows_by_key}
+    every_bin = list(dict.fromkeys(name for bins in sorted(by_bins, key=len, reverse=True) for name in bins))
+    for bins, rows in by_bins.items():
+        for row, name, expected in zip(rows, bins, every_bin, strict=False):
+            if name != expected:
+                raise InputError(
+                    f"{table.place(row, column)}: bin {name} stands where other points have bin {expected}. "
+                    "Give each point a row for each bin, also for an empty one."
+                )
+
+
+def _rows_by_key(table: Table, value: TableValue, columns: dict[str, int], grid: Grid) -> dict[Key, list[int]]:
+    rows, bin_column = selected_rows(table, value.where), table.find("bin")
+    by_key = {
+        key: _in_bin_order(table, [rows[i] for i in found], bin_column) if len(found) > 1 else [rows[found[0]]]
+        for key, found in grid.positions(coordinates_in(table, rows, columns, grid)).items()
+    }
+    if bin_column is not None and any(len(rows) > 1 for rows in by_key.values()):
+        _check_no_bin_is_skipped(table, by_key.values(), bin_column)
+    return by_key
+
+
 def _from_table(value: TableValue, path: Path, where: str, context: Context) -> Values:
     grid = context.grid
     with located(where):
@@ -143,11 +167,7 @@ def _from_table(value: TableValue, path: Path, where: str, context: Context) -> 
         columns = axis_columns(table, value, grid)
         memo, key = context.sources.memo, ("rows", id(table), *value.where.items(), None, *columns.items())
         if key not in memo:
-            rows, bin_column = selected_rows(table, value.where), table.find("bin")
-            memo[key] = {
-                key: _in_bin_order(table, [rows[i] for i in found], bin_column) if len(found) > 1 else [rows[found[0]]]
-                for key, found in grid.positions(coordinates_in(table, rows, columns, grid)).items()
-            }
+            memo[key] = _rows_by_key(table, value, columns, grid)
         numbers, percent = numbers_in(table, [row for rows in memo[key].values() for row in rows], value)
     entries, start = {}, 0
     for coordinates, rows in memo[key].items():

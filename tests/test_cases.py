@@ -1,0 +1,42 @@
+"""The inputs of cases.yaml give their right values, or are refused."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+import yaml
+
+from limitscan import InputError, load
+
+CASES = yaml.safe_load(Path(__file__).with_name("cases.yaml").read_text())
+
+
+def cases(key):
+    return [pytest.param(case, id=case["name"]) for case in CASES if key in case]
+
+
+def scan_of(case, folder):
+    (folder / "scan.yaml").write_text(case["config"])
+    return load(folder / "scan.yaml")
+
+
+@pytest.mark.parametrize("case", cases("refuse"))
+def test_refused(case, tmp_path):
+    with pytest.raises(InputError) as refusal:
+        list(scan_of(case, tmp_path).models())
+    for word in ["scan.yaml", *case["refuse"]]:
+        assert word in str(refusal.value)
+
+
+@pytest.mark.parametrize("case", cases("rows"))
+def test_right_value(case, tmp_path):
+    from limitscan.methods import compute
+
+    if find_spec("limitscan.calculators.toys" if case.get("toys") else "limitscan.methods.fc") is None:
+        pytest.skip("needs a calculator that is not there")
+    scan = scan_of(case, tmp_path)
+    for wanted in map(dict, case["rows"]):
+        model = scan.model(mass=wanted.pop("mass", 100))
+        method, settings = scan.methods[wanted.pop("method", next(iter(scan.methods)))]
+        (row,) = compute(method, model, settings).tables()["limits"]
+        assert {column: row[column] for column in wanted} == pytest.approx(wanted, rel=case["rtol"])
