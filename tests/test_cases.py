@@ -1,12 +1,12 @@
 """The inputs of cases.yaml give their right values, or are refused."""
 
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 import yaml
 
 from limitscan import InputError, load
+from limitscan.methods import compute
 
 CASES = yaml.safe_load(Path(__file__).with_name("cases.yaml").read_text())
 
@@ -30,13 +30,10 @@ def test_refused(case, tmp_path):
 
 @pytest.mark.parametrize("case", cases("rows"))
 def test_right_value(case, tmp_path):
-    from limitscan.methods import compute
-
-    if find_spec("limitscan.calculators.toys" if case.get("toys") else "limitscan.methods.fc") is None:
-        pytest.skip("needs a calculator that is not there")
     scan = scan_of(case, tmp_path)
     for wanted in map(dict, case["rows"]):
         model = scan.model(mass=wanted.pop("mass", 100))
         method, settings = scan.methods[wanted.pop("method", next(iter(scan.methods)))]
-        (row,) = compute(method, model, settings).tables()["limits"]
-        assert {column: row[column] for column in wanted} == pytest.approx(wanted, rel=case["rtol"])
+        row = compute(method, model, settings).tables()["limits"]
+        for column, value in wanted.items():
+            assert row[column] == [value if isinstance(value, str) else pytest.approx(value, rel=case["rtol"])], column

@@ -31,7 +31,7 @@ def test_merged_keys_give_way_to_own_and_earlier_ones():
         ("a: &a [*a]", "no &a"),
         ("a: 1\n---\na: 2", "several"),
         ("# nothing", "empty"),
-        ("[" * 100_000, "nested deeper"),
+        ("[" * 200, "nested deeper"),
     ],
     ids=lambda value: value[:20],
 )

@@ -16,6 +16,8 @@ from limitscan import load
 from limitscan.model.codec import digest
 from limitscan.model.spec import Gaussian, Poisson
 
+pytestmark = pytest.mark.filterwarnings("ignore:jsonschema.RefResolver")  # in pyhf
+
 
 def sample(name, data, *modifiers):
     return {"name": name, "data": data, "modifiers": [{"name": n, "type": t, "data": d} for n, t, d in modifiers]}
@@ -241,9 +243,13 @@ def test_a_typed_luminosity_is_the_same_parameter_as_a_workspace_s(tmp_path):
 def test_rename_separates_and_joins(tmp_path):
     model = imported(tmp_path, workspace(), ", rename: {jes: mine}", TYPED).model()
     assert expected(model, jes=1) == approx([*expected(model)[:6], 11])
-    config = "channels:\n  w: {histfactory: w.json, rename: {%s}}\n" + TYPED
-    assert "jes has different constraints or ranges in w and t" in refusal(tmp_path, config % "jes: mine, k: jes")
-    assert "channels.w.rename: JES matches nothing. Did you mean jes?" in refusal(tmp_path, config % "JES: a")
+    config = "channels:\n  w: {histfactory: w.json, rename: {NAMES}}\n" + TYPED
+    assert "jes has different constraints or ranges in w and t" in refusal(
+        tmp_path, config.replace("NAMES", "jes: mine, k: jes")
+    )
+    assert "channels.w.rename: JES matches nothing. Did you mean jes?" in refusal(
+        tmp_path, config.replace("NAMES", "JES: a")
+    )
 
 
 def test_two_imports_keep_their_per_bin_parameters_apart(tmp_path):

@@ -62,6 +62,7 @@ def test_a_dict_may_hold_numpy_and_numbers_as_keys():
 
 def test_methods_get_the_seed_of_the_config(tmp_path):
     assert list(scan_in(tmp_path, ONE).methods) == ["cls", "fc"]
+    assert scan_in(tmp_path, ONE + "methods: {cls: {calculator: exact, freeze: j*}}").methods["cls"].settings.freeze
     methods = scan_in(tmp_path, ONE + "seed: 7\nmethods: {cls: , a: {method: fc, cl: 68%, seed: 2}}").methods
     assert [(name, s.cl, s.seed) for name, s in methods.values()] == [("cls", 0.95, 7), ("fc", 0.68, 2)]
 
@@ -93,6 +94,8 @@ def test_blinded_data_leave_no_trace(tmp_path):
         ("methods: {cls: {calculater: toys}}", "methods.cls: unknown key calculater. Did you mean calculator?"),
         ("methods: {cls: {calculator: toy}}", "methods.cls.calculator: should be 'auto', 'exact'"),
         ("methods: {cls: {freeze: [jes, jer*]}}", "methods.cls.freeze: jer* matches no parameter"),
+        ("methods: {fc: {calculator: exact}}", "methods.fc: calculator: exact allows no nuisance parameters"),
+        ("methods: {cls: {calculator: asymptotic, statistic: lep}}", "but the model has jes"),
         ("figures: {lables: {}}", "figures: unknown key lables. Did you mean labels?"),
         ("figures: {views: [{x: m, wehre: {}}]}", "figures.views[0]: unknown key wehre. Did you mean where?"),
         ("combinations: {a: [sr, sr]}", "lists sr twice"),

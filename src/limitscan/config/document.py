@@ -126,12 +126,15 @@ def _build(text: str) -> list[Any]:
 
 def _syntax_message(error: yaml.YAMLError, text: str) -> str:
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
-        return f"is not YAML: {str(error).splitlines()[0]}. Save it as plain UTF-8 text."
+        return f"this is not YAML: {str(error).splitlines()[0]}. Save it as plain UTF-8 text."
     mark = error.problem_mark
     line = "".join(text.split("\n")[mark.line : mark.line + 1])
-    context = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
+    start = error.context_mark
+    context = f" {error.context} from line {start.line + 1}" if start and start.line != mark.line else ""
     if "\t" in line:
         advice = "Indent with spaces, not tabs."
+    elif line.startswith("```"):
+        advice = "Remove the lines with ``` around the config."
     elif "\xa0" in text:
         advice = "Replace the no-break spaces in this file by plain ones."
     else:
@@ -146,7 +149,9 @@ def parse_yaml(text: str) -> Any:
     except yaml.YAMLError as error:
         raise InputError(_syntax_message(error, text)) from None
     if len(documents) != 1:
-        raise InputError("holds several YAML documents. Remove the --- between them." if documents else "is empty.")
+        raise InputError(
+            "the file holds several YAML documents. Remove the --- between them." if documents else "the file is empty."
+        )
     return documents[0]
 
 

@@ -1,10 +1,15 @@
-"""What must hold for a model from any source."""
+"""What must hold for a model from any source, and between models and the methods asked of them."""
+
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from limitscan.config.base import suggestion
 from limitscan.config.caps import MAX_BINS, MAX_PARAMETERS
+from limitscan.config.scan import Method
 from limitscan.errors import InputError
 from limitscan.inputs.grid import Grid, Point
+from limitscan.model.freeze import freeze, parameter_names, selected_by
 from limitscan.model.spec import Array, Channel, Model
 
 
@@ -26,8 +31,9 @@ def _fault(channel: Channel) -> tuple[int, str] | None:
     advice = "\n  Merge this bin with a neighbour or give it a background."
     for position in np.flatnonzero(background < 0):
         return int(position), f"the backgrounds add up to {background[position]:g}, which is negative.{advice}"
-    for position in np.flatnonzero((background == 0) & (signal <= 0) & (observed > 0)) if observed is not None else ():
-        assert observed is not None
+    if observed is None:
+        return None
+    for position in np.flatnonzero((background == 0) & (signal <= 0) & (observed > 0)):
         expected = "signal and background are both 0" if signal[position] == 0 else "only a negative signal is expected"
         return int(position), f"{observed[position]:g} events observed where {expected}.{advice}"
     return None
@@ -53,3 +59,39 @@ def check_model(model: Model, grid: Grid, point: Point) -> None:
             f"no channel ({names}) has a signal at {grid.describe(point)}. Give one a `signal`; "
             "a HistFactory workspace needs its patch, or `poi` to name the signal's normfactor."
         )
+
+
+def check_freeze(methods: Mapping[str, Method], models: Iterable[Model]) -> None:
+    """Refuse a pattern in `freeze` that matches nothing in any model. Models are taken only until all have matched."""
+    unmatched = {pattern: label for label, m in methods.items() for pattern in m.settings.freeze if pattern != "all"}
+    known: dict[str, None] = {}
+    for model in models if unmatched else ():
+        unmatched = {pattern: label for pattern, label in unmatched.items() if not selected_by(model, pattern)}
+        if not unmatched:
+            return
+        known |= dict.fromkeys((*parameter_names(model), *model.groups))
+    for pattern, label in unmatched.items():
+        raise InputError(f"methods.{label}.freeze: {pattern} matches no parameter. {suggestion(pattern, known)}")
+
+
+def _floating(model: Model) -> list[str]:
+    per_bin = [p.name for channel in model.channels for p in channel.per_bin if not p.fixed and p.size.any()]
+    return [name for name, parameter in model.parameters.items() if not parameter.fixed] + per_bin
+
+
+def check_calculators(methods: Mapping[str, Method], models: Iterable[Model]) -> None:
+    """Refuse a calculator that cannot deal with the models' nuisance parameters."""
+    choices = {}
+    for label, method in methods.items():
+        calculator, statistic = (getattr(method.settings, key, None) for key in ("calculator", "statistic"))
+        if calculator == "exact":
+            choices[label] = "calculator: exact"
+        elif (calculator, statistic) == ("asymptotic", "lep"):
+            choices[label] = "statistic: lep with calculator: asymptotic"
+    for model in models if choices else ():
+        for label, choice in choices.items():
+            if floating := _floating(freeze(model, methods[label].settings.freeze)):
+                raise InputError(
+                    f"methods.{label}: {choice} allows no nuisance parameters, but the model has {floating[0]}. "
+                    "Use calculator: auto or toys, or add freeze: all."
+                )

@@ -25,7 +25,7 @@ def _columns_in_use(section: Any, path: Path, sources: Sources) -> Iterator[str]
 
 
 def _axis_titles(table: Table, settings: TableFile, in_use: Sequence[str]) -> list[str]:
-    """Return every column of a plain list of points. Of a table with values, return the first that tell points apart."""
+    """Return every column of a plain list of points. In a table with values, the first that tell points apart."""
     taken = {fold(title) for title in (*settings.where, *in_use)}
     columns = [column for column, title in enumerate(table.header) if title and fold(title) not in taken]
 

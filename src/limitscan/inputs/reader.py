@@ -123,6 +123,7 @@ def open_channel(name: str, given: dict[str, Any], context: Context) -> ChannelR
     for key in given if module == TYPED else ():
         if key not in known:
             raise InputError(f"channels.{name}: unknown key {key}. {suggestion(key, [*known, *KINDS])}")
-    if "observed" in given and (context.blind.selects(name) or "scale" in given):
-        given = {key: value for key, value in given.items() if key != "observed"}
+    given = {key: value for key, value in given.items() if key != "scale" or value not in (None, 1)}
+    if context.blind.selects(name) or "scale" in given:
+        given.pop("observed", None)
     return reader_class(module)(name, given, context)

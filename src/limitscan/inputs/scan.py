@@ -1,6 +1,7 @@
 """A config with everything that it refers to: its points, and a model for each."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from limitscan.config.caps import MAX_CONFIG_BYTES
 from limitscan.config.document import from_python, parse_yaml, to_plain
 from limitscan.config.scan import Config
 from limitscan.errors import InputError, located
-from limitscan.inputs.checks import check_model
+from limitscan.inputs.checks import check_calculators, check_freeze, check_model
 from limitscan.inputs.combinations import read_combinations
 from limitscan.inputs.curves import coordinate_columns, read_derived, read_earlier, read_reference, read_theory
 from limitscan.inputs.grid import Coordinate, Point
@@ -19,7 +20,6 @@ from limitscan.inputs.reader import Context, Selection, open_channel
 from limitscan.inputs.sources import Sources, plain_stem
 from limitscan.inputs.values import bind
 from limitscan.model.combine import merge, project
-from limitscan.model.freeze import parameter_names, selected_by
 from limitscan.model.spec import Model
 
 
@@ -43,6 +43,8 @@ class Scan:
         self._read_presentation()
         self._check_points_are_covered()
         self._check_patterns_match()
+        check_freeze(self.methods, (model for _, _, model in self.models()))
+        check_calculators(self.methods, self._first_models())
         self._prefix = f"{path.name}: " if path else ""
 
     @property
@@ -146,6 +148,11 @@ class Scan:
             model = project(model, factor)
         return model
 
+    def _first_models(self) -> Iterator[Model]:
+        """Yield each combination's model at its first point."""
+        for name in self.combinations:
+            yield from islice((self.model_at(point, name) for point in self.points if self.has(name, point)), 1)
+
     def _check_points_are_covered(self) -> None:
         if len(self._presence) == len(self.combinations):
             for point in self.points:
@@ -168,19 +175,6 @@ class Scan:
                     self._part(name, point, next((c for c in self.combinations.values() if name in c), [name]))
         for selection in selections:
             selection.check_all_matched()
-        self._check_freeze()
-
-    def _check_freeze(self) -> None:
-        methods = self.methods.items()
-        unmatched = {pattern: label for label, m in methods for pattern in m.settings.freeze if pattern != "all"}
-        known: dict[str, None] = {}
-        for _, _, model in self.models() if unmatched else ():
-            unmatched = {pattern: label for pattern, label in unmatched.items() if not selected_by(model, pattern)}
-            if not unmatched:
-                return
-            known |= dict.fromkeys((*parameter_names(model), *model.groups))
-        for pattern, label in unmatched.items():
-            raise InputError(f"methods.{label}.freeze: {pattern} matches no parameter. {suggestion(pattern, known)}")
 
 
 def load(config: str | PathLike[str] | Mapping[str, Any]) -> Scan:

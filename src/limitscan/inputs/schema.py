@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from limitscan.config.methods import SETTINGS
@@ -19,7 +20,7 @@ class _AsWritten(GenerateJsonSchema):
 
     def function_before_schema(self, schema: Any) -> dict[str, Any]:
         inner = super().function_before_schema(schema)
-        if schema["schema"]["type"] in ("model", "model-fields"):
+        if "properties" in inner:
             return inner
         # A lone item stands for a list of one, and a name may look like a number.
         return {"anyOf": [inner, inner.get("items", inner), {"type": ["string", "number", "boolean"]}]}
@@ -30,7 +31,7 @@ class _AsWritten(GenerateJsonSchema):
 
 def config_schema() -> dict[str, Any]:
     kinds = [reader_class(module).Settings for module in (TYPED, *KINDS.values())]
-    models = [Config, *kinds, *SETTINGS.values()]
+    models: list[type[BaseModel]] = [Config, *kinds, *SETTINGS.values()]
     references, schema = models_json_schema([(model, "validation") for model in models], schema_generator=_AsWritten)
     definitions = schema["$defs"]
     config = definitions.pop("Config")
@@ -47,6 +48,8 @@ def config_schema() -> dict[str, Any]:
         "type": ["object", "array", "string"],
         "additionalProperties": {"anyOf": list(methods.values())},
     }
+    text = json.dumps([config, definitions])
+    definitions = {name: part for name, part in definitions.items() if f'"#/$defs/{name}"' in text}
     return {"$schema": _AsWritten.schema_dialect, **config, "title": "limitscan config", "$defs": definitions}
 
 

@@ -23,14 +23,18 @@ def matches(folder: Path, pattern: str) -> list[str]:
     return sorted(glob.glob(pattern, root_dir=folder))  # noqa: PTH207 (Path.glob takes no absolute pattern)
 
 
+def _uncompressed(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() in _DECOMPRESSORS else path
+
+
 def plain_suffix(path: Path) -> str:
     """Return the suffix under any compression, in lower case."""
-    return (path.with_suffix("") if path.suffix.lower() in _DECOMPRESSORS else path).suffix.lower()
+    return _uncompressed(path).suffix.lower()
 
 
 def plain_stem(path: Path) -> str:
     """Return the file's name without its suffix and compression."""
-    return (path.with_suffix("") if path.suffix.lower() in _DECOMPRESSORS else path).stem
+    return _uncompressed(path).stem
 
 
 class Sources:

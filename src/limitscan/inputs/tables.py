@@ -136,6 +136,8 @@ def _parse_csv(text: str, label: str, column: str | None) -> Table:
     if (above := rows[0][0] - 1) in comments and all(map(NUMBER.fullmatch, rows[0][1])):
         rows[:0] = [(above, cells) for _, cells in _split(comments[above].lstrip("# \t"), delimiter)]  # numpy.savetxt
     start = next((i for i, (_, cells) in enumerate(rows) if _is_header(cells, column, width)), None)
+    if start is None and column and [fold(cell) for cell in rows[0][1]] == [fold(column)]:
+        start = 0  # one column, which decimal commas have split
     if start is None:
         titles = next((cells for _, cells in rows if _is_header(cells, None, width)), None)
         if titles is None or column is None:

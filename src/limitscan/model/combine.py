@@ -17,6 +17,7 @@ Named = TypeVar("Named", Factors, Morphs)
 
 # Samples hash by identity. Remembering what became of one keeps a background shared between points.
 _REMEMBERED_SAMPLES = 4096
+_MAX_SPLIT_NUMBERS = 20_000_000
 
 
 @lru_cache(_REMEMBERED_SAMPLES)
@@ -109,6 +110,11 @@ def project(model: Model, factor: float) -> Model:
 
 def split_by_bin(sample: Sample) -> list[Sample]:
     """Return one sample for each bin, zero in the others, so that a global parameter can act on one bin alone."""
+    if len(sample.yields) ** 2 * (1 + (len(sample.morphs.names) if sample.morphs else 0)) > _MAX_SPLIT_NUMBERS:
+        raise InputError(
+            f"{sample.name} has too many bins ({len(sample.yields):,}) for percentages by bin or for per-bin factors "
+            "that channels share. Merge bins, or give up and down as yields."
+        )
     parts = []
     for mask in np.eye(len(sample.yields)):
         morphs = sample.morphs and replace(

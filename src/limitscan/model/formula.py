@@ -51,6 +51,10 @@ _ARITY = {"pow": 2, "min": 2, "max": 2} | dict.fromkeys(
 _MAX_OPERATIONS = 250
 
 
+def _size(expression: Expression) -> int:
+    return 1 + sum(map(_size, expression.arguments)) if isinstance(expression, Formula) else 0
+
+
 class _Parser:
     """Recursive descent, with one method for each level of precedence."""
 
@@ -71,10 +75,13 @@ class _Parser:
             found = self.tokens[-1][1]
             raise self.error(f"{found!r} is not expected here." if found else f"a {symbol} is missing.")
 
-    def apply(self, operation: str, *arguments: Expression) -> Formula:
-        self.operations += 1
+    def count(self, operations: int) -> None:
+        self.operations += operations
         if self.operations > _MAX_OPERATIONS:
             raise self.error(f"there are more operations than the limit of {_MAX_OPERATIONS}.")
+
+    def apply(self, operation: str, *arguments: Expression) -> Formula:
+        self.count(1)
         return Formula(cast(Operation, operation), arguments)
 
     def sum(self) -> Expression:
@@ -118,6 +125,7 @@ class _Parser:
 
     def name(self, name: str) -> Expression:
         if self.names is not None and name in self.names:
+            self.count(_size(self.names[name]))
             return self.names[name]
         if name == "pi":
             return math.pi
@@ -143,6 +151,7 @@ class _Parser:
         if function == "log10":
             return self.apply("div", self.apply("log", *arguments), math.log(10))
         if function == "tan":
+            self.count(_size(arguments[0]))
             return self.apply("div", self.apply("sin", *arguments), self.apply("cos", *arguments))
         return self.apply(function, *arguments)
 

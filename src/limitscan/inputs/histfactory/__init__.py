@@ -118,7 +118,7 @@ class Reader(ChannelReader[HistFactorySettings]):
         workspace = read_json(path, self.context.sources, Workspace)
         wanted = self.patchset.metadata.digests.get("sha256") if self.patchset and self.settings.verify else None
         # The digest covers the data, so checking it would tell something about blinded ones.
-        if wanted and not self._hides_data(workspace) and digest(workspace) != wanted:
+        if wanted and not self._hides_data(workspace) and digest(path, self.context.sources) != wanted:
             raise InputError(
                 f"{self.settings.patchset} was made for another workspace than {self.context.sources.label(path)}: "
                 "the sha256 digests differ. If you edited the workspace on purpose, add verify: false."
@@ -162,6 +162,9 @@ class Reader(ChannelReader[HistFactorySettings]):
         model = assemble([channel for channel in channels if channel.samples], by_name(config.parameters), self.name)
         if poi in model.parameters:
             raise InputError(f"the parameter of interest, {poi}, is not a normfactor. Name the signal's with poi.")
+        has_signal = any(sample.is_signal for channel in model.channels for sample in channel.samples)
+        if (self.patches or self.patchset) and not (has_signal or self.settings.only_signals):
+            raise InputError(f"no sample has the parameter of interest, {poi}. Name the signal's normfactor with poi.")
         return model
 
     def _channel(self, text: ChannelText, observations: list[Observation], poi: str) -> ReadChannel:

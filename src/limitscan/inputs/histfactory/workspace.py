@@ -56,7 +56,7 @@ class Workspace(Struct):
     channels: list[ChannelText]
     measurements: Raw
     observations: Raw = Raw(b"[]")
-    version: str = "1.0.0"
+    version: str = "1.0.0"  # kept for a patch that tests it
 
 
 class Operation(Struct):
@@ -106,9 +106,9 @@ def read_json(path: Path, sources: Sources, kind: type[T]) -> T:
         return decode(content, kind)
 
 
-def digest(workspace: Workspace) -> str:
+def digest(path: Path, sources: Sources) -> str:
     """Return the digest by which a patchset names its workspace, as `pyhf digest` does."""
-    content = decode(msgspec.json.encode(workspace), dict[str, Any])
+    content = read_json(path, sources, object)
     return sha256(json.dumps(content, sort_keys=True, ensure_ascii=False).encode()).hexdigest()
 
 

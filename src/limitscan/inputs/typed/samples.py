@@ -9,16 +9,15 @@ from msgspec.structs import replace
 from limitscan.config.channels import SampleSettings
 from limitscan.config.uncertainties import SPELLINGS, AnyUncertainty, Control, Percentage, Relative, Sigma, UpDown
 from limitscan.config.values import Numbers, RootValue
-from limitscan.errors import InputError
+from limitscan.errors import InputError, located
 from limitscan.inputs.grid import Key, Point
 from limitscan.inputs.reader import Context
 from limitscan.inputs.values import Values, bind, bind_absolute, bind_histogram_errors
 from limitscan.model.combine import split_by_bin
 from limitscan.model.spec import MU, Array, Factors, Gaussian, Morphs, Parameter, Poisson, Sample
 
-UNIT_GAUSSIAN = Parameter(0.0, -5.0, 5.0, Gaussian())
+UNIT_GAUSSIAN = Parameter(0.0, constraint=Gaussian())
 FREE_FACTOR = Parameter(1.0, 0.0)
-_MAX_SPLIT_NUMBERS = 20_000_000
 
 
 class Part(NamedTuple):
@@ -174,9 +173,8 @@ class _Builder:
             self.log_normal = {key: entry for key, entry in self.log_normal.items() if key not in binned}
         parts = [sample]
         if any(len(up) + len(down) > 2 for up, down in (*self.log_normal.values(), *self.asymmetric.values())):
-            if len(self.yields) ** 2 * (1 + len(self.parameters)) > _MAX_SPLIT_NUMBERS:
-                raise InputError(f"{where}: too many bins for percentages by bin. Give up and down as yields.")
-            parts = split_by_bin(sample)
+            with located(where):
+                parts = split_by_bin(sample)
         return [
             replace(part, factors=_factors(self.asymmetric, position), log_factors=_factors(self.log_normal, position))
             for position, part in enumerate(parts)
