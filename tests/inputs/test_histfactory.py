@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from collections import Counter
 from copy import deepcopy
 
 import jsonpatch
@@ -12,7 +13,7 @@ from by_hand import expected, refusal, scan_in
 from pytest import approx
 from scipy.special import xlogy
 
-from limitscan import load
+from limitscan import cls_limit, load
 from limitscan.model.codec import digest
 from limitscan.model.spec import Gaussian, Poisson
 
@@ -191,6 +192,16 @@ def test_any_patch_acts_on_its_own_point_only(tmp_path):
     assert models[-1].channels[0].samples[1] is models[-2].channels[0].samples[1]
 
 
+def test_a_patch_without_signal_is_a_signal_of_zero_but_a_wrong_poi_is_refused(tmp_path):
+    background = workspace(with_signal=False)
+    files = {"w_json": json.dumps(background), "p_json": patchset(background, [[ADD], PATCHES[1][1:]])}
+    scan = scan_in(tmp_path, "channels: {w: {histfactory: w.json, patchset: p.json}}", **files)
+    assert cls_limit(scan.model(m1=1, m2=1), calculator="asymptotic").status == "no_sensitivity"
+    assert "parameter of interest" in refusal(
+        tmp_path, "channels: {w: {histfactory: w.json, patchset: p.json, poi: r}}"
+    )
+
+
 def test_listed_points_select_from_a_patchset(tmp_path):
     background = workspace(with_signal=False)
     assert patched(tmp_path, background, rest="points: {m2: 1}").columns["m1"] == [1, 3, 5, 7]
@@ -290,6 +301,14 @@ def test_a_patch_that_does_not_fit_is_named(tmp_path):
 @pytest.mark.parametrize(("name", "count"), [("1Lbb", 125), ("3L", 64), ("sbottom", 217), ("stau", 57), ("0L", 107)])
 def test_every_atlas_point_builds(reference, name, count):
     assert len({digest(m) for _, _, m in load(reference / f"histfactory/atlas_{name}/scan.yaml").models()}) == count
+
+
+def test_the_sbottom_regions_are_alternatives_that_each_lack_some_points(reference):
+    folders = {name: reference / f"histfactory/atlas_sbottom/Region{name}" for name in "ABC"}
+    pattern = "patch.sbottom_{m_b}_{m_n2}_{m_n1}.json.gz"
+    channels = {name: {"histfactory": f / "BkgOnly.json.gz", "patch": f / pattern} for name, f in folders.items()}
+    scan = load({"channels": channels, "combinations": {"best": {"best_expected": list("ABC")}}})
+    assert Counter(name for _, name, _ in scan.models()) == {"A": 217, "B": 218, "C": 215}
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from msgspec.structs import replace
 from pydantic import model_validator
 
 from limitscan.config.base import Name, suggestion
@@ -29,7 +30,7 @@ from limitscan.inputs.histfactory.workspace import (
 )
 from limitscan.inputs.patterns import FilePattern
 from limitscan.inputs.reader import ChannelReader, Context
-from limitscan.model.spec import Array, Model
+from limitscan.model.spec import MU, Array, Model, Sample
 
 
 class HistFactorySettings(ImportSettings):
@@ -109,7 +110,21 @@ class Reader(ChannelReader[HistFactorySettings]):
             with located(self.context.sources.label(path) + patch_label):
                 if self._hides_data(workspace):
                     operations = [o for o in operations if o.op != "test" or not o.path.startswith("/observations")]
-                return self._model(apply_patch(workspace, operations) if operations else workspace)
+                model = self._model(apply_patch(workspace, operations) if operations else workspace)
+                return self._with_signal(model, operations)
+
+    def _with_signal(self, model: Model, operations: list[Operation]) -> Model:
+        """Give a signal of 0 to a point whose files leave the signal out, as they do where no event was selected."""
+        is_signal_point = self.patches or self.patchset or self.workspaces.axes
+        if not is_signal_point or any(sample.is_signal for channel in model.channels for sample in channel.samples):
+            return model
+        if not self.settings.only_signals and any(b'"normfactor"' in bytes(o.value) for o in operations):
+            raise InputError("no sample has the parameter of interest. Name the signal's normfactor with poi.")
+        channels = (
+            replace(channel, samples=(*channel.samples, Sample("signal", np.zeros(channel.n_bins), (MU,))))
+            for channel in model.channels
+        )
+        return replace(model, channels=tuple(channels))
 
     def _hides_data(self, workspace: Workspace) -> bool:
         return any(self.is_blind(channel.name) for channel in workspace.channels)
@@ -162,9 +177,6 @@ class Reader(ChannelReader[HistFactorySettings]):
         model = assemble([channel for channel in channels if channel.samples], by_name(config.parameters), self.name)
         if poi in model.parameters:
             raise InputError(f"the parameter of interest, {poi}, is not a normfactor. Name the signal's with poi.")
-        has_signal = any(sample.is_signal for channel in model.channels for sample in channel.samples)
-        if (self.patches or self.patchset) and not (has_signal or self.settings.only_signals):
-            raise InputError(f"no sample has the parameter of interest, {poi}. Name the signal's normfactor with poi.")
         return model
 
     def _channel(self, text: ChannelText, observations: list[Observation], poi: str) -> ReadChannel:
