@@ -70,7 +70,8 @@ def find_direction(rows: Rows, factor: Factor, search: Search, remembered: int, 
 @inline
 def _move(search: Search, x: Array, length: float, target: Array) -> None:
     for i in range(len(x)):
-        target[i] = min(max(x[i] + length * search.direction[i], search.low[i]), search.high[i])
+        moved = min(max(x[i] + length * search.direction[i], search.low[i]), search.high[i])
+        target[i] = moved if search.low[i] < search.high[i] else x[i]  # which may be a formula's result
 
 
 @inline
