@@ -16,6 +16,7 @@ from limitscan.outputs.run import Run
 from limitscan.outputs.text import file_names
 
 _MOST_CELLS = 200_000  # in one file, which keeps it below HEPData's 10 MB
+_LONGEST_NAME = 58  # leaves room for a counter within HEPData's 64 characters
 _CONTOURS = ("observed", "observed_theory_low", "observed_theory_high", "expected", "expected_m1", "expected_p1")
 
 
@@ -45,7 +46,7 @@ def submission(findings: Findings) -> dict[str, str]:
     keywords = [{"name": "cmenergies", "values": [1000 * energy]}] if isinstance(energy, float) else []
     documents: list[dict[str, Any]] = [{"comment": f"Limits from the scan {run.presentation.name}."}]
     files = {}
-    for name, table in zip(file_names(table.name for table in tables), tables, strict=True):
+    for name, table in zip(file_names((table.name for table in tables), longest=_LONGEST_NAME), tables, strict=True):
         file = f"{name}.yaml"
         documents.append({"name": name, "description": table.description, "keywords": keywords[:], "data_file": file})
         files[file] = _variables("independent", table.independent) + _variables("dependent", table.dependent)

@@ -28,9 +28,12 @@ class Mesh:
         self._plane = plane
         self.points = plane.points[used]
         scaled = np.column_stack([plane.scaled(name)[used] for name in plane.view.drawn])
-        self._origin, self._extent = scaled.min(axis=0), np.ptp(scaled, axis=0)
+        # A grid's steps become 1 along both axes. Stretched cells would give contours a ripple.
+        steps = np.array([len(np.unique(column)) - 1 for column in scaled.T])
+        is_grid = len(scaled) > 0.9 * np.prod(steps + 1)
+        self._origin, self._extent = scaled.min(axis=0), np.ptp(scaled, axis=0) / (steps if is_grid else 1)
         x, y = ((scaled - self._origin) / self._extent).T
-        self._triangles = Triangulation(x, y)
+        self._triangles = self._coarse = Triangulation(x, y)
         self._distances = None
         if len(x) <= _MOST_SMOOTHED:
             halvings = min(4, int(np.log(_MOST_VERTICES / len(x)) / np.log(4)))
@@ -52,6 +55,14 @@ class Mesh:
         x, y = self._unscaled(np.column_stack([self._triangles.x, self._triangles.y])).T
         corners = self._triangles.triangles
         return Triangulation(x, y, corners, mask=hidden[corners].any(axis=1))
+
+    def slanted_sides(self) -> np.ndarray:
+        """Return the two ends of each side of the hull that is parallel to neither axis."""
+        triangle, corner = np.nonzero(self._coarse.neighbors == -1)
+        ends = self._coarse.triangles[triangle[:, None], np.column_stack([corner, (corner + 1) % 3])]
+        sides = np.stack([self._coarse.x[ends], self._coarse.y[ends]], axis=-1)
+        slanted = sides[(sides[:, 0] != sides[:, 1]).all(axis=1)]
+        return self._unscaled(slanted.reshape(-1, 2)).reshape(-1, 2, 2)
 
     def lines(self, margin: np.ndarray) -> list[np.ndarray]:
         """Return the lines on which the run's `margin` is zero. Along each, the excluded side is on the left."""

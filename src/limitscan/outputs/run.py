@@ -59,7 +59,7 @@ class Run:
         return ", ".join(f"{name} = {self.with_unit(name, value)}" for name, value in coordinates.items())
 
     def with_unit(self, name: str, value: Any) -> str:
-        return f"{number(value, digits=10)} {self.split_label(name)[1]}".strip()
+        return f"{number(value, digits=6)} {self.split_label(name)[1]}".strip()
 
     def split_label(self, name: str) -> tuple[str, str]:
         """Return the symbol and the unit of a label such as `$m_X$ [GeV]`."""

@@ -33,7 +33,7 @@ class Slice:
     def name(self) -> str:
         fixed = self.fixed if self.view.name is None else _without(self.fixed, self.view.where)
         parts = [self.view.name] if self.view.name else self.view.drawn
-        return "_".join([*parts, *(f"{name}_{number(value, digits=10)}" for name, value in fixed.items())])
+        return "_".join([*parts, *(f"{name}_{number(value, digits=6)}" for name, value in fixed.items())])
 
     def values(self, name: str) -> np.ndarray:
         return self.run.points[name].to_numpy()[self.points]
@@ -57,11 +57,11 @@ def slices_of(run: Run, view: View) -> list[Slice]:
     selected = run.points.iloc[matching_points(view.where, run.presentation.points)]
     selected = selected.dropna(subset=drawn).sort_values(drawn, kind="stable")
     open_axes = _open_axes(run, view, selected)
-    if not open_axes:
-        return [Slice(run, view, dict(view.where), selected.index.to_numpy())] if len(selected) else []
+    groups = [group for _, group in selected.groupby(open_axes)] if open_axes else [selected]
     return [
-        Slice(run, view, view.where | dict(zip(open_axes, values, strict=True)), group.index.to_numpy())
-        for values, group in selected.groupby(open_axes)
+        Slice(run, view, {name: group[name].iloc[0] for name in (*view.where, *open_axes)}, group.index.to_numpy())
+        for group in groups
+        if len(group)
     ]
 
 
@@ -97,7 +97,8 @@ def _plane_views(run: Run, numeric: list[str]) -> list[View]:
     plane = _fullest(run.points, rest)
     is_grid = not rest or run.points.groupby(rest).size().nunique() == 1
     in_plane = run.points.iloc[matching_points(plane, run.presentation.points)]
-    return [View(x=x, y=y, where={} if is_grid else plane), View(x=x, where=plane | _fullest(in_plane, [y]))]
+    along, fixed = (y, x) if _is_spaced_in_log(in_plane[y].to_numpy()) else (x, y)
+    return [View(x=x, y=y, where={} if is_grid else plane), View(x=along, where=plane | _fullest(in_plane, [fixed]))]
 
 
 def _fullest(points: pd.DataFrame, axes: list[str]) -> dict[str, Any]:

@@ -97,6 +97,14 @@ def _exclusion_lines(exclusion: Exclusion) -> Iterator[str]:
         return
     yield _statement(exclusion)
     if exclusion.slice.is_plane:
+        ends = [
+            end
+            for curve in ("observed", "expected")
+            for _, found in exclusion.ranges.get(curve, ())
+            for end in found[2:]
+        ]
+        if off_grid := ends.count("off_grid"):
+            yield f"  {counted(off_grid, 'edge')} of {exclusion.axis} off the grid: widen the scan to find them"
         by_place: dict[str, dict[str, list[Range]]] = {}
         for curve in ("observed", "expected"):
             for fixed, found in exclusion.ranges.get(curve, ()):

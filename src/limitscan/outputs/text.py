@@ -8,8 +8,6 @@ from typing import Any
 
 from matplotlib.mathtext import MathTextParser
 
-_LONGEST_NAME = 56  # leaves room for a counter within HEPData's 64 characters
-
 
 def number(value: Any, digits: int = 3) -> str:
     """Return a value to `digits` significant figures, without an exponent where people would write none."""
@@ -30,14 +28,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def file_names(names: Iterable[str]) -> list[str]:
+def file_names(names: Iterable[str], *, longest: int) -> list[str]:
     """Return a safe file name for each name. They differ also where the file system ignores letter case."""
     taken: set[str] = set()
     result = []
     for name in names:
         ascii_name = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
         stem = re.sub(r"[^A-Za-z0-9-]+", "_", re.sub(r"(?<=\d)\.(?=\d)", "p", ascii_name))
-        unique = stem = stem[:_LONGEST_NAME].strip("_-") or "unnamed"
+        unique = stem = stem[:longest].strip("_-") or "unnamed"
         count = 1
         while unique.lower() in taken:
             count += 1

@@ -10,7 +10,15 @@ from matplotlib.path import Path
 
 from limitscan.outputs.exclusions import THEORY_CURVES, Exclusion
 from limitscan.outputs.figures.labels import band_labels, caption_of, theory_label, title_of
-from limitscan.outputs.figures.plane_frame import draw_context, draw_contour, mark, mark_gaps, marker_size, set_frame
+from limitscan.outputs.figures.plane_frame import (
+    draw_context,
+    draw_contour,
+    draw_hull,
+    mark,
+    mark_gaps,
+    marker_size,
+    set_frame,
+)
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.figures.style import COLOURS, MARKERS, OUTER_BAND, THEORY_COLOURS
 from limitscan.outputs.findings import Findings
@@ -46,6 +54,7 @@ def _draw(plane: Slice, exclusion: Exclusion, ax: Axes) -> None:
         _verdicts(ax, plane, exclusion.margins[main], "Excluded" if main == "observed" else "Expected to be excluded")
     _calculators(ax, plane, exclusion)
     mark_gaps(ax, plane, exclusion.limits)
+    draw_hull(ax, plane, exclusion.limits)
     draw_context(ax, plane)
 
 

@@ -49,7 +49,7 @@ def coordinates_label(run: Run, coordinates: dict[str, Any]) -> str:
         if isinstance(value, str) and value in run.settings.labels:
             parts.append(label_of(run, value))
         else:
-            parts.append(f"{typeset(symbol)} = {literal(number(value, digits=10))} {typeset(unit)}".strip())
+            parts.append(f"{typeset(symbol)} = {literal(number(value, digits=6))} {typeset(unit)}".strip())
     return ", ".join(parts)
 
 

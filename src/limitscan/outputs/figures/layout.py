@@ -92,11 +92,11 @@ def _legend(ax: Axes, entries: dict[str, Any], title: str, columns: int) -> Lege
 
 
 def _places(width: float, height: float, taken: Bbox | None) -> list[Bbox]:
-    """Return boxes along the top of the frame, from right to left, each below the header if it is in the way."""
+    """Return boxes along the top of the frame, right, left and middle, each below the header if it is in the way."""
     if width > 1 - 2 * _GAP:
         return []
     places = []
-    for left in np.linspace(1 - _GAP - width, _GAP, 3):
+    for left in (1 - _GAP - width, _GAP, (1 - width) / 2):
         top = taken.y0 - _GAP / 2 if taken and left < taken.x1 + _GAP / 2 else 1 - _GAP
         places.append(Bbox.from_bounds(left, top - height, width, height))
     return places

@@ -31,7 +31,10 @@ def _draw(line: Slice, limits: Limits, ax: Axes) -> None:
     points = line.points[limits.present[line.points]]
     ranges = _ranges_of_mu(frame, limits, points)
     ends = [np.ravel(found[1:]) for found in ranges.values()]
-    frame.fit(limits, points, [*(frame.values(limits, curve)[points] for curve in CURVES), *ends])
+    curves = [frame.values(limits, curve)[points] for curve in CURVES]
+    lower = frame.values(limits, "observed_lower")[points]
+    ends.append(np.maximum(lower, curves[0] / 100)[lower > 0])
+    frame.fit(limits, points, [*curves, *ends])
     ax.set_ylabel(limit_label(limits, in_mu=line.view.limits_in == "mu"))
 
     _observed(frame, limits, points)
@@ -69,9 +72,9 @@ def _calculators(frame: LimitFrame, limits: Limits, points: np.ndarray, values: 
     if used.nunique() > 1:
         for index, name in enumerate(sorted(used.dropna().unique())):
             own = points[(used == name).to_numpy(dtype=bool, na_value=False)]
-            style = {"marker": MARKERS[index + 1], "color": COLOURS[index], "mfc": "white" if index % 2 else None}
-            sparse = own[:: -(-len(points) // MOST_MARKERS)]
-            frame.marks(sparse, values, label=name.capitalize(), ms=5.5, zorder=2.3, **style)
+            style = {"marker": MARKERS[index], "color": "black", "mfc": ("black", "white", "#999999")[index % 3]}
+            sparse = own if len(points) <= MOST_MARKERS else own[:: len(points) // 25]
+            frame.marks(sparse, values, label=name.capitalize(), ms=5, zorder=2.3, **style)
 
 
 def _ranges_of_mu(frame: LimitFrame, limits: Limits, points: np.ndarray) -> dict[str, np.ndarray]:

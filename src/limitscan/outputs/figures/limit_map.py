@@ -12,13 +12,14 @@ from limitscan.outputs.exclusions import Exclusion, mesh_of
 from limitscan.outputs.figures.labels import caption_of, limit_label, title_of, wrapped
 from limitscan.outputs.figures.layout import label_log_ticks
 from limitscan.outputs.figures.line_frame import MOST_VECTORS
-from limitscan.outputs.figures.plane_frame import draw_context, draw_main_contours, mark_gaps, set_frame
+from limitscan.outputs.figures.plane_frame import draw_context, draw_main_contours, mark, mark_gaps, set_frame
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import Limits
 from limitscan.outputs.slices import Slice
 
 _SHADES = 32
+_MOST_DOTS = 600
 _LOWEST_CLS = 1e-4
 
 
@@ -50,7 +51,7 @@ def _draw(plane: Slice, limits: Limits, curve: str, exclusions: list[Exclusion],
     triangles = mesh.triangulation(hidden=np.isinf(values[mesh.points])) if mesh else None
     if mesh and triangles and len(triangles.get_masked_triangles()):
         surface = np.clip(np.exp(mesh.surface(np.log(np.clip(values[mesh.points], low, high)))), low, high)
-        levels = np.geomspace(low, high, _SHADES + 1)
+        levels = np.geomspace(0.999 * low, 1.001 * high, _SHADES + 1)
         shades = ax.tricontourf(triangles, surface, levels=levels, norm=colours.norm, cmap=colours.cmap, zorder=0.5)
         # Edges in the faces' colours hide the seams that PDF viewers show between them.
         shades.set(edgecolor="face", linewidth=0.3)
@@ -62,6 +63,8 @@ def _draw(plane: Slice, limits: Limits, curve: str, exclusions: list[Exclusion],
     label = f"{curve.capitalize()} {limit_label(limits, in_mu=in_mu)}"
     bar = ax.figure.colorbar(colours, cax=ax.inset_axes((1.02, 0, 0.04, 1)), label=wrapped(label, 50))
     label_log_ticks(bar.ax.yaxis)
+    if mesh and len(shown) <= _MOST_DOTS:
+        mark(ax, plane, np.isfinite(values), "Scan points", marker="o", ms=2, mew=0.4, color="black", mfc="white")
     draw_main_contours(ax, exclusions)
     mark_gaps(ax, plane, limits)
     draw_context(ax, plane)

@@ -16,6 +16,7 @@ from limitscan.outputs.slices import Slice
 
 MOST_MARKERS = 60  # on one curve; more would merge
 MOST_VECTORS = 3_000  # points of one artist; more go into a PDF as an image
+_FEW_POINTS = 12  # with no more than these, the first and the last stand clear of the frame
 _LOWEST_CLS = 1e-6
 
 
@@ -32,7 +33,10 @@ class LineFrame:
         if self.is_continuous:
             self.x = column.to_numpy()
             ax.set_xscale("log" if self._is_log else "linear")
-            ax.set_xlim(*self.view.x_range or (self.x[points].min(), self.x[points].max()))
+            ends = np.log(self.x[points]) if self._is_log else self.x[points]
+            room = 0.03 * np.ptp(ends) * (len(points) <= _FEW_POINTS)
+            ends = np.array([ends.min() - room, ends.max() + room])
+            ax.set_xlim(*self.view.x_range or (np.exp(ends) if self._is_log else ends))
         else:
             self._name_places(column, column[points].unique())
 
@@ -78,7 +82,7 @@ class LineFrame:
         return [np.clip(end, bottom * (bottom / top), top * (top / bottom) ** 4) for end in ends]
 
     def marks(self, points: np.ndarray, values: np.ndarray, **style: Any) -> None:
-        self.ax.plot(self.x[points], values[points], ls="", rasterized=len(points) > MOST_VECTORS, **style)
+        self.ax.plot(self.x[points], values[points], rasterized=len(points) > MOST_VECTORS, **style | {"ls": ""})
 
     def flag(self, points: np.ndarray, label: str, marker: str, colour: str) -> None:
         """Mark points at the foot of the frame."""

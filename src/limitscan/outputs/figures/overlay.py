@@ -10,12 +10,12 @@ from matplotlib.axes import Axes
 from limitscan.config.figures import View
 from limitscan.outputs.figures import plane_frame
 from limitscan.outputs.figures.earlier import draw_earlier
-from limitscan.outputs.figures.labels import coordinates_label, label_of, limit_label, title_of
+from limitscan.outputs.figures.labels import coordinates_label, label_of, limit_label, theory_label, title_of
 from limitscan.outputs.figures.line_frame import LimitFrame
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.figures.style import COLOURS, MARKERS
 from limitscan.outputs.findings import MOST_SLICES_DRAWN, Findings
-from limitscan.outputs.limits import Limits
+from limitscan.outputs.limits import NOMINAL, Limits
 from limitscan.outputs.slices import Slice
 
 _DASHES = {"observed": "-", "expected": "--"}
@@ -36,13 +36,14 @@ def plots(findings: Findings) -> Iterator[Plot]:
             fixed = {name: value for name, value in part.fixed.items() if name != view.overlay}
             shared = {"combination": limits.combination, "method": limits.method}
             shared.pop(view.overlay, None)
-            level = limits.level if view.y and view.overlay != "method" else ""
+            theory = [theory_label(part.run, name) for name in limits.predictions if name != NOMINAL] if view.y else []
+            notes = [*theory[:1], limits.level if view.y and view.overlay != "method" else ""]
             name = Slice(part.run, view, fixed, part.points).name
             where = ", ".join(filter(None, [*map(" ".join, shared.items()), part.run.describe(fixed)]))
             yield Plot(
                 name="_".join(["overlay", name, "by", view.overlay, *shared.values()]),
                 caption=f"Each {view.overlay} side by side, for {where}.",
-                title=title_of(limits, fixed, level, combination=view.overlay != "combination"),
+                title=title_of(limits, fixed, *notes, combination=view.overlay != "combination"),
                 draw=partial(_draw_plane, findings, members) if view.y else partial(_draw_line, members),
             )
 
@@ -74,7 +75,6 @@ def _curves(members: list[Member]) -> Iterator[tuple[Member, str, dict[str, Any]
     for index, member in enumerate(members):
         colour = COLOURS[index % len(COLOURS)]
         style = {"color": colour, "marker": MARKERS[index % len(MARKERS)], "ms": 5, "zorder": 2.2 - index / 100}
-        style["markevery"] = (0.03 * index % 0.12, 0.12)
         for curve, dashes in _DASHES.items():
             if member.limits.has(curve):
                 yield member, curve, style | {"ls": dashes, "mfc": colour if curve == "observed" else "white"}
@@ -84,7 +84,7 @@ def _add_key(ax: Axes, members: list[Member]) -> None:
     """Add a legend entry for each member, and for the two kinds of line."""
     entries = {}
     for member, _, style in _curves(members):
-        entries.setdefault(member.label, style | {"markevery": None})
+        entries.setdefault(member.label, style)
     for curve, dashes in _DASHES.items():
         if any(member.limits.has(curve) for member in members):
             entries[curve.capitalize()] = {"color": "black", "ls": dashes}
@@ -100,8 +100,10 @@ def _draw_line(members: list[Member], ax: Axes) -> None:
     frame.fit(first, line.points, [np.empty(0), *(values[points] for points, values, _ in curves)])
     ax.set_ylabel(limit_label(first, in_mu=line.view.limits_in == "mu", level=line.view.overlay != "method"))
     _add_key(ax, members)
-    for points, values, style in curves:
-        frame.curve(points, values, **style | ({"markevery": None} if len(points) < 15 else {}))
+    for index, (points, values, style) in enumerate(curves):
+        frame.curve(points, values, **style | {"marker": ""})
+        step = -(-len(points) // 12)
+        frame.marks(points[index % step :: step], values, **style)
     for part in dict.fromkeys(member.slice for member in members):
         frame.theories(first, part.points)
     draw_earlier(ax, line.run, line.view)
@@ -114,8 +116,10 @@ def _draw_plane(findings: Findings, members: list[Member], ax: Axes) -> None:
     whole = Slice(first.run, first.view, {}, np.concatenate([member.slice.points for member in members]))
     plane_frame.set_frame(ax, whole)
     _add_key(ax, members)
-    for member, curve, style in _curves(members):
-        plane_frame.draw_contour(ax, findings.exclusions_in(member.slice, member.limits)[0], curve, **style)
+    for index, (member, curve, style) in enumerate(_curves(members)):
+        exclusion = findings.exclusions_in(member.slice, member.limits)[0]
+        plane_frame.draw_contour(ax, exclusion, curve, markevery=(0.03 * (index % 4), 0.12), **style)
     for member in members:
         plane_frame.mark_failed(ax, member.slice, member.limits)
+    plane_frame.draw_hull(ax, members[0].slice, members[0].limits)
     plane_frame.draw_context(ax, first)

@@ -28,7 +28,7 @@ def point_plots(
         rows = limits.details(table, point)
         if len(rows) > 1:
             coordinates = findings.run.coordinates(point)
-            place = "_".join(f"{axis}_{number(value, digits=10)}" for axis, value in coordinates.items())
+            place = "_".join(f"{axis}_{number(value, digits=6)}" for axis, value in coordinates.items())
             yield Plot(
                 name=f"{name}_{place}_{limits.combination}_{limits.method}",
                 caption=caption_of(limits, coordinates, caption),

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
-from limitscan.outputs.exclusions import Exclusion
+from limitscan.outputs.exclusions import Exclusion, mesh_of
 from limitscan.outputs.figures.earlier import draw_earlier
 from limitscan.outputs.figures.labels import label_of, typeset
 from limitscan.outputs.figures.layout import lock_range
@@ -65,6 +65,16 @@ def mark_failed(ax: Axes, plane: Slice, limits: Limits) -> None:
 
 def marker_size(plane: Slice) -> float:
     return float(np.clip(90 / np.sqrt(len(plane.points)), 1.5, 6))
+
+
+def draw_hull(ax: Axes, plane: Slice, limits: Limits) -> None:
+    """Outline the points that have a result, where that is not the frame: contours end there."""
+    mesh = mesh_of(plane, np.where(limits.present & ~limits.failed, 1.0, np.nan))
+    if mesh and len(sides := mesh.slanted_sides()):
+        gaps = np.full((len(sides), 1, 2), np.nan)
+        ax.plot(
+            *np.hstack([sides, gaps]).reshape(-1, 2).T, label="Edge of the scan", color="#999999", lw=0.8, zorder=1.9
+        )
 
 
 def draw_context(ax: Axes, plane: Slice) -> None:

@@ -6,9 +6,15 @@ from importlib import import_module
 from io import BytesIO
 from typing import Any
 
+import matplotlib.backends.backend_pdf  # noqa: F401  (a run imports this module while it waits for its fits)
+import numpy as np
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.markers import TICKDOWN, TICKLEFT, TICKRIGHT, TICKUP
+from matplotlib.ticker import FixedLocator, NullLocator
 
 from limitscan.config.figures import Figures
 from limitscan.outputs.figures import FIGURES
@@ -17,11 +23,12 @@ from limitscan.outputs.figures.style import styled
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.text import file_names
 
+_DPI = 150
 _MARGINS = (1.0, 0.8, 1.2, 0.5)  # inches left, below, right and above the frame; files are cropped to what is drawn
 _OPTIONS: dict[str, dict[str, Any]] = {  # without dates, so that a rerun gives the same bytes
     "pdf": {"metadata": {"CreationDate": None}},
     "svg": {"metadata": {"Date": None}},
-    "png": {},
+    "png": {"pil_kwargs": {"compress_level": 3}},
 }
 
 
@@ -39,7 +46,7 @@ class Plot:
 def all_plots(findings: Findings) -> list[Plot]:
     """Return a run's figures, not yet drawn, each named as its files are."""
     plots = [plot for kind in FIGURES for plot in import_module(f"{__package__}.{kind}").plots(findings)]
-    names = file_names(plot.name for plot in plots)
+    names = file_names((plot.name for plot in plots), longest=120)
     return [replace(plot, name=name) for plot, name in zip(plots, names, strict=True)]
 
 
@@ -54,18 +61,39 @@ def draw(plot: Plot, settings: Figures, target: Axes | Figure) -> Axes:
 
 def render(plot: Plot, settings: Figures, formats: Iterable[str]) -> dict[str, bytes]:
     """Return a plot's file in each format."""
-    figure = Figure()
+    figure = Figure(dpi=_DPI)
     canvas = FigureCanvasAgg(figure)
-    draw(plot, settings, figure)
+    ax = draw(plot, settings, figure)
     files = {}
     with styled(settings):
+        _settle_ticks(ax)
         # Measured once for all formats: `bbox_inches="tight"` would draw each of them twice.
         crop = figure.get_tightbbox(canvas.get_renderer()).padded(0.06)  # type: ignore[no-untyped-call]
         for suffix in formats:
             file = BytesIO()
-            figure.savefig(file, format=suffix, bbox_inches=crop, **_OPTIONS[suffix])
+            figure.savefig(file, format=suffix, dpi=_DPI, bbox_inches=crop, **_OPTIONS[suffix])
             files[suffix] = file.getvalue()
     return files
+
+
+def _settle_ticks(ax: Axes) -> None:
+    """Fix the ticks of a finished figure, and draw the minor ones as rows of markers, which is far quicker."""
+    sides = (
+        (ax.xaxis, ax.get_xaxis_transform(), (TICKUP, TICKDOWN)),
+        (ax.yaxis, ax.get_yaxis_transform(), (TICKRIGHT, TICKLEFT)),
+    )
+    for axis, transform, markers in sides:
+        low, high = sorted(axis.get_view_interval())
+        places = axis.get_minorticklocs()
+        if any(axis.get_minor_formatter().format_ticks(list(places))):
+            continue
+        places = places[(places >= low) & (places <= high)]
+        axis.set_minor_locator(NullLocator())
+        axis.set_major_locator(FixedLocator(list(axis.get_majorticklocs())))
+        style = {"color": "black", "ls": "", "ms": rcParams["xtick.minor.size"], "mew": rcParams["xtick.minor.width"]}
+        for edge, marker in enumerate(markers):
+            x, y = (places, np.full(len(places), edge))[:: 1 if axis is ax.xaxis else -1]
+            ax.add_artist(Line2D(x, y, marker=marker, transform=transform, zorder=2.5, **style))
 
 
 def _add_frame(figure: Figure, width: float, height: float) -> Axes:

@@ -18,8 +18,9 @@ THEORY_DASHES = ("-", "-.", (0, (6, 1.5, 1, 1.5, 1, 1.5)), (0, (8, 2)))
 MARKERS = ("o", "s", "^", "D", "v", "P", "*", "h")
 
 _NEUTRAL = {"font.family": ["STIXGeneral", "DejaVu Sans"], "mathtext.fontset": "stix", "font.size": 14}
+_NEUTRAL |= {"pdf.fonttype": 42}  # the experiments' fonts are not TrueType, and are valid in a PDF only as Type 3
 _SANS = {"font.family": ["TeX Gyre Heros", "DejaVu Sans"], "mathtext.fontset": "stixsans", "font.size": 13}
-_SERIF = _NEUTRAL | {"font.family": ["TeX Gyre Termes", "DejaVu Sans"]}
+_SERIF = _NEUTRAL | {"font.family": ["TeX Gyre Termes", "DejaVu Sans"], "pdf.fonttype": 3}
 _EXPERIMENTS = {"ATLAS": ("ATLAS", _SANS), "CMS": ("CMS", _SANS), "LHCb": ("LHCb2", _SERIF)}
 
 # The experiments' own styles are made for canvases of different sizes. These suit a journal's column.
@@ -47,9 +48,7 @@ _COMMON: dict[str, Any] = {
     "lines.markeredgewidth": 1,
     "lines.markersize": 4,
     "patch.linewidth": 0,
-    "pdf.fonttype": 42,
     "savefig.bbox": "standard",
-    "savefig.dpi": 150,
     "svg.hashsalt": "limitscan",
     "xaxis.labellocation": "right",
     "xtick.top": True,
