@@ -88,6 +88,32 @@ def clean(config: Path, out: Path | None) -> None:
 
 
 @main.command()
+@_config
+@click.argument("point", nargs=-1, metavar="[AXIS=VALUE]...")
+@click.option("--combination", metavar="NAME", help="The likelihood to write, where the config has several.")
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="The file.  [default: standard output]")
+def export(config: Path, point: tuple[str, ...], combination: str | None, out: Path | None) -> None:
+    """Write one point, such as mass=750, as a HistFactory workspace for pyhf."""
+    import json
+
+    from limitscan.inputs.scan import load
+    from limitscan.outputs.histfactory import to_workspace
+
+    for word in point:
+        if "=" not in word or word.startswith("combination="):
+            raise InputError(f"{word} is not a coordinate. Write it as mass=750.")
+    scan = load(config)
+    model = scan.model(combination, **dict(word.split("=", 1) for word in point))
+    text = json.dumps(to_workspace(model), indent=1) + "\n"
+    if out is None:
+        click.echo(text, nl=False)
+    elif out.exists() and any(map(out.samefile, scan.sources.files)):
+        raise InputError(f"{out} is one of the scan's inputs. Choose another file.")
+    else:
+        out.write_text(text)
+
+
+@main.command()
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 def init(folder: Path) -> None:
     """Write a commented example that runs as it is."""

@@ -33,9 +33,6 @@ def edited(cards: Sequence[Card], renames: Sequence[Mapping[str, str]]) -> list[
         for line, words in card.edits:
             _apply(_Edit(line, words[1:], card, others), words[0] if words else "")
     for card, names in zip(copies, renames, strict=True):
-        arguments = [names_in(entry.value) for entry in card.declarations if isinstance(entry.value, Formula)]
-        declared = [entry.name for entry in card.systematics] + [entry.name for entry in card.declarations]
-        card.names_before_renaming = frozenset(declared).union(*arguments)
         _rename_throughout(card, names)
     return copies
 
@@ -140,11 +137,14 @@ def _drop(edit: _Edit) -> None:
 
 def _rename(edit: _Edit) -> None:
     if len(edit.words) < 4:
+        if edit.words[2:] not in ([], ["ifexists"]):
+            raise edit.line.error("write `nuisance edit rename OLD NEW` or `nuisance edit rename PROCESS BIN OLD NEW`.")
         old, new = edit.words[:2]
-        cards = {id(card): card for card, _ in edit.everywhere(re.escape(old))}
-        edit.require(bool(cards))
-        for card in cards.values():
-            _rename_throughout(card, {old: new})
+        found = list(edit.everywhere(re.escape(old)))
+        edit.require(bool(found))
+        for card, entry in found:
+            entry.name = new
+            _rename_references(card, {old: new})
         return
     old, new = edit.words[2:4]
     sources, columns = edit.systematics(re.escape(old)), edit.columns()
@@ -159,8 +159,14 @@ def _rename(edit: _Edit) -> None:
 
 def _rename_throughout(card: Card, names: Mapping[str, str]) -> None:
     entries: list[Systematic | Declaration] = [*card.systematics, *card.declarations]
+    arguments = [names_in(entry.value) for entry in card.declarations if isinstance(entry.value, Formula)]
+    card.names_before_renaming = frozenset(entry.name for entry in entries).union(*arguments)
     for entry in entries:
         entry.name = names.get(entry.name, entry.name)
+    _rename_references(card, names)
+
+
+def _rename_references(card: Card, names: Mapping[str, str]) -> None:
     for declaration in card.declarations:
         if isinstance(declaration.value, Formula):
             declaration.value = as_formula(substitute(declaration.value, names))
@@ -235,9 +241,7 @@ def _apply(edit: _Edit, verb: str) -> None:
     if verb not in _VERBS:
         raise edit.line.error(f"`nuisance edit` must be followed by one of {', '.join(_VERBS)}.")
     action, usage = _VERBS[verb]
-    if len(edit.words) < len(usage.split()) or (
-        verb == "rename" and edit.words[2:] not in ([], ["ifexists"]) and len(edit.words) < 4
-    ):
+    if len(edit.words) < len(usage.split()):
         raise edit.line.error(f"write `nuisance edit {verb} {usage}`.")
     try:
         action(edit)

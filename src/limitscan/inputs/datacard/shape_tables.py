@@ -27,6 +27,7 @@ class ShapeTable:
     def __init__(self, path: Path, sources: Sources) -> None:
         self._table = table = read_table(path, TableFile(table=path.name), sources)
         self._indices: dict[int, dict[tuple[Label, ...], list[int]]] = {}
+        self._bins: dict[str, tuple[str, list[Label]]] = {}
         # A data frame's own index is saved as a first column without a name.
         self._first = int(not table.header[0])
 
@@ -34,13 +35,18 @@ class ShapeTable:
         labels = self._labels(name)
         return labels in self._index(len(labels))
 
-    def histogram(self, name: str) -> Histogram:
+    def histogram(self, name: str, channel: str) -> Histogram:
+        """Return a histogram, whose bins must be those of the others that were read for this channel."""
         table, labels = self._table, self._labels(name)
         index = self._index(len(labels))
         if labels not in index:
             known = (":".join(table.rows[rows[0]][self._first :][: len(labels)]) for rows in index.values())
             raise InputError(f"{table.label} has no rows for {name}. {suggestion(':'.join(map(str, labels)), known)}")
-        rows = self._in_order(name, index[labels], self._first + len(labels))
+        by_bin = self._by_bin(name, index[labels], self._first + len(labels))
+        first_name, bins = self._bins.setdefault(channel, (name, list(by_bin)))
+        if bins != list(by_bin):
+            raise InputError(f"{table.label}: {name} has other bins than {first_name}. Give empty bins a row too.")
+        rows = list(by_bin.values())
         columns = (name.partition(",")[2] or _DEFAULT_COLUMNS).split(":")
         if len(columns) != 2:
             raise InputError(f"{name} must name two columns after its comma, as in {_DEFAULT_COLUMNS}.")
@@ -73,13 +79,13 @@ class ShapeTable:
             if spellings.setdefault(fold(name), name) != name:
                 raise InputError(f"{self._table.label} has both {spellings[fold(name)]} and {name}. Spell them alike.")
 
-    def _in_order(self, name: str, rows: list[int], column: int) -> list[int]:
+    def _by_bin(self, name: str, rows: list[int], column: int) -> dict[Label, int]:
         """Return the rows in the order of their bins, so that sorting a spreadsheet changes nothing."""
         by_bin: dict[Label, int] = {}
         for row in rows:
             if by_bin.setdefault(_label(self._table.cell(row, column)), row) != row:
                 raise InputError(f"{self._table.place(row, column)}: {name} has this bin twice. Keep one row.")
-        return [by_bin[bin_] for bin_ in sorted(by_bin, key=lambda bin_: (isinstance(bin_, str), bin_))]
+        return {bin_: by_bin[bin_] for bin_ in sorted(by_bin, key=lambda bin_: (isinstance(bin_, str), bin_))}
 
     def _number(self, row: int, column: int) -> float:
         cell = self._table.cell(row, column).replace("−", "-")

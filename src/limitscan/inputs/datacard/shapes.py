@@ -1,6 +1,5 @@
 """Where a process's histograms are: from a card's `shapes` lines to a file and the names in it."""
 
-import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -23,6 +22,7 @@ class Source(NamedTuple):
     """One process's histograms. `$SYSTEMATIC` is still open in `path` and `variations`."""
 
     sources: Sources
+    channel: str
     path: str
     name: str
     variations: str | None
@@ -31,7 +31,7 @@ class Source(NamedTuple):
         return f"{self.name} in {self.sources.label(Path(self.path))}"
 
     def nominal(self) -> Histogram:
-        return self._file("").histogram(self.name)
+        return self._read("", self.name)
 
     def has(self, template: str) -> bool:
         """Return whether a systematic has histograms. With only one of the two it has, and reading them fails."""
@@ -41,12 +41,16 @@ class Source(NamedTuple):
 
     def varied(self, variation: str, n_bins: int) -> Array:
         name = self._name(variation)
-        values = self._file(variation).histogram(name).values
+        values = self._read(variation, name).values
         if len(values) != n_bins:
             raise InputError(f"{name} has {len(values)} bins, but {self} has {n_bins}.")
         if not values.sum() > 0:
             raise InputError(f"{name} sums to {values.sum():g}. Fill it, or write - for this process's entry.")
         return values
+
+    def _read(self, variation: str, name: str) -> Histogram:
+        file = self._file(variation)
+        return file.histogram(name, self.channel) if isinstance(file, ShapeTable) else file.histogram(name)
 
     def _name(self, variation: str) -> str:
         if self.variations is None or _SYSTEMATIC not in self.variations + self.path:
@@ -100,4 +104,6 @@ def source_of(shapes: Shapes, folder: Path, keywords: Mapping[str, str], sources
     if ":" in shapes.nominal and suffix not in _TABLES:
         raise shapes.line.needs_roofit(f"the shape {shapes.nominal}")
     name = filled(shapes.nominal).replace(_SYSTEMATIC, "")
-    return Source(sources, os.fspath(sources.path(file, folder)), name, shapes.varied and filled(shapes.varied))
+    return Source(
+        sources, keywords["CHANNEL"], str(sources.path(file, folder)), name, shapes.varied and filled(shapes.varied)
+    )
