@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import PlainValidator, model_validator
 
 from limitscan.config.base import Name, Names, Section
+from limitscan.config.matrices import Matrix
 from limitscan.config.uncertainties import Uncertainty
 from limitscan.config.values import AnyValue, Value, ValueAsWritten, read_value
 
@@ -36,16 +37,20 @@ class SampleSettings(Section):
         | None
     ) = None
     uncertainties: dict[str, Uncertainty] | None = None
+    covariance: Matrix | None = None
+    interpolate: bool | Name = False
 
 
-def _read_sample(given: Any) -> SampleSettings:
+def read_sample(given: Any) -> SampleSettings:
+    if isinstance(given, dict) and "shape" in given:
+        raise ValueError("a shape needs the channel's edges or, if it is unbinned, its range")
     if isinstance(given, dict) and given.keys() & SampleSettings.model_fields:
         return SampleSettings.model_validate(given)
     return SampleSettings.model_construct(yields=read_value(given))
 
 
 TypedSample = Annotated[
-    SampleSettings, PlainValidator(_read_sample, json_schema_input_type=SampleSettings | ValueAsWritten)
+    SampleSettings, PlainValidator(read_sample, json_schema_input_type=SampleSettings | ValueAsWritten)
 ]
 
 
@@ -55,12 +60,14 @@ class TypedSettings(ChannelSettings):
     observed: Value | None = None
     signal: TypedSample | None = None
     signals: dict[str, TypedSample] = {}
+    interference: TypedSample | None = None
     backgrounds: dict[str, TypedSample] = {}
+    interpolate: bool | Name = False
 
     @model_validator(mode="before")
     @classmethod
     def _nothing_blank(cls, given: Any) -> Any:
-        for key in ("signal", "signals", "backgrounds"):
+        for key in ("signal", "signals", "interference", "backgrounds"):
             if isinstance(given, dict) and key in given and given[key] is None:
                 raise ValueError(f"{key} is empty. Check the indentation below it, or remove the key")
         return given

@@ -66,7 +66,11 @@ class Profile:
             return self.best
         fit = self.fitter.fit(self.data, self.best.x, -inf, inf)
         # An empty bin stops the fit just beyond zero events (see `curves.WALL`). Step back to zero.
-        rows = (self.data[: self.likelihood.n_rows] == 0) & (self.likelihood.rows.sigma == 0) & (self.likelihood.signal > 0)
+        rows = (
+            (self.data[: self.likelihood.n_rows] == 0)
+            & (self.likelihood.rows.sigma == 0)
+            & (self.likelihood.signal > 0)
+        )
         if not rows.any():
             return fit
         beyond = -(self.likelihood.expected(fit.x) * self.likelihood.rows.weight)[rows] / self.likelihood.signal[rows]

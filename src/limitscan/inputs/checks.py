@@ -39,6 +39,19 @@ def _fault(channel: Channel) -> tuple[int, str] | None:
     return None
 
 
+def _check_events(channel: Channel, at: str) -> None:
+    """Refuse an event that nothing could have made, and templates that add up to less than nothing."""
+    assert channel.positions is not None
+    background, signal = _total(channel, signal=False), _total(channel, signal=True)
+    is_event = np.zeros(channel.n_bins, bool) if channel.observed is None else channel.observed > 0
+    for row in np.flatnonzero((background < 0) | (is_event & (background == 0) & (signal <= 0))):
+        problem = "the backgrounds add up to less than 0" if background[row] else "an event lies where none is expected"
+        raise InputError(
+            f"channel {channel.name}{at}: at {channel.positions[row]:g}, {problem}.\n"
+            "  Merge the templates' bins there, or narrow the range."
+        )
+
+
 def check_model(model: Model, grid: Grid, point: Point) -> None:
     """Raise an `InputError` unless the model is a likelihood with a signal, within the limits on size."""
     n_bins, has_signal = 0, False
@@ -48,6 +61,8 @@ def check_model(model: Model, grid: Grid, point: Point) -> None:
         if channel.sigmas is None and channel.weights is None and (fault := _fault(channel)):
             at = f", {grid.describe(point)}" if point else ""
             raise InputError(f"channel {channel.name}, bin {fault[0] + 1}{at}: {fault[1]}")
+        if channel.positions is not None and not channel.function:
+            _check_events(channel, f", {grid.describe(point)}" if point else "")
     if n_bins > MAX_BINS or len(model.parameters) > MAX_PARAMETERS:
         raise InputError(
             f"the model has {n_bins:,} bins and {len(model.parameters):,} parameters, "

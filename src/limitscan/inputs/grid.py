@@ -3,6 +3,8 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+from functools import cached_property
 from math import isclose, isfinite
 from typing import Any, TypeAlias
 
@@ -79,6 +81,19 @@ class Grid:
         self.axes = {name: Axis(name, (row[i] for row in listing.rows)) for i, name in enumerate(listing.axes)}
         keys = sorted(dict.fromkeys(key for key in self.keys(listing) if key is not None))
         self.points: list[dict[str, Coordinate]] = [dict(zip(listing.axes, key, strict=True)) for key in keys]
+
+    @cached_property
+    def mass_axis(self) -> str | None:
+        """The axis that a peak follows and a signal is interpolated along, unless told: `mass`, or the only one."""
+        numeric = [name for name, axis in self.axes.items() if axis.is_numeric]
+        return "mass" if "mass" in numeric else numeric[0] if len(numeric) == 1 else None
+
+    def with_axis(self, name: str, written: Iterable[str]) -> "Grid":
+        """Return a grid to look up values in, in which one axis has other coordinates. It lists one point only."""
+        grid = copy(self)
+        grid.axes = self.axes | {name: Axis(name, written)}
+        grid.points = [self.points[0] | {name: next(iter(grid.axes[name].spellings))}]
+        return grid
 
     def keys(self, listing: Listing) -> list[Key | None]:
         """Return each row in this grid's own coordinates, or None where one of them is not on its axis."""

@@ -5,6 +5,7 @@ To add a kind, write a module with a subclass of `ChannelReader` named `Reader`,
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from importlib import import_module
@@ -25,6 +26,8 @@ from limitscan.model.spec import Model
 KINDS = {
     "histfactory": "limitscan.inputs.histfactory",
     "datacard": "limitscan.inputs.datacard",
+    **dict.fromkeys(("edges", "range", "window", "rebin", "unbinned"), "limitscan.inputs.spectrum"),
+    **dict.fromkeys(("sigma", "covariance", "correlation"), "limitscan.inputs.gaussian"),
 }
 TYPED = "limitscan.inputs.typed"
 
@@ -59,6 +62,12 @@ class Context:
     blind: Selection
     grid: Grid = field(init=False)
     coordinates: dict[str, Expression] = field(init=False)  # each numeric axis and derived name, in terms of the axes
+
+    def on(self, grid: Grid) -> "Context":
+        """Return the context for values that are given on another grid than the scan's."""
+        context = copy(self)
+        context.grid = grid
+        return context
 
 
 class ChannelReader(ABC, Generic[S]):

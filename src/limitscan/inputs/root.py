@@ -1,4 +1,4 @@
-"""One-dimensional histograms from ROOT files."""
+"""Histograms from ROOT files."""
 
 import struct
 from collections.abc import Iterator
@@ -57,6 +57,22 @@ class RootFile:
             first = np.flatnonzero(~np.isfinite(histogram.values))[0] + 1
             raise InputError(f"{self._where}: bin {first} of {name} is not a finite number. Fill the histogram again.")
         return histogram
+
+    def names(self) -> list[str]:
+        """Return the path of everything in the file."""
+        with self._refusing_damage():
+            return list(self._top.keys(cycle=False))
+
+    def matrix(self, name: str) -> Array:
+        """Return the contents of a square two-dimensional histogram."""
+        key = self._key(name)
+        if not key.fClassName.startswith("TH2") or key.data_uncompressed_bytes > _MAX_HISTOGRAM_BYTES:
+            raise InputError(f"{self._where}: {name} is a {key.fClassName}. Save the matrix as a TH2D or TH2F.")
+        with self._refusing_damage():
+            values = np.array(key.get().values(), float)
+        if values.shape != values.T.shape or not np.isfinite(values).all():
+            raise InputError(f"{self._where}: {name} is not a square matrix of finite numbers.")
+        return values
 
     def _key(self, name: str) -> Any:
         folder, _, leaf = name.rpartition("/")

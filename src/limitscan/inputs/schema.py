@@ -30,7 +30,7 @@ class _AsWritten(GenerateJsonSchema):
 
 
 def config_schema() -> dict[str, Any]:
-    kinds = [reader_class(module).Settings for module in (TYPED, *KINDS.values())]
+    kinds = [reader_class(module).Settings for module in dict.fromkeys((TYPED, *KINDS.values()))]
     models: list[type[BaseModel]] = [Config, *kinds, *SETTINGS.values()]
     references, schema = models_json_schema([(model, "validation") for model in models], schema_generator=_AsWritten)
     definitions = schema["$defs"]

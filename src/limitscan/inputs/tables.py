@@ -213,7 +213,7 @@ def read_table(path: Path, settings: TableFile, sources: Sources, column: str | 
     return table
 
 
-def selected_rows(table: Table, where: dict[str, str]) -> list[int]:
+def selected_rows(table: Table, where: dict[str, str], *, may_be_empty: bool = False) -> list[int]:
     """Return the rows that have the given value in each of these columns."""
     rows = list(range(len(table.rows)))
     for name, wanted in where.items():
@@ -229,7 +229,7 @@ def selected_rows(table: Table, where: dict[str, str]) -> list[int]:
         rows = [row for row in rows if cells[row] in same]
         if not rows:
             raise InputError(f"{table.label} has no row where {name} is {wanted}. {suggestion(wanted, distinct)}")
-    if not rows:
+    if not (rows or may_be_empty):
         raise InputError(f"{table.label} has no rows below its header.")
     return rows
 

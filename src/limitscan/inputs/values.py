@@ -165,7 +165,7 @@ def _from_table(value: TableValue, path: Path, where: str, context: Context) -> 
     with located(where):
         table = read_table(path, value, context.sources, value.column)
         columns = axis_columns(table, value, grid)
-        memo, key = context.sources.memo, ("rows", id(table), *value.where.items(), None, *columns.items())
+        memo, key = context.sources.memo, ("rows", id(table), grid, *value.where.items(), None, *columns.items())
         if key not in memo:
             memo[key] = _rows_by_key(table, value, columns, grid)
         numbers, percent = numbers_in(table, [row for rows in memo[key].values() for row in rows], value)

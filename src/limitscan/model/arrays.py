@@ -21,8 +21,8 @@ Indices: TypeAlias = NDArray[np.uint32]  # unsigned, which spares numba its test
 UNCONSTRAINED, GAUSSIAN, POISSON, UNIFORM = range(4)
 LINEAR, CLIPPED, LOG, PEAK = range(4)
 OPERATIONS = get_args(Operation)
-PEAK_SHAPES = ("gaussian",)
-PEAK_CONSTANTS = 4
+PEAK_SHAPES = ("gaussian", "crystal_ball", "breit_wigner", "voigt")
+PEAK_CONSTANTS = 6
 
 
 class Parameters(NamedTuple):
@@ -125,6 +125,7 @@ class State(NamedTuple):
     template_pull: Array
     template_sum: Array
     peak_curvature: Array  # (peak cells, 3): by position twice, both, width twice
+    peak_at: Array  # (samples, 2): the position and width at which a peak was last evaluated
     gamma: Array  # by cell: the product of its per-bin factors
     norm: Array
     norm_unscaled: Array  # without the plain scales, which can be 0
@@ -170,6 +171,7 @@ def new_state(layout: Layout) -> State:
         *np.zeros((4, n_cells)),
         np.zeros(n_samples),
         np.zeros((len(templates.peak_low), 3)),
+        np.full((n_samples, 2), np.nan),
         np.ones(n_cells),
         *np.zeros((3, n_samples)),
         np.zeros(len(rows.local_row)),

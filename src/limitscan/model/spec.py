@@ -24,6 +24,7 @@ Array: TypeAlias = NDArray[np.float64]
 # Reserved names, for `Sample.scales` and formulas. They have no entry in `Model.parameters`.
 MU = "<mu>"
 SQRT_MU = "<sqrt mu>"
+SPURIOUS = "spurious signal"  # the name of a background sample that has the signal's shape
 
 
 class Gaussian(Struct, frozen=True, tag=True):
@@ -98,6 +99,7 @@ class Peak(Struct, frozen=True, eq=False):
     """A shape of unit area whose `position` and `width` name parameters or formulas.
 
     A bin gets the shape's integral from `low` to `high`, or its density where the two are equal.
+    `kernels/peaks.py` says what each shape's `constants` are.
     """
 
     shape: str
@@ -156,6 +158,18 @@ class PerBin(Struct, frozen=True, eq=False):
     fixed: bool = False
 
 
+class Function(Struct, frozen=True):
+    """What a channel's samples called `name` stand for: a background with `order` + 1 free parameters.
+
+    The likelihood needs only the samples. This lets `functions` build the background again, in another form or range.
+    """
+
+    name: str
+    shape: str
+    order: int
+    sqrt_s: float | None = None
+
+
 class Channel(Struct, frozen=True, eq=False):
     """Bins with their data. `observed` is None in a blinded channel.
 
@@ -164,7 +178,8 @@ class Channel(Struct, frozen=True, eq=False):
     - `weights`: nu is a density, and a bin adds weight * nu - observed * log(nu) to -log L. An event has weight 0 and
       observed 1; a quadrature node has a positive weight and observed 0. Asimov data and toys sit on the nodes.
 
-    `edges`, where known, are for figures.
+    A spectrum has `edges`: those of its bins or, if it is unbinned, the ends of its range. Unbinned rows have
+    `positions`. The nodes come first, in order, and their weights add up to the range.
     """
 
     name: str
@@ -174,6 +189,8 @@ class Channel(Struct, frozen=True, eq=False):
     sigmas: Array | None = None
     weights: Array | None = None
     edges: Array | None = None
+    positions: Array | None = None
+    function: Function | None = None
 
     @property
     def n_bins(self) -> int:

@@ -1,5 +1,8 @@
 """Counting and binned channels that are written out in the config."""
 
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
+
 import numpy as np
 
 from limitscan.config.channels import TypedSettings
@@ -8,9 +11,45 @@ from limitscan.inputs.grid import Point
 from limitscan.inputs.reader import ChannelReader
 from limitscan.inputs.typed.samples import Part, SampleReader
 from limitscan.inputs.values import Values, bind, bind_absolute
-from limitscan.model.spec import Array, Channel, Model, Parameter, PerBin
+from limitscan.model.spec import MU, SQRT_MU, Array, Channel, Model, Parameter, PerBin, Sample
+
+S = TypeVar("S", bound=TypedSettings)
 
 _GAMMA_MAX = 10.0  # HistFactory's bound on a per-bin factor
+
+
+class Listed(NamedTuple):
+    """A sample of the config. `strength` is the power of mu that scales it, if any."""
+
+    name: str
+    where: str
+    given: Any
+    strength: str | None
+
+
+class _Located(Protocol):
+    where: str
+
+
+def listed_samples(reader: ChannelReader[S]) -> list[Listed]:
+    """Return a channel's signals, as far as `only_signals` keeps them, and then its backgrounds."""
+    settings, where = reader.settings, reader.where
+    listed = [Listed("signal", f"{where}.signal", settings.signal, MU)] if settings.signal else []
+    listed += [Listed(name, f"{where}.signals.{name}", given, MU) for name, given in settings.signals.items()]
+    if settings.interference:
+        listed.append(Listed("interference", f"{where}.interference", settings.interference, SQRT_MU))
+    listed = [entry for entry in listed if reader.keeps_signal(entry.name)]
+    reader.signals.check_all_matched()
+    listed += [Listed(name, f"{where}.backgrounds.{name}", b, None) for name, b in settings.backgrounds.items()]
+    if settings.interpolate is False:
+        return listed
+    inherited = {"interpolate": settings.interpolate}
+    return [
+        entry
+        if "interpolate" in entry.given.model_fields_set
+        else entry._replace(given=entry.given.model_copy(update=inherited))
+        for entry in listed
+    ]
 
 
 def relative_errors(yields: list[Array], errors: list[Array]) -> Array:
@@ -19,9 +58,46 @@ def relative_errors(yields: list[Array], errors: list[Array]) -> Array:
     return error / np.where(total > 0, total, np.inf)
 
 
-class Reader(ChannelReader[TypedSettings]):
-    Settings = TypedSettings
+def _per_bin(channel: ChannelReader[Any], parts: list[Part]) -> tuple[PerBin, ...]:
+    if all(part.mc_errors is None and not part.controls for part in parts):
+        return ()
+    per_bin: dict[str, PerBin] = {}
+    simulated: list[int] = []
+    start = 0
+    for part in parts:
+        positions = tuple(range(start, start := start + len(part.samples)))
+        simulated += positions if part.mc_errors is not None else ()
+        for name, counts in part.controls.items():
+            earlier = per_bin.get(name, PerBin(name, "poisson", (), counts))
+            if not np.array_equal(earlier.size, counts):
+                raise InputError(f"{channel.where}: {name} has different control_events on two samples. Rename one.")
+            per_bin[name] = PerBin(name, "poisson", earlier.samples + positions, counts, low=0.0)
+    if not simulated:
+        return tuple(per_bin.values())
+    widths = relative_errors(
+        [part.yields for part in parts if part.mc_errors is not None],
+        [part.mc_errors for part in parts if part.mc_errors is not None],
+    )
+    mc_errors = PerBin(f"mc_errors_{channel.name}", "gaussian", tuple(simulated), widths, low=0.0, high=_GAMMA_MAX)
+    return (*per_bin.values(), mc_errors)
 
+
+def assemble(
+    channel: ChannelReader[Any], readers: Sequence[_Located], parts: list[Part]
+) -> tuple[tuple[Sample, ...], tuple[PerBin, ...], dict[str, Parameter]]:
+    """Return the samples, per-bin parameters and parameters of the parts that these readers built."""
+    parameters: dict[str, Parameter] = {}
+    for reader, part in zip(readers, parts, strict=True):
+        for name, parameter in part.parameters.items():
+            if parameters.setdefault(name, parameter) != parameter:
+                raise InputError(
+                    f"{reader.where}.uncertainties.{name} is of another kind, or has another control count, than "
+                    f"{name} on an earlier sample. One name is one parameter: rename one of them."
+                )
+    return tuple([sample for part in parts for sample in part.samples]), _per_bin(channel, parts), parameters
+
+
+class TypedReader(ChannelReader[S]):
     def prepare(self) -> None:
         settings, context = self.settings, self.context
         self.observed: Values | None = None
@@ -30,33 +106,20 @@ class Reader(ChannelReader[TypedSettings]):
                 raise InputError(f"{self.where}.observed is missing. Give the data, or add blind: [{self.name}].")
             self.observed = bind_absolute(settings.observed, f"{self.where}.observed", context)
         scale = bind(settings.scale, f"{self.where}.scale", context) if settings.scale else None
-        listed = [("signal", "signal", settings.signal)] if settings.signal else []
-        listed += [(name, f"signals.{name}", sample) for name, sample in settings.signals.items()]
-        listed = [entry for entry in listed if self.keeps_signal(entry[0])]
-        self.signals.check_all_matched()
-        listed += [(name, f"backgrounds.{name}", sample) for name, sample in settings.backgrounds.items()]
         self.samples = [
-            SampleReader(name, sample, f"{self.where}.{key}", context, scale, is_signal=key.startswith("signal"))
-            for name, key, sample in listed
+            SampleReader(name, given, where, context, scale, strength=strength)
+            for name, where, given, strength in listed_samples(self)
         ]
 
     def has(self, point: Point) -> bool:
-        return all(sample.yields.find(point) is not None for sample in self.samples)
+        return all(sample.has(point) for sample in self.samples)
 
     def model(self, point: Point) -> Model:
         parts = [sample.at(point) for sample in self.samples]
         observed = self.observed.at(point) if self.observed else None
         self._check_bins(point, parts, observed)
-        parameters: dict[str, Parameter] = {}
-        for reader, part in zip(self.samples, parts, strict=True):
-            for name, parameter in part.parameters.items():
-                if parameters.setdefault(name, parameter) != parameter:
-                    raise InputError(
-                        f"{reader.where}.uncertainties.{name} is of another kind, or has another control count, than "
-                        f"{name} on an earlier sample. One name is one parameter: rename one of them."
-                    )
-        samples = tuple([sample for part in parts for sample in part.samples])
-        return Model((Channel(self.name, observed, samples, self._per_bin(parts)),), parameters)
+        samples, per_bin, parameters = assemble(self, self.samples, parts)
+        return Model((Channel(self.name, observed, samples, per_bin),), parameters)
 
     def _check_bins(self, point: Point, parts: list[Part], observed: Array | None) -> None:
         n_bins = len(parts[0].yields if observed is None else observed)
@@ -66,25 +129,6 @@ class Reader(ChannelReader[TypedSettings]):
                 advice = " Does the table have a column for each axis?" if "(" in reader.yields.where else ""
                 raise reader.yields.error(point, f" has {len(part.yields)} bins, but {other} has {n_bins}.{advice}")
 
-    def _per_bin(self, parts: list[Part]) -> tuple[PerBin, ...]:
-        if all(part.mc_errors is None and not part.controls for part in parts):
-            return ()
-        per_bin: dict[str, PerBin] = {}
-        simulated: list[int] = []
-        start = 0
-        for part in parts:
-            positions = tuple(range(start, start := start + len(part.samples)))
-            simulated += positions if part.mc_errors is not None else ()
-            for name, counts in part.controls.items():
-                earlier = per_bin.get(name, PerBin(name, "poisson", (), counts))
-                if not np.array_equal(earlier.size, counts):
-                    raise InputError(f"{self.where}: {name} has different control_events on two samples. Rename one.")
-                per_bin[name] = PerBin(name, "poisson", earlier.samples + positions, counts, low=0.0)
-        if not simulated:
-            return tuple(per_bin.values())
-        widths = relative_errors(
-            [part.yields for part in parts if part.mc_errors is not None],
-            [part.mc_errors for part in parts if part.mc_errors is not None],
-        )
-        mc_errors = PerBin(f"mc_errors_{self.name}", "gaussian", tuple(simulated), widths, low=0.0, high=_GAMMA_MAX)
-        return (*per_bin.values(), mc_errors)
+
+class Reader(TypedReader[TypedSettings]):
+    Settings = TypedSettings

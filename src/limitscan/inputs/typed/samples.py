@@ -1,20 +1,24 @@
 """One typed sample with its uncertainties."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from limitscan.config.channels import SampleSettings
 from limitscan.config.uncertainties import SPELLINGS, AnyUncertainty, Control, Percentage, Relative, Sigma, UpDown
 from limitscan.config.values import Numbers, RootValue
 from limitscan.errors import InputError, located
 from limitscan.inputs.grid import Key, Point
+from limitscan.inputs.interpolation import Interpolation, Role, interpolated_axis
+from limitscan.inputs.matrices import independent_shifts, read_covariance
 from limitscan.inputs.reader import Context
 from limitscan.inputs.values import Values, bind, bind_absolute, bind_histogram_errors
 from limitscan.model.combine import split_by_bin
-from limitscan.model.spec import MU, Array, Factors, Gaussian, Morphs, Parameter, Poisson, Sample
+from limitscan.model.spec import Array, Factors, Gaussian, Morphs, Parameter, Poisson, Sample
 
 UNIT_GAUSSIAN = Parameter(0.0, constraint=Gaussian())
 FREE_FACTOR = Parameter(1.0, 0.0)
@@ -37,24 +41,50 @@ class BoundUncertainty(NamedTuple):
     values: tuple[Values, ...]
 
 
-def bind_uncertainty(form: AnyUncertainty, where: str, context: Context) -> BoundUncertainty:
+def bind_uncertainty(
+    form: AnyUncertainty, where: str, source: Interpolation, role: Role = "events"
+) -> BoundUncertainty:
+    """`role` is that of the quantity which the uncertainty is on."""
     values: tuple[Values, ...] = ()
     match form:
         case Percentage():
-            values = (bind(form.relative, where, context),)
+            values = (source.bind(bind, form.relative, where, "ratio"),)
             if not values[0].percent:
                 raise InputError(f"{where}: a bare number is ambiguous. Write {SPELLINGS}.")
         case Relative():
-            values = (bind(form.relative, f"{where}.relative", context),)
+            values = (source.bind(bind, form.relative, f"{where}.relative", "ratio"),)
         case UpDown():
-            values = (bind(form.up, f"{where}.up", context), bind(form.down, f"{where}.down", context))
+            values = (
+                source.bind(bind, form.up, f"{where}.up", role),
+                source.bind(bind, form.down, f"{where}.down", role),
+            )
             if values[0].percent != values[1].percent:
                 raise InputError(f"{where}: give up and down both as percentages, or both as yields.")
         case Sigma():
-            values = (bind(form.sigma, f"{where}.sigma", context),)
+            values = (source.bind(bind, form.sigma, f"{where}.sigma", role),)
         case Control():
-            values = (bind_absolute(form.control_events, f"{where}.control_events", context),)
+            values = (source.bind(bind_absolute, form.control_events, f"{where}.control_events", role),)
     return BoundUncertainty(form, values)
+
+
+class Binning(NamedTuple):
+    """The edges of a spectrum's histograms, and the first bin of each group that `rebin` merges."""
+
+    edges: Array
+    starts: NDArray[np.intp]
+
+    @property
+    def merged_edges(self) -> Array:
+        return np.append(self.edges[self.starts], self.edges[-1])
+
+    def merged(self, numbers: Array) -> Array:
+        return np.add.reduceat(numbers, self.starts, axis=-1)
+
+    def checked(self, values: Values, point: Point) -> Array:
+        numbers = values.at(point)
+        if len(numbers) != len(self.edges) - 1:
+            raise values.error(point, f" has {len(numbers)} bins, but the channel's edges make {len(self.edges) - 1}.")
+        return numbers
 
 
 def _factors(entries: dict[str, tuple[Array, Array]], position: int) -> Factors | None:
@@ -158,6 +188,28 @@ class _Builder:
                 self.point, " is 0. In a channel of one bin, give yields: 0 and add transfer: the yield for each event."
             )
 
+    def add_shifts(self, shifts: dict[str, Array], where: str) -> None:
+        """Add the independent parts of a covariance matrix."""
+        for name, shift in shifts.items():
+            if len(shift) != len(self.yields):
+                raise InputError(f"{where}.covariance has {len(shift)} rows, but yields has {len(self.yields)} bins.")
+            self.parameters[name] = UNIT_GAUSSIAN
+            self.shapes[name] = (self.yields + shift, self.yields - shift)
+            self.clipped = bool(self.yields.min() >= 0)
+
+    def rebin(self, bins: Binning) -> None:
+        """Merge bins. A merged bin's factor is the mean of those in it, weighted by their yields."""
+        weights = np.abs(self.yields) + 1e-300
+
+        def mean(factor: Array) -> Array:
+            return factor if len(factor) == 1 else bins.merged(factor * weights) / bins.merged(weights)
+
+        self.log_normal = {name: (mean(up), 1 / mean(up)) for name, (up, _) in self.log_normal.items()}
+        self.asymmetric = {name: (mean(up), mean(down)) for name, (up, down) in self.asymmetric.items()}
+        self.shapes = {name: (bins.merged(up), bins.merged(down)) for name, (up, down) in self.shapes.items()}
+        self.controls = {name: bins.merged(counts) for name, counts in self.controls.items()}
+        self.yields = bins.merged(self.yields)
+
     def samples(self, name: str, where: str) -> list[Sample]:
         morphs = None
         if self.shapes:
@@ -185,34 +237,50 @@ class SampleReader:
     """Builds a sample once for all the points at which its values are the same."""
 
     def __init__(
-        self, name: str, given: SampleSettings, where: str, context: Context, scale: Values | None, *, is_signal: bool
+        self,
+        name: str,
+        given: SampleSettings,
+        where: str,
+        context: Context,
+        scale: Values | None,
+        *,
+        strength: str | None,
+        bins: Binning | None = None,
     ) -> None:
-        self.name, self.where, self.scale, self.is_signal = name, where, scale, is_signal
-        key = f"{where}.yields" if given.model_fields_set != {"yields"} else where
-        self.yields = bind_absolute(given.yields, key, context)
+        self.name, self.where, self.scale, self.strength, self.bins = name, where, scale, strength, bins
+        source = Interpolation(interpolated_axis(given.interpolate, where, context), context, bins and bins.edges)
+        key = f"{where}.yields" if given.model_fields_set - {"interpolate"} != {"yields"} else where
+        self.yields = source.bind(bind_absolute, given.yields, key, "events")
         self.mc_errors: Values | None = None
         if isinstance(given.mc_errors, RootValue):
-            self.mc_errors = bind_histogram_errors(given.mc_errors, f"{where}.mc_errors", context)
+            self.mc_errors = source.bind(bind_histogram_errors, given.mc_errors, f"{where}.mc_errors", "events")
         elif isinstance(given.yields, RootValue) and given.mc_errors is None:
-            self.mc_errors = bind_histogram_errors(given.yields, key, context, only_stored=True)
+            self.mc_errors = source.bind(partial(bind_histogram_errors, only_stored=True), given.yields, key, "events")
         elif given.mc_errors:
-            self.mc_errors = bind(given.mc_errors, f"{where}.mc_errors", context)
+            self.mc_errors = source.bind(bind, given.mc_errors, f"{where}.mc_errors", "events")
         self.errors_are_optional = given.mc_errors is None
         self.uncertainties = {
-            name: bind_uncertainty(form, f"{where}.uncertainties.{name}", context)
+            name: bind_uncertainty(form, f"{where}.uncertainties.{name}", source)
             for name, form in (given.uncertainties or {}).items()
         }
+        self.shifts: dict[str, Array] = {}
+        if given.covariance:
+            shifts = independent_shifts(*read_covariance(given.covariance, f"{where}.covariance", context))
+            self.shifts = {f"covariance_{k}@{where.removeprefix('channels.')}": s for k, s in enumerate(shifts, 1)}
         used = [self.yields, self.mc_errors, scale, *(v for u in self.uncertainties.values() for v in u.values)]
         self.axes = tuple({axis for values in used if values for axis in values.axes})
-        self.is_shared = len(self.axes) < len(context.grid.axes)
+        self.is_shared = not self.axes or len(self.axes) < len(context.grid.axes)
         # Uncertainties that are one factor, the same at every point, do not depend on the yields either.
-        self.only_yields_vary = not self.mc_errors and all(
+        self.only_yields_vary = not (self.mc_errors or self.shifts or bins) and all(
             not values.axes and not isinstance(form, Sigma | Control) and (values.percent or isinstance(form, Relative))
             for form, all_values in self.uncertainties.values()
             for values in all_values
         )
         self._parts: dict[Key, Part] = {}
         self._last: Part | None = None
+
+    def has(self, point: Point) -> bool:
+        return self.yields.find(point) is not None
 
     def at(self, point: Point) -> Part:
         if not self.is_shared:
@@ -223,15 +291,21 @@ class SampleReader:
         return self._parts[key]
 
     def _build(self, point: Point) -> Part:
-        yields, last = self.yields.at(point), self._last
+        yields, last = self.bins.checked(self.yields, point) if self.bins else self.yields.at(point), self._last
         if last and len(yields) == len(last.yields):
             return Part(yields, [replace(last.samples[0], yields=yields)], last.parameters, None, {})
-        builder = _Builder(point, yields, self.scale.one(point) if self.scale else 1.0, [MU] if self.is_signal else [])
+        builder = _Builder(
+            point, yields, self.scale.one(point) if self.scale else 1.0, [self.strength] if self.strength else []
+        )
         errors = builder.width(self.mc_errors) if self.mc_errors else None
         if errors is not None and self.errors_are_optional and not errors.any():
             errors = None
         for name, uncertainty in self.uncertainties.items():
             builder.add(name, uncertainty)
+        builder.add_shifts(self.shifts, self.where)
+        if self.bins and len(self.bins.starts) < len(yields):
+            builder.rebin(self.bins)
+            yields, errors = builder.yields, None if errors is None else np.sqrt(self.bins.merged(errors**2))
         part = Part(yields, builder.samples(self.name, self.where), builder.parameters, errors, builder.controls)
         if self.only_yields_vary and len(part.samples) == 1:
             self._last = part

@@ -48,6 +48,10 @@ def _templates(templates: Templates, state: State) -> None:
     for sample in range(len(templates.link)):
         terms = state.terms[templates.term_start[sample] : templates.term_start[sample + 1]]
         first, kind, total = templates.cell_start[sample], templates.link[sample], 0.0
+        if kind == PEAK:
+            if state.peak_at[sample, 0] == terms[0] and state.peak_at[sample, 1] == terms[1]:
+                continue
+            state.peak_at[sample, 0], state.peak_at[sample, 1] = terms[0], terms[1]
         for cell in range(first, templates.cell_start[sample + 1]):
             index, nominal = signed(cell) - signed(first), templates.yields[cell]
             if kind == PEAK:

@@ -1,0 +1,44 @@
+"""The forms in which a covariance or correlation matrix is written."""
+
+from typing import Annotated, Any, TypeAlias
+
+from pydantic import PlainValidator
+
+from limitscan.config.base import Name
+from limitscan.config.values import Numbers, RootValue, TableFile, TableValue, read_value
+
+
+class SquareTable(TableFile):
+    """A table with a row and a column for each bin."""
+
+
+class PairTable(TableValue):
+    """A table with a row for each pair of bins, which the two columns in `bins` name."""
+
+    bins: tuple[Name, Name]
+
+
+AnyMatrix: TypeAlias = tuple[Numbers, ...] | SquareTable | PairTable | RootValue
+
+
+def _read_matrix(given: Any) -> AnyMatrix:
+    if isinstance(given, dict) and "table" in given:
+        return (PairTable if given.keys() & {"column", "bins"} else SquareTable).model_validate(given)
+    if isinstance(given, dict) and "root" in given:
+        return RootValue.model_validate(given)
+    if not (isinstance(given, list) and given and all(isinstance(row, list) for row in given)):
+        raise ValueError("give a list of rows, such as [[4, 1], [1, 9]], a table or a ROOT histogram")
+    rows = []
+    for position, row in enumerate(given, 1):
+        if len(row) != len(given):
+            raise ValueError(f"row {position} has {len(row)} numbers, but there are {len(given)} rows")
+        numbers = read_value(row)
+        assert isinstance(numbers, Numbers)
+        rows.append(numbers)
+    return tuple(rows)
+
+
+Matrix = Annotated[
+    AnyMatrix,
+    PlainValidator(_read_matrix, json_schema_input_type=list[list[float]] | SquareTable | PairTable | RootValue),
+]

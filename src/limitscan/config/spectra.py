@@ -1,0 +1,217 @@
+"""The keys of a spectrum: a channel with `edges`, a `range` or a `window`, and samples that may be shapes."""
+
+from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
+
+from pydantic import Field, PlainValidator, model_validator
+
+from limitscan.config.base import Name, Section, suggestion
+from limitscan.config.channels import SampleSettings, TypedSettings, read_sample
+from limitscan.config.points import Range
+from limitscan.config.uncertainties import Uncertainty
+from limitscan.config.values import (
+    AnyValue,
+    Numbers,
+    RootValue,
+    TableFile,
+    Value,
+    ValueAsWritten,
+    read_value,
+)
+
+MAX_ORDER = 30
+PeakShape = Literal["gaussian", "crystal_ball", "breit_wigner", "voigt"]
+FunctionShape = Literal["exponential", "power_law", "dijet", "polynomial", "bernstein"]
+
+
+class Tail(Section):
+    """A Crystal Ball's power law, of exponent `n`, beyond `alpha` widths."""
+
+    alpha: Value
+    n: Value
+
+
+class PeakSettings(Section):
+    """A line shape. `yields` is the number of events in all of it, whatever the channel's range."""
+
+    shape: PeakShape
+    yields: Value = Numbers((1.0,))
+    position: Value | None = None
+    width: Value
+    natural_width: Value | None = None
+    low_tail: Tail | None = None
+    high_tail: Tail | None = None
+    uncertainties: dict[str, Uncertainty] | None = None
+    scale_uncertainties: dict[str, Uncertainty] = {}
+    resolution_uncertainties: dict[str, Uncertainty] = {}
+    interpolate: bool | Name = False
+
+    @model_validator(mode="after")
+    def _suits_the_shape(self) -> Self:
+        if (self.shape == "voigt") != (self.natural_width is not None):
+            raise ValueError("a voigt, and no other shape, has a natural_width: its Breit-Wigner's full width")
+        if (self.shape == "crystal_ball") != bool(self.low_tail or self.high_tail):
+            raise ValueError(
+                "a crystal_ball, and no other shape, has a low_tail, a high_tail or both: {alpha: 1, n: 3}"
+            )
+        return self
+
+
+class FunctionForm(Section):
+    """A function with `order` free parameters beside its normalisation."""
+
+    shape: FunctionShape
+    order: Annotated[int, Field(ge=0, le=MAX_ORDER)] | None = None
+    sqrt_s: Annotated[float, Field(gt=0)] | None = None
+
+    @model_validator(mode="after")
+    def _suits_the_shape(self) -> Self:
+        if (self.shape == "dijet") != (self.sqrt_s is not None):
+            raise ValueError(
+                "a dijet function, and no other, has sqrt_s: the collision energy, in the unit of the mass"
+            )
+        if self.order is None and self.shape in ("polynomial", "bernstein"):
+            raise ValueError("order is missing. 1 is a straight line")
+        return self
+
+    @property
+    def chosen_order(self) -> int:
+        return (3 if self.shape == "dijet" else 1) if self.order is None else self.order
+
+
+class FunctionSettings(FunctionForm):
+    """A free background. `yields` and `parameters` say what is expected where there are no data to fit."""
+
+    yields: Value | None = None
+    parameters: tuple[float, ...] | None = None
+
+    @model_validator(mode="after")
+    def _has_all_parameters(self) -> Self:
+        needed = self.chosen_order + (self.shape == "bernstein")
+        if self.parameters is not None and (len(self.parameters) != needed or self.yields is None):
+            raise ValueError(f"give {needed} parameters for order {self.chosen_order}, and the total as yields")
+        return self
+
+
+AnySample: TypeAlias = SampleSettings | PeakSettings | FunctionSettings
+
+
+def _read_any_sample(given: Any) -> AnySample:
+    if not isinstance(given, dict) or not given.keys() & {"shape", "width", "order"}:
+        return read_sample(given)
+    shapes = (*get_args(PeakShape), *get_args(FunctionShape))
+    if (shape := given.get("shape")) not in shapes:
+        problem = f"unknown shape {shape}" if shape else "shape is missing"
+        raise ValueError(f"{problem}. {suggestion(str(shape or ''), shapes)}")
+    return (PeakSettings if shape in get_args(PeakShape) else FunctionSettings).model_validate(given)
+
+
+SpectrumSample = Annotated[
+    AnySample, PlainValidator(_read_any_sample, json_schema_input_type=AnySample | ValueAsWritten)
+]
+
+
+class EventTable(TableFile):
+    """A column of a table or, without `column`, a file with one number a line."""
+
+    column: Name | None = None
+    scale: float = 1.0
+
+
+def _read_events(given: Any) -> Numbers | EventTable:
+    if isinstance(given, dict):
+        return EventTable.model_validate(given)
+    if not isinstance(given, list):
+        raise ValueError("give a list of numbers, or a table: {table: events.csv, column: mass}")
+    numbers = read_value(given) if given else Numbers(())
+    assert isinstance(numbers, Numbers)
+    return numbers
+
+
+class Events(Section):
+    events: Annotated[
+        Numbers | EventTable, PlainValidator(_read_events, json_schema_input_type=list[float] | EventTable)
+    ]
+
+
+def _read_observed(given: Any) -> AnyValue | Events:
+    return Events.model_validate(given) if isinstance(given, dict) and "events" in given else read_value(given)
+
+
+class EdgeTable(TableFile):
+    """Bins from a table: their `centres`, or their `low` and `high` edges."""
+
+    centres: Name | None = None
+    low: Name | None = None
+    high: Name | None = None
+    scale: float = 1.0
+
+    @model_validator(mode="after")
+    def _names_columns(self) -> Self:
+        if (bool(self.centres), bool(self.low), bool(self.high)) not in ((True, False, False), (False, True, True)):
+            raise ValueError("name the column of the bins' centres, or those of their low and high edges")
+        return self
+
+
+AnyEdges: TypeAlias = Numbers | Range | EdgeTable | RootValue
+
+
+def _read_edges(given: Any) -> AnyEdges:
+    if isinstance(given, dict):
+        return (EdgeTable if "table" in given else RootValue if "root" in given else Range).model_validate(given)
+    if not isinstance(given, list) or len(given) < 2:
+        raise ValueError("give the edges, as in [100, 110, 130] or {from: 100, to: 160, step: 2}")
+    numbers = read_value(given)
+    assert isinstance(numbers, Numbers)
+    return numbers
+
+
+def _read_ends(given: Any) -> tuple[AnyValue, AnyValue]:
+    if not isinstance(given, list) or len(given) != 2:
+        raise ValueError("give two ends, as in range: [105, 160], window: [-15, +15] or window: [-10%, +10%]")
+    return read_value(given[0]), read_value(given[1])
+
+
+Ends = Annotated[
+    tuple[AnyValue, AnyValue], PlainValidator(_read_ends, json_schema_input_type=tuple[ValueAsWritten, ValueAsWritten])
+]
+Edges = Annotated[
+    AnyEdges, PlainValidator(_read_edges, json_schema_input_type=list[float] | Range | EdgeTable | RootValue)
+]
+Observed = Annotated[AnyValue | Events, PlainValidator(_read_observed, json_schema_input_type=Events | ValueAsWritten)]
+
+
+class SpectrumSettings(TypedSettings):
+    """A distribution in one variable. Without `edges` it is unbinned."""
+
+    observed: Observed | None = None  # type: ignore[assignment]
+    edges: Edges | None = None
+    rebin: Annotated[int, Field(ge=1)] = 1
+    range: Ends | None = None
+    window: Ends | None = None
+    unbinned: bool | None = None
+    signal: SpectrumSample | None = None  # type: ignore[assignment]
+    signals: dict[str, SpectrumSample] = {}  # type: ignore[assignment]
+    interference: SpectrumSample | None = None  # type: ignore[assignment]
+    backgrounds: dict[str, SpectrumSample] = {}  # type: ignore[assignment]
+    spurious_signal: Value | None = None
+
+    @property
+    def is_unbinned(self) -> bool:
+        return self.edges is None or bool(self.unbinned)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.edges is None and (self.unbinned is False or self.rebin > 1 or not (self.range or self.window)):
+            raise ValueError("edges is missing. Give the bins' edges or, for an unbinned channel, only a range")
+        if self.is_unbinned and self.observed is not None and not isinstance(self.observed, Events):
+            raise ValueError(
+                "observed is a histogram, which needs edges and cannot be unbinned. "
+                "For a list of events, write observed: {events: ...}"
+            )
+        if any(isinstance(s, FunctionSettings) for s in (self.signal, self.interference, *self.signals.values())):
+            raise ValueError(f"a signal is a template or one of the shapes {', '.join(get_args(PeakShape))}")
+        if sum(isinstance(sample, FunctionSettings) for sample in self.backgrounds.values()) > 1:
+            raise ValueError("two backgrounds are free functions, which data cannot tell apart. Keep one")
+        if self.spurious_signal is not None and not (self.signal or self.signals):
+            raise ValueError("spurious_signal takes the signal's shape, but there is no signal")
+        return self

@@ -1,0 +1,97 @@
+"""Covariance and correlation matrices, read and checked."""
+
+import numpy as np
+
+from limitscan.config.matrices import AnyMatrix, PairTable, SquareTable
+from limitscan.config.values import RootValue, TableValue
+from limitscan.errors import InputError, located
+from limitscan.inputs.grid import as_number
+from limitscan.inputs.reader import Context
+from limitscan.inputs.root import open_root
+from limitscan.inputs.tables import Table, read_table, selected_rows
+from limitscan.inputs.values import numbers_in
+from limitscan.model.spec import Array
+
+MAX_SIZE = 2000
+_ROUNDING = 1e-3  # of a correlation: published matrices have three or four digits
+
+
+def _square(table: Table, given: SquareTable) -> Array:
+    rows = selected_rows(table, given.where)
+    extra = len(table.header) - len(rows)
+    if not 0 <= extra <= 1 + len(given.where):
+        raise InputError(
+            f"{table.label} has {len(rows)} rows under its header but {len(table.header)} columns: it is not square. "
+            "If it has a row for each pair of bins, name its `column` of numbers and its two columns of `bins`."
+        )
+    if all(as_number(title) is not None for title in table.header[extra:]) and table.header[0] in table.header[1:]:
+        raise InputError(f"{table.label} has no header that names each of its columns. Add one as its first line.")
+    columns = [TableValue(table=given.table, column=title) for title in table.header[extra:]]
+    matrix = np.array([numbers_in(table, rows, column)[0] for column in columns])
+    labels = [table.cell(row, extra - 1) for row in rows] if extra else []
+    if sorted(labels) == sorted(table.header[extra:]):
+        return matrix[:, [labels.index(title) for title in table.header[extra:]]]
+    return matrix
+
+
+def _pairs(table: Table, given: PairTable) -> Array:
+    """Return the matrix of a table that may hold one triangle only. Bins go by number, or else as they first come."""
+    rows = selected_rows(table, given.where)
+    first, second = ([table.cell(row, table.column(title)) for row in rows] for title in given.bins)
+    numbers = {name: as_number(name) for pair in zip(first, second, strict=True) for name in pair}
+    keys = {name: name if None in numbers.values() else number for name, number in numbers.items()}
+    ordered = list(dict.fromkeys(keys.values())) if None in numbers.values() else sorted(set(numbers.values()))  # type: ignore[type-var]
+    if len(ordered) > MAX_SIZE:
+        raise InputError(f"{table.label} has more bins than the limit of {MAX_SIZE:,}. Merge bins.")
+    index = {key: position for position, key in enumerate(ordered)}
+    matrix = np.full((len(ordered), len(ordered)), np.nan)
+    for row, one, other, number in zip(rows, first, second, numbers_in(table, rows, given)[0], strict=True):
+        cell = index[keys[one]], index[keys[other]]
+        if not np.isnan(matrix[cell]):
+            raise InputError(f"{table.label}, line {table.lines[row]}: the bins {one} and {other} come twice.")
+        matrix[cell] = number
+    matrix = np.where(np.isnan(matrix), matrix.T, matrix)
+    for one, other in np.argwhere(np.isnan(matrix)):
+        raise InputError(f"{table.label} has no row for the bins {ordered[one]} and {ordered[other]}. Add one.")
+    return matrix
+
+
+def _as_written(given: AnyMatrix, context: Context) -> Array:
+    sources = context.sources
+    match given:
+        case RootValue():
+            return open_root(sources.path(given.root), sources).matrix(given.histogram) * given.scale
+        case PairTable():
+            return _pairs(read_table(sources.path(given.table), given, sources, given.column), given)
+        case SquareTable():
+            return _square(read_table(sources.path(given.table), given, sources), given)
+    return np.array([row.numbers for row in given])
+
+
+def read_covariance(given: AnyMatrix, where: str, context: Context) -> tuple[Array, Array]:
+    """Return the standard deviations, and the correlations of the bins in which those are not 0."""
+    with located(where):
+        matrix = _as_written(given, context)
+        if len(matrix) > MAX_SIZE:
+            raise InputError(f"it has more bins than the limit of {MAX_SIZE:,}. Merge bins.")
+        if matrix.diagonal().min() < 0:
+            raise InputError(f"entry {matrix.diagonal().argmin() + 1} of the diagonal is negative. Give variances.")
+        sigmas = np.sqrt(matrix.diagonal())
+        units = np.where(sigmas > 0, sigmas, 1e-30)
+        correlation = matrix / np.outer(units, units)
+        for row, column in np.argwhere(np.abs(correlation - correlation.T) > _ROUNDING):
+            raise InputError(
+                f"it is not symmetric: row {row + 1}, column {column + 1} is {matrix[row, column]:g}, "
+                f"but row {column + 1}, column {row + 1} is {matrix[column, row]:g}. Give the whole matrix."
+            )
+        if np.linalg.eigvalsh(correlation)[0] < -_ROUNDING * np.sqrt(len(matrix)):
+            raise InputError("it gives some combination of the bins a negative variance. Check its signs and digits.")
+    return sigmas, (correlation + correlation.T) / 2
+
+
+def independent_shifts(sigmas: Array, correlation: Array) -> Array:
+    """Return shifts of the bins, one a row, that have this covariance when each is scaled by a unit Gaussian."""
+    variances, directions = np.linalg.eigh(correlation)
+    kept = np.flatnonzero(variances > 1e-10)[::-1]
+    shifts = (directions[:, kept] * np.sqrt(variances[kept])).T
+    return shifts * np.sign(shifts[np.arange(len(kept)), np.abs(shifts).argmax(axis=1)])[:, None] * sigmas

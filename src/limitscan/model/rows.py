@@ -1,0 +1,62 @@
+"""The rows of a spectrum as cells of its variable, and samples moved from one set of rows to another."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from limitscan.model.spec import Array, Channel, Sample
+
+
+@cache
+def _legendre_rule(count: int) -> tuple[Array, Array]:
+    return np.polynomial.legendre.leggauss(count)
+
+
+def quadrature(low: Array, high: Array, count: int) -> tuple[Array, Array]:
+    """Return the positions and weights of `count` Gauss-Legendre nodes in each cell, with the shape (count, cells)."""
+    nodes, weights = _legendre_rule(count)
+    half = (high - low) / 2
+    return low + half + np.outer(nodes, half), np.outer(weights, half)
+
+
+def cell_edges(channel: Channel) -> Array:
+    """Return a spectrum's bin edges or, if it is unbinned, those of the stretches that its nodes stand for."""
+    assert channel.edges is not None
+    if channel.weights is None:
+        return channel.edges
+    inner = channel.edges[0] + np.cumsum(channel.weights[channel.weights > 0][:-1])
+    return np.concatenate([channel.edges[:1], inner, channel.edges[-1:]])
+
+
+def cell_counts(channel: Channel) -> Array:
+    """Return the data in each cell."""
+    assert channel.observed is not None
+    if channel.positions is None:
+        return channel.observed
+    return np.histogram(channel.positions, cell_edges(channel), weights=channel.observed)[0]
+
+
+def take_rows(sample: Sample, rows: NDArray[np.intp], factor: Array | float = 1.0) -> Sample:
+    """Return a template in the given rows, which may repeat, each times its `factor`."""
+    morphs = sample.morphs
+    if morphs:
+        scale = 1.0 if sample.link == "log" else factor
+        morphs = replace(morphs, slope=morphs.slope[:, rows] * scale, bend=morphs.bend[:, rows] * scale)
+    return replace(sample, yields=sample.yields[rows] * factor, morphs=morphs)
+
+
+def join_rows(pieces: Sequence[Sample]) -> Sample:
+    """Return the template whose rows are those of the pieces, one after the other."""
+    morphs, parts = pieces[0].morphs, [piece.morphs for piece in pieces if piece.morphs]
+    if morphs:
+        morphs = replace(morphs, slope=np.hstack([m.slope for m in parts]), bend=np.hstack([m.bend for m in parts]))
+    return replace(pieces[0], yields=np.concatenate([piece.yields for piece in pieces]), morphs=morphs)
+
+
+def peak_in(sample: Sample, low: Array, high: Array) -> Sample:
+    """Return a peak of the same total yield in other rows."""
+    assert sample.peak
+    return replace(sample, yields=np.full(len(low), sample.yields[0]), peak=replace(sample.peak, low=low, high=high))
