@@ -83,7 +83,8 @@ def with_every_term(seed, *, interference=False):
         "ratio": Formula("div", (Formula("mul", ("free", "free")), Formula("add", ("control", 0.5)))),
         "width": Formula("pow", (Formula("sqrt", ("lumi",)), Formula("sub", ("d", Formula("log", ("free",)))))),
         "functions": Formula("max", (Formula("exp", (Formula("tanh", (Formula("sin", ("a",)),)),)), 0.01)),
-        "more": Formula("abs", (Formula("min", (Formula("erf", (Formula("atan", (Formula("cos", ("b",)),)),)), 9.0)),)),
+        "wave": Formula("erf", (Formula("atan", (Formula("cos", ("b",)),)),)),
+        "more": Formula("abs", (Formula("min", (Formula("sub", ("wave", 1.5)), 9.0)),)),
     }
     channels = (
         Channel("counts", rng.poisson(45, bins).astype(float), samples, per_bin),
