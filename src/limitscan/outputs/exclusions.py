@@ -100,7 +100,7 @@ def exclusion_table(run: Run, exclusions: list[Exclusion]) -> pa.Table:
     own = dict.fromkeys(("view", "combination", "method", "theory", "curve", "kind", "axis"), text)
     own |= {"low": real, "high": real, "low_end": text, "high_end": text, "line": pa.int64()}
     types = {run.column(name): kind for name, kind in own.items()}
-    types |= {name: real if run.is_numeric(name) else text for name in run.points}
+    types |= {name: real if run.is_numeric(name) else text for name in run.names}
     rows = []
     for exclusion in exclusions:
         limits = exclusion.limits

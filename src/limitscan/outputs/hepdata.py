@@ -61,7 +61,7 @@ def _curve_name(limits: Limits, curve: str) -> str:
 
 
 def _coordinates(run: Run, points: np.ndarray) -> list[Variable]:
-    return [Variable(*run.split_label(name), run.points[name].to_numpy()[points]) for name in run.points]
+    return [Variable(*run.split_label(name), run.points[name].to_numpy()[points]) for name in run.names]
 
 
 def _limit_tables(limits: Limits) -> Iterator[Table]:

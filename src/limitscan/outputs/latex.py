@@ -12,6 +12,7 @@ from limitscan.outputs.limits import Limits
 from limitscan.outputs.text import is_valid_math, number
 
 _ROWS_A_PAGE = 40
+_MOST_ROWS = 2_000
 _SPECIAL = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -88,6 +89,9 @@ def _tables(limits: Limits) -> Iterator[str]:
     if not curves:
         return
     points = np.flatnonzero(limits.present)
+    if len(points) > _MOST_ROWS:
+        yield f"% No table of {len(points)} points: they would not fit in print. limits.csv has them."
+        return
     columns = [map(_coordinate, run.points[axis].to_numpy()[points].tolist()) for axis in run.axes]
     columns += [map(_limit, limits.in_quantity(limits.values(curve))[points].tolist()) for curve in curves]
     rows = [" & ".join(cells) + r" \\" for cells in zip(*columns, strict=True)]

@@ -56,18 +56,17 @@ class Mesh:
         corners = self._triangles.triangles
         return Triangulation(x, y, corners, mask=hidden[corners].any(axis=1))
 
-    def slanted_sides(self) -> np.ndarray:
-        """Return the two ends of each side of the hull that is parallel to neither axis."""
+    def sides(self) -> np.ndarray:
+        """Return the two ends of each side of the hull."""
         triangle, corner = np.nonzero(self._coarse.neighbors == -1)
         ends = self._coarse.triangles[triangle[:, None], np.column_stack([corner, (corner + 1) % 3])]
         sides = np.stack([self._coarse.x[ends], self._coarse.y[ends]], axis=-1)
-        slanted = sides[(sides[:, 0] != sides[:, 1]).all(axis=1)]
-        return self._unscaled(slanted.reshape(-1, 2)).reshape(-1, 2, 2)
+        return self._unscaled(sides.reshape(-1, 2)).reshape(-1, 2, 2)
 
     def lines(self, margin: np.ndarray) -> list[np.ndarray]:
         """Return the lines on which the run's `margin` is zero. Along each, the excluded side is on the left."""
         path = self._contour(_scratch_axes().tricontour, margin, [0.0])
-        return [self._unscaled(line) for line in path.to_polygons(closed_only=False) if len(line) > 1]
+        return [self._unscaled(line) for line in pieces(path) if len(line) > 1]
 
     def area(self, margin: np.ndarray) -> Path:
         """Return the outline of the area in which the run's `margin` is positive."""
@@ -81,14 +80,18 @@ class Mesh:
             self._triangles, np.clip(self.surface(values), values.min(), values.max()), levels=levels, colors="k"
         )
         contours.remove()
-        path = contours.get_paths()[0]
-        path.should_simplify = False
-        return path
+        return contours.get_paths()[0]
 
     def _unscaled(self, unit: np.ndarray) -> np.ndarray:
         scaled = (self._origin + unit * self._extent).T
         names = self._plane.view.drawn
         return np.column_stack([self._plane.unscaled(name, row) for name, row in zip(names, scaled, strict=True)])
+
+
+def pieces(path: Path) -> list[np.ndarray]:
+    """Return the vertices of each separate line of a path."""
+    starts = np.flatnonzero(np.asarray(path.codes) == Path.MOVETO) if len(path) else []
+    return np.split(np.asarray(path.vertices), starts)[1:]
 
 
 def _distances(x: np.ndarray, y: np.ndarray, to_x: np.ndarray, to_y: np.ndarray) -> np.ndarray:

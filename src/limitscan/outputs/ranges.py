@@ -33,7 +33,7 @@ def excluded_ranges(x: np.ndarray, margin: np.ndarray, *, log: bool, curved: boo
 
     changes = np.diff((margin > 0).astype(int), prepend=0, append=0)
     ranges = []
-    for first, after in zip(np.flatnonzero(changes == 1), np.flatnonzero(changes == -1), strict=True):
+    for first, after in np.flatnonzero(changes).reshape(-1, 2).tolist():
         (low, low_end), (high, high_end) = end(first, first - 1), end(after - 1, after)
         ranges.append(Range(low, high, low_end, high_end))
     return ranges

@@ -43,7 +43,7 @@ def report(findings: Findings, summary: str, figures: list[tuple[Plot, bytes]], 
     run = findings.run
     tables = [_results(run, name, main) for name, main in TABLES.items()]
     ranges = exclusions[exclusions[run.column("kind")] == "range"].drop(columns=run.column("kind"))
-    tables.append(_table("exclusions", ranges, list(ranges), coordinates=list(run.points)))
+    tables.append(_table("exclusions", ranges, ranges.columns.tolist(), coordinates=run.names))
     config = json.dumps(run.presentation.provenance.config, indent=2, ensure_ascii=False)
     environment = Environment(
         loader=PackageLoader("limitscan.outputs", "."), autoescape=True, undefined=StrictUndefined
@@ -71,15 +71,15 @@ def _has_failed(rows: pd.DataFrame, column: str = "status") -> np.ndarray:
 def _results(run: Run, name: str, main: tuple[str, ...]) -> Table:
     rows = run.table(name)
     rows = _with_coordinates(run, rows.iloc[np.argsort(~_has_failed(rows), kind="stable")])
-    shown = [*run.points, *map(run.column, ("combination", "method", *main, *_ALWAYS_SHOWN))]
-    return _table(name, rows, shown, list(run.points), run.column("status"))
+    shown = [*run.names, *map(run.column, ("combination", "method", *main, *_ALWAYS_SHOWN))]
+    return _table(name, rows, shown, run.names, run.column("status"))
 
 
 def _failures(run: Run, name: str) -> Table:
     rows = run.table(name)
-    shown = [*run.points, *map(run.column, ("combination", "method", "message"))]
+    shown = [*run.names, *map(run.column, ("combination", "method", "message"))]
     failed = _with_coordinates(run, rows[_has_failed(rows)])
-    return _table(name, failed.filter(shown), shown, list(run.points))
+    return _table(name, failed.filter(shown), shown, run.names)
 
 
 def _table(name: str, rows: pd.DataFrame, shown: list[str], coordinates: list[str], status: str = "status") -> Table:

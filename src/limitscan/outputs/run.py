@@ -21,6 +21,7 @@ class Run:
         self.presentation = read_presentation(folder)
         self.settings = Figures(**self.presentation.figures)
         self.axes = self.presentation.axes
+        self.names = list(self.presentation.points)  # the axes, then the derived coordinates
         self.points = pd.DataFrame(
             {name: _coordinate(values) for name, values in self.presentation.points.items()},
             index=None if self.axes else [0],
@@ -40,9 +41,7 @@ class Run:
         with path.open("rb") as file:
             rows = pq.read_table(file, filters=filters or None).to_pandas()
         rows.index = self._positions(rows)
-        return rows.drop(columns=list(self.points), errors="ignore").rename(
-            columns={f"{name}_": name for name in self.points}
-        )
+        return rows.drop(columns=self.names, errors="ignore").rename(columns={f"{name}_": name for name in self.names})
 
     def column(self, name: str) -> str:
         """Return what a column is called in a table: it gives way to a coordinate of the same name."""

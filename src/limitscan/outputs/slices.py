@@ -105,8 +105,8 @@ def _fullest(points: pd.DataFrame, axes: list[str]) -> dict[str, Any]:
     """Return the values of `axes` that the most points share."""
     if not axes:
         return {}
-    counts = points.groupby(axes).size()
-    return dict(zip(axes, np.atleast_1d(counts.idxmax()).tolist(), strict=True))
+    values, counts = np.unique(points[axes].to_numpy(), axis=0, return_counts=True)
+    return dict(zip(axes, values[counts.argmax()].tolist(), strict=True))
 
 
 def spans_plane(points: np.ndarray) -> bool:

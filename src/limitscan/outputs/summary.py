@@ -63,7 +63,7 @@ def _limit_lines(limits: Limits) -> Iterator[str]:
         return run.describe(run.coordinates(point))
 
     if len(points) <= _MOST_LISTED:
-        for point in points:
+        for point in points.tolist():
             parts = {curve: amount(values[curve][point]) for curve in curves}
             if not np.isnan(lower := values["observed_lower"][point]):
                 parts["observed"] = f"{number(lower)} to {parts['observed']}"
@@ -93,26 +93,26 @@ def _mu_range_lines(limits: Limits) -> list[str]:
 
 
 def _exclusion_lines(exclusion: Exclusion) -> Iterator[str]:
-    if not exclusion.margins:
-        return
-    yield _statement(exclusion)
-    if exclusion.slice.is_plane:
-        ends = [
-            end
-            for curve in ("observed", "expected")
-            for _, found in exclusion.ranges.get(curve, ())
-            for end in found[2:]
-        ]
-        if off_grid := ends.count("off_grid"):
-            yield f"  {counted(off_grid, 'edge')} of {exclusion.axis} off the grid: widen the scan to find them"
-        by_place: dict[str, dict[str, list[Range]]] = {}
-        for curve in ("observed", "expected"):
-            for fixed, found in exclusion.ranges.get(curve, ()):
-                by_place.setdefault(exclusion.slice.run.describe(fixed), {}).setdefault(curve, []).append(found)
-        curves = [curve for curve in ("observed", "expected") if curve in exclusion.margins]
-        for place, ranges in by_place.items():
-            described = (f"{curve} {_ranges(exclusion, ranges.get(curve, []))}" for curve in curves)
-            yield f"  {place}: {'; '.join(described)}"
+    if exclusion.margins:
+        yield _statement(exclusion)
+    if exclusion.slice.is_plane and exclusion.ranges:
+        yield from _edge_lines(exclusion)
+
+
+def _edge_lines(exclusion: Exclusion) -> Iterator[str]:
+    """Yield the excluded ranges of a plane's y at each x."""
+    curves = [curve for curve in ("observed", "expected") if curve in exclusion.ranges]
+    by_place: dict[str, dict[str, list[Range]]] = {}
+    off_grid = 0
+    for curve in curves:
+        for fixed, found in exclusion.ranges[curve]:
+            by_place.setdefault(exclusion.slice.run.describe(fixed), {}).setdefault(curve, []).append(found)
+            off_grid += (found.low_end, found.high_end).count("off_grid")
+    if off_grid:
+        yield f"  {counted(off_grid, 'edge')} off the grid: scan a wider range of {exclusion.axis}"
+    for place, ranges in by_place.items():
+        described = (f"{curve} {_ranges(exclusion, ranges.get(curve, []))}" for curve in curves)
+        yield f"  {place}: {'; '.join(described)}"
 
 
 def _statement(exclusion: Exclusion) -> str:
@@ -121,6 +121,9 @@ def _statement(exclusion: Exclusion) -> str:
     subject = exclusion.theory if exclusion.theory in run.presentation.theories else "μ = 1"
     place = f" at {run.describe(exclusion.slice.fixed)}" if exclusion.slice.fixed else ""
     extents = {curve: _extent(exclusion, curve) for curve in ("observed", "expected") if curve in exclusion.margins}
+    if len(exclusion.slice.points) == 1:
+        verdicts = {curve: "not excluded" if extent == "nowhere" else "excluded" for curve, extent in extents.items()}
+        return f"{subject}{place} is " + ", ".join(f"{verdict} ({curve})" for curve, verdict in verdicts.items())
     if "observed" not in extents:
         return f"{subject}{place} is expected to be excluded {extents.get('expected', 'nowhere')}"
     expected = f"; expected {extents['expected']}" if "expected" in extents else ""
@@ -131,8 +134,8 @@ def _extent(exclusion: Exclusion, curve: str) -> str:
     part = exclusion.slice
     margin = exclusion.margins[curve][part.points]
     if not (margin > 0).any():
-        return "nowhere" if len(margin) > 1 else "at no point"
-    if not part.is_plane and exclusion.axis and len(margin) > 1:
+        return "nowhere"
+    if not part.is_plane and exclusion.axis:
         return _ranges(exclusion, [found for _, found in exclusion.ranges[curve]])
     share = f"at {(margin > 0).sum():,} of {counted(int((~np.isnan(margin)).sum()), 'point')}"
     area = exclusion.area(curve)

@@ -22,6 +22,7 @@ from limitscan.outputs.figures.plane_frame import (
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.figures.style import COLOURS, MARKERS, OUTER_BAND, THEORY_COLOURS
 from limitscan.outputs.findings import Findings
+from limitscan.outputs.mesh import pieces
 from limitscan.outputs.slices import Slice
 
 
@@ -54,7 +55,7 @@ def _draw(plane: Slice, exclusion: Exclusion, ax: Axes) -> None:
         _verdicts(ax, plane, exclusion.margins[main], "Excluded" if main == "observed" else "Expected to be excluded")
     _calculators(ax, plane, exclusion)
     mark_gaps(ax, plane, exclusion.limits)
-    draw_hull(ax, plane, exclusion.limits)
+    draw_hull(ax, exclusion)
     draw_context(ax, plane)
 
 
@@ -62,8 +63,7 @@ def _band(ax: Axes, exclusion: Exclusion) -> None:
     wide, narrow = exclusion.area("expected_m1"), exclusion.area("expected_p1")
     if wide and narrow is not None and any(exclusion.contours[curve] for curve in ("expected_m1", "expected_p1")):
         # An outline that runs the other way round cuts a hole.
-        narrow.should_simplify = False
-        holes = [Path(outline[::-1], closed=True) for outline in narrow.to_polygons()]
+        holes = [Path(outline[::-1], closed=True) for outline in pieces(narrow)]
         label = band_labels(exclusion.limits)[0]
         ax.add_artist(PathPatch(Path.make_compound_path(wide, *holes), label=label, facecolor=OUTER_BAND, lw=0))
 

@@ -109,7 +109,8 @@ def _box(ax: Axes, artist: Artist) -> Bbox:
 def _outlines(ax: Axes) -> np.ndarray:
     """Return the vertices of all that is drawn, as fractions of the frame, with a row of NaN between artists."""
     ax.get_ylim()  # settles automatic ranges
-    drawn: list[Any] = [(artist, artist.get_path()) for artist in (*ax.lines, *ax.patches)]
+    single: list[Any] = [*ax.lines, *ax.patches]
+    drawn = [(artist, artist.get_path()) for artist in single]
     drawn += [(artist, path) for artist in ax.collections for path in artist.get_paths()]
     gap = np.full((1, 2), np.nan)
     pieces = [gap]

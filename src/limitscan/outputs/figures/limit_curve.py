@@ -62,7 +62,7 @@ def _observed(frame: LimitFrame, limits: Limits, points: np.ndarray) -> None:
         frame.marks(points, upper, label=label, color="black", marker="o", ms=3.5, zorder=2.2)
     if (lower[points] > 0).any():
         style = {"label": "Observed lower end", "color": COLOURS[0], "zorder": 2.2}
-        frame.curve(points, frame.reach(lower)[0], **style)
+        frame.curve(points, frame.reach(lower), **style)
         frame.marks(points[lower[points] > 0], lower, marker="^", ms=4.5 if len(points) <= MOST_MARKERS else 2, **style)
 
 
@@ -95,4 +95,4 @@ def _excluded_ranges(frame: LimitFrame, ranges: dict[str, np.ndarray]) -> None:
     for curve, (x, low, high) in ranges.items():
         colour, width, zorder = styles[curve]
         label = f"Excluded range, {curve}"
-        frame.ax.vlines(x, *frame.reach(low, high), label=label, color=colour, lw=width, zorder=zorder)
+        frame.ax.vlines(x, frame.reach(low), frame.reach(high), label=label, color=colour, lw=width, zorder=zorder)

@@ -72,17 +72,18 @@ class LineFrame:
     def band(self, points: np.ndarray, low: np.ndarray, high: np.ndarray, **style: Any) -> None:
         """Draw a band. An infinite upper end runs off the frame."""
         x, (low, high) = self._track(points, np.where(np.isfinite(low), low, np.nan), high)
-        self.ax.fill_between(x, *self.reach(low, high), rasterized=len(x) > MOST_VECTORS, **style)
+        self.ax.fill_between(x, self.reach(low), self.reach(high), rasterized=len(x) > MOST_VECTORS, **style)
 
-    def reach(self, *ends: np.ndarray) -> list[np.ndarray]:
+    def reach(self, values: np.ndarray) -> np.ndarray:
         """Return values with zero and infinity replaced by heights well beyond the frame."""
         bottom, top = self.ax.get_ylim()
         if self.ax.get_yscale() == "linear":
-            return [np.minimum(end, 100 * top) for end in ends]
-        return [np.clip(end, bottom * (bottom / top), top * (top / bottom) ** 4) for end in ends]
+            return np.minimum(values, 100 * top)
+        return np.clip(values, bottom * (bottom / top), top * (top / bottom) ** 4)
 
     def marks(self, points: np.ndarray, values: np.ndarray, **style: Any) -> None:
-        self.ax.plot(self.x[points], values[points], rasterized=len(points) > MOST_VECTORS, **style | {"ls": ""})
+        style["ls"] = ""
+        self.ax.plot(self.x[points], values[points], rasterized=len(points) > MOST_VECTORS, **style)
 
     def flag(self, points: np.ndarray, label: str, marker: str, colour: str) -> None:
         """Mark points at the foot of the frame."""

@@ -82,7 +82,7 @@ def _curves(members: list[Member]) -> Iterator[tuple[Member, str, dict[str, Any]
 
 def _add_key(ax: Axes, members: list[Member]) -> None:
     """Add a legend entry for each member, and for the two kinds of line."""
-    entries = {}
+    entries: dict[str, dict[str, Any]] = {}
     for member, _, style in _curves(members):
         entries.setdefault(member.label, style)
     for curve, dashes in _DASHES.items():
@@ -121,5 +121,5 @@ def _draw_plane(findings: Findings, members: list[Member], ax: Axes) -> None:
         plane_frame.draw_contour(ax, exclusion, curve, markevery=(0.03 * (index % 4), 0.12), **style)
     for member in members:
         plane_frame.mark_failed(ax, member.slice, member.limits)
-    plane_frame.draw_hull(ax, members[0].slice, members[0].limits)
+    plane_frame.draw_hull(ax, findings.exclusions_in(first, members[0].limits)[0])
     plane_frame.draw_context(ax, first)

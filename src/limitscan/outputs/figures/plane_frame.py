@@ -1,5 +1,6 @@
 """What figures with two axes share: the frame, contour lines, and marks on points."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -30,8 +31,7 @@ def set_frame(ax: Axes, plane: Slice, *, padding: float = 0.0) -> None:
 
 def draw_contour(ax: Axes, exclusion: Exclusion, curve: str, **style: Any) -> None:
     if lines := exclusion.contours.get(curve):
-        gap = np.full((1, 2), np.nan)
-        ax.plot(*np.concatenate([piece for line in lines for piece in (line, gap)]).T, **style)
+        ax.plot(*_joined(lines), **style)
 
 
 def draw_main_contours(ax: Axes, exclusions: list[Exclusion]) -> None:
@@ -67,14 +67,26 @@ def marker_size(plane: Slice) -> float:
     return float(np.clip(90 / np.sqrt(len(plane.points)), 1.5, 6))
 
 
-def draw_hull(ax: Axes, plane: Slice, limits: Limits) -> None:
-    """Outline the points that have a result, where that is not the frame: contours end there."""
-    mesh = mesh_of(plane, np.where(limits.present & ~limits.failed, 1.0, np.nan))
-    if mesh and len(sides := mesh.slanted_sides()):
-        gaps = np.full((len(sides), 1, 2), np.nan)
-        ax.plot(
-            *np.hstack([sides, gaps]).reshape(-1, 2).T, label="Edge of the scan", color="#999999", lw=0.8, zorder=1.9
-        )
+def draw_hull(ax: Axes, exclusion: Exclusion) -> None:
+    """Draw the sides of the hull at which contours can end, where the frame does not show them."""
+    mesh = mesh_of(exclusion.slice, exclusion.margins["expected"]) if "expected" in exclusion.margins else None
+    if mesh is None:
+        return
+    sides = mesh.sides()
+    shown = (sides[:, 0] != sides[:, 1]).all(axis=1)
+    # The frame grows upwards to hold the legend, so it does not mark where an exclusion meets the highest points.
+    heights = exclusion.slice.values(str(exclusion.slice.view.y))
+    highest = exclusion.slice.points[heights == heights.max()]
+    if any((margin[highest] > 0).any() for margin in exclusion.margins.values()):
+        shown |= (sides[:, :, 1] == sides[:, :, 1].max()).all(axis=1)
+    if shown.any():
+        ax.plot(*_joined(sides[shown]), label="Edge of the scan", color="#999999", lw=0.8, zorder=1.9)
+
+
+def _joined(lines: Iterable[np.ndarray]) -> np.ndarray:
+    """Return the x and the y of several lines, with gaps between them."""
+    gap = np.full((1, 2), np.nan)
+    return np.concatenate([piece for line in lines for piece in (line, gap)]).T
 
 
 def draw_context(ax: Axes, plane: Slice) -> None:

@@ -78,7 +78,7 @@ def render(plot: Plot, settings: Figures, formats: Iterable[str]) -> dict[str, b
 
 def _settle_ticks(ax: Axes) -> None:
     """Fix the ticks of a finished figure, and draw the minor ones as rows of markers, which is far quicker."""
-    sides = (
+    sides: Any = (
         (ax.xaxis, ax.get_xaxis_transform(), (TICKUP, TICKDOWN)),
         (ax.yaxis, ax.get_yaxis_transform(), (TICKRIGHT, TICKLEFT)),
     )

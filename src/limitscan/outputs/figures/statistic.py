@@ -1,6 +1,7 @@
 """The test statistic's distribution under both hypotheses at one point, with the two tail areas."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,7 +40,7 @@ def _draw(limits: Limits, point: int, rows: pd.DataFrame, ax: Axes) -> None:
         y = np.maximum(y, bottom / 2)
         ax.plot(x, y, label=label, color=colour, ls=dashes)
         if np.isfinite(observed) and (is_cls or key == "signal"):
-            style = {"facecolor": "none", "edgecolor": colour, "hatch": hatch, "lw": 0}
+            style: dict[str, Any] = {"facecolor": "none", "edgecolor": colour, "hatch": hatch, "lw": 0}
             ax.fill_between(np.maximum(x, observed), bottom / 2, y, label=tail if is_cls else "$p$-value", **style)
     if np.isfinite(observed):
         ax.plot([observed] * 2, [bottom, np.nanmax(both)], label="Observed", color="black", lw=2)
