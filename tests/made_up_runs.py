@@ -1,5 +1,6 @@
 """Folders of made-up results, as a run leaves them for the outputs."""
 
+from itertools import product
 from statistics import NormalDist
 
 import numpy as np
@@ -13,8 +14,8 @@ phi = np.vectorize(NormalDist().cdf)
 
 
 def grid(**axes):
-    columns = np.meshgrid(*axes.values(), indexing="ij")
-    return {name: column.ravel() for name, column in zip(axes, columns, strict=True)}
+    columns = zip(*product(*axes.values()), strict=True)
+    return {name: np.array(column) for name, column in zip(axes, columns, strict=True)}
 
 
 def limit_rows(points, median, observed=None, **columns):

@@ -90,7 +90,7 @@ class Mesh:
 
 def pieces(path: Path) -> list[np.ndarray]:
     """Return the vertices of each separate line of a path."""
-    starts = np.flatnonzero(np.asarray(path.codes) == Path.MOVETO) if len(path) else []
+    starts = np.flatnonzero(np.asarray(path.codes) == Path.MOVETO)
     return np.split(np.asarray(path.vertices), starts)[1:]
 
 

@@ -1,0 +1,160 @@
+"""The files of a made-up run in which every name is awkward."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from urllib.parse import unquote
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from made_up_runs import grid, limit_rows, make_run
+
+from limitscan.outputs import hepdata
+from limitscan.outputs.findings import Findings
+from limitscan.outputs.latex import latex_tables
+from limitscan.outputs.presentation import Provenance, Quantity
+from limitscan.outputs.run import Run
+from limitscan.outputs.write import write_outputs
+
+NAME = "../<script>document.title='run'</script> 5% & $x_{ μ"
+MEDIAN = np.array([0.1, 0.2, 10, 0.3, np.nan, 2, 0.9, 9, np.inf])
+
+
+def awkward_run(folder):
+    points = grid(m_1=[100.0, 200.0, 1000.0], m_2=[0.0, 50.0, 100.0], window=["100-200"])
+    labels = {"m_1": r"$m_{\tilde{g}}$ [GeV]", "m_2": r"$\input{secret}$"}
+    return make_run(
+        folder,
+        points,
+        limit_rows(points, MEDIAN, combination=NAME, mu_hat=-0.25),
+        name=NAME,
+        quantity=Quantity(np.linspace(1e-45, 9e-45, 9).tolist(), "cm$^2$", r"$\sigma$"),
+        figures={"labels": labels, "energy": 13, "formats": ["pdf", "png", "svg"], "views": [{"x": "m_1", "y": "m_2"}]},
+        provenance=Provenance({"name": NAME}, {f"{NAME}.csv": "0123abcd"}, {"limitscan": "0.1.0"}),
+    )
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = awkward_run(tmp_path_factory.mktemp("outer") / "run")
+    return folder, write_outputs(folder)
+
+
+def test_the_files_are_those_returned_and_have_plain_names(run):
+    folder, written = run
+    found = {path.relative_to(folder) for path in folder.parent.rglob("*") if path.is_file()}
+    assert {path.name for path in found - set(written)} == {"limits.parquet", "presentation.json"}
+    assert all(re.fullmatch(r"[\w-]+\.[a-z]+", path.name, re.ASCII) for path in written)
+    assert {path.suffix for path in written if path.parent.name == "figures"} == {".pdf", ".png", ".svg"}
+
+
+def test_a_second_run_gives_the_same_bytes(run, tmp_path):
+    folder, written = run
+    assert write_outputs(awkward_run(tmp_path)) == written
+    assert [path for path in written if (folder / path).read_bytes() != (tmp_path / path).read_bytes()] == []
+
+
+def test_a_pdf_embeds_its_fonts(run):
+    for path in (run[0] / "figures").glob("*.pdf"):
+        content = path.read_bytes()
+        assert content.count(b"/Type /FontDescriptor") == content.count(b"/FontFile2") > 0
+
+
+def assert_valid_submission(folder):
+    validator = pytest.importorskip("hepdata_validator.full_submission_validator").FullSubmissionValidator()
+    valid = validator.validate(directory=str(folder))
+    assert valid, [message.message for messages in validator.get_messages().values() for message in messages]
+
+
+def test_hepdata_is_valid_and_holds_the_limits_their_bands_and_the_contours(run):
+    folder = run[0] / "hepdata"
+    assert_valid_submission(folder)
+    table = yaml.safe_load(next(folder.glob("limits_*")).read_text())
+    columns = {
+        one["qualifiers"][0]["value"]: [v["value"] for v in one["values"]] for one in table["dependent_variables"]
+    }
+    wanted = MEDIAN * np.linspace(1e-45, 9e-45, 9)
+    for name, factor in {"Observed": 1, "Expected -2 sigma": 0.54, "Expected +1 sigma": 1.39}.items():
+        assert columns[name] == [pytest.approx(factor * x, rel=1e-4, abs=0) if np.isfinite(x) else "-" for x in wanted]
+    assert table["independent_variables"][0]["header"] == {"name": r"$m_{\tilde{g}}$", "units": "GeV"}
+    contour = yaml.safe_load(next(folder.glob("contour_observed_*")).read_text())
+    vertices = pd.read_parquet(run[0] / "exclusions.parquet").query("curve == 'observed'")
+    across = [cell["value"] for cell in contour["independent_variables"][0]["values"]]
+    assert across == pytest.approx(list(vertices.query("line == 0")["m_1"]))
+
+
+def test_a_long_hepdata_table_is_cut_into_valid_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr(hepdata, "_MOST_CELLS", 70)
+    points = {"mass": np.arange(1.0, 26.0)}
+    files = hepdata.submission(
+        Findings(Run(make_run(tmp_path / "run", points, limit_rows(points, points["mass"] / 9))))
+    )
+    (tmp_path / "hepdata").mkdir()
+    for name, text in files.items():
+        (tmp_path / "hepdata" / name).write_text(text)
+    assert_valid_submission(tmp_path / "hepdata")
+    parts = [yaml.safe_load(text) for name, text in files.items() if name.startswith("limits")]
+    assert len(parts) == 3
+    assert [cell["value"] for part in parts for cell in part["independent_variables"][0]["values"]] == list(
+        range(1, 26)
+    )
+
+
+def test_latex_keeps_formulas_and_makes_text_of_the_rest(run):
+    text = latex_tables(Findings(Run(run[0])))
+    assert r"$m_{\tilde{g}}$ {[}GeV] & \$\textbackslash{}input\{secret\}\$ & window & Observed" in text
+    assert r"5\% \& \$x\_\{ $\mu$" in text
+    assert r"$100$ & $0$ & 100-200 & $1.00 \times 10^{-46}$ & $5.40 \times 10^{-47}$" in text
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_latex_compiles_without_packages(run, tmp_path):
+    shutil.copy(run[0] / "limits.tex", tmp_path)
+    (tmp_path / "paper.tex").write_text(r"\documentclass{article}\begin{document}\input{limits}\end{document}")
+    done = subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True, input=b"")
+    assert done.returncode == 0, done.stdout[-1000:]
+
+
+PROBE = """<script>addEventListener("load", () => {
+  const table = document.querySelector("#limits table");
+  const button = [...table.querySelectorAll("button")].find(one => one.textContent === "observed");
+  const column = () => [...table.tBodies[0].rows].map(row => row.cells[button.parentElement.cellIndex].textContent);
+  const seen = {
+    title: document.querySelector("h1").textContent,
+    scripts: document.scripts.length,
+    sections: [...document.querySelectorAll("h2")].map(one => one.textContent),
+    firstRow: table.tBodies[0].rows[0].textContent,
+    details: table.querySelector("details pre").textContent,
+    images: [...document.images].map(image => image.naturalWidth > 0),
+    links: [...document.querySelectorAll("[src], [href]")].map(one => (one.src || one.href).slice(0, 5)),
+    provenance: document.querySelector("#provenance").textContent,
+  };
+  button.click(); seen.rising = column();
+  button.click(); seen.falling = column();
+  document.documentElement.textContent = encodeURIComponent(JSON.stringify(seen));
+});</script>"""
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_the_report_in_a_browser(run, tmp_path):
+    page = tmp_path / "alone.html"
+    page.write_text((run[0] / "report.html").read_text(encoding="utf-8") + PROBE, encoding="utf-8")
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    flags += " --disable-component-update --disable-sync --dump-dom"
+    flags += " --no-sandbox" if hasattr(os, "geteuid") and os.geteuid() == 0 else ""
+    command = ["chromium", *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=300).stdout
+    seen = json.loads(unquote(re.search(r'<html lang="en">(.*)</html>', dom)[1]))
+    assert (seen["title"], seen["scripts"]) == (NAME, 2)
+    assert seen["sections"][0] == "Failed points"
+    assert "the fit did not converge" in seen["firstRow"]
+    assert "mu_hat: -0.25" in seen["details"]
+    assert seen["images"] == [True, True]
+    assert set(seen["links"]) == {"data:"}
+    assert all(text in seen["provenance"] for text in ("0123abcd", "0.1.0", "seed: 1"))
+    assert seen["rising"] == ["0.1", "0.2", "0.3", "0.9", "2", "9", "10", "∞", ""]
+    assert seen["falling"] == [*seen["rising"][-2::-1], ""]
