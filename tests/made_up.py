@@ -43,6 +43,16 @@ def gaussian(measured, sigma=1.0):
     return Model((Channel("x", np.array([measured], float), (signal,), sigmas=np.array([sigma], float)),))
 
 
+def interfering(observed):
+    """Return two counts with means 100 + 8 mu - 3 sqrt(mu) and 200 + 10 mu + 6 sqrt(mu)."""
+    samples = (
+        Sample("signal", np.array([8.0, 10]), (MU,)),
+        Sample("interference", np.array([-3.0, 6]), (SQRT_MU,)),
+        Sample("background", np.array([100.0, 200])),
+    )
+    return Model((Channel("sr", np.array(observed, float), samples),))
+
+
 def with_every_term(seed, *, interference=False):
     """Return a random model that uses every kind of term that the kernels know."""
     rng = np.random.default_rng(seed)

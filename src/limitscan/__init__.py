@@ -15,6 +15,7 @@ _HOMES = {
     "cls_limit": "methods.cls",
     "hypotest": "methods.hypotest",
     "fc_interval": "methods.fc",
+    "classical_interval": "methods.classical",
     "plot": "outputs.plotting",
     "list_figures": "outputs.plotting",
 }

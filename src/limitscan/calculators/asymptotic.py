@@ -1,5 +1,7 @@
 """The statistics' distributions with many events: arXiv:1007.1727, sections 3.4, 3.7 and 3.8."""
 
+from math import inf
+
 import numpy as np
 from scipy.special import log_ndtr
 
@@ -7,26 +9,31 @@ from limitscan.calculators.statistics import RATIOS, Numbers, Statistic, statist
 from limitscan.model.spec import Array
 
 
-def log_tails(name: Statistic, q: Numbers, q_asimov: Numbers) -> tuple[Array, Array]:
+def log_tails(name: Statistic, q: Numbers, q_asimov: Numbers, ceiling: float = inf) -> tuple[Array, Array]:
     """Return the log probabilities of a statistic of at least `q`, under the tested strength and without signal.
 
     `q_asimov` is its value on Asimov data without signal: (mu / sigma)^2. `below` is how far under the tested
     strength an estimate lies, in sigma, when it gives `q`. Once the estimate is negative, q is linear in it.
+    The same holds for an estimate above a physical bound that lies `ceiling` sigma above zero.
     """
     separation = np.sqrt(np.maximum(q_asimov, 1e-200))
     below = (q + separation**2) / (2 * separation)
     if name in RATIOS:
         return log_ndtr(-below), log_ndtr(separation - below)
     root = np.sqrt(q)
+    if name == "lower":
+        return log_ndtr(-root), log_ndtr(-separation - root)
     below = np.where(root <= separation, root, below)
     signal, background = log_ndtr(-below), log_ndtr(separation - below)
     if name == "two_sided":
-        return np.logaddexp(signal, log_ndtr(-root)), np.logaddexp(background, log_ndtr(-separation - root))
+        room = np.clip(ceiling - separation, 1e-100, 1e100)
+        above = np.where(root <= room, root, (q + room**2) / (2 * room))
+        return np.logaddexp(signal, log_ndtr(-above)), np.logaddexp(background, log_ndtr(-separation - above))
     return signal, background
 
 
-def statistic_at(name: Statistic, n_sigma: Numbers, separation: Numbers) -> Array:
+def statistic_at(name: Statistic, n_sigma: Numbers, separation: Numbers, ceiling: float = inf) -> Array:
     """Return the statistic of an estimate `n_sigma` above zero, for a strength `separation` sigma above zero."""
-    best = 0.0 if name in RATIOS else np.maximum(n_sigma, 0)
+    best = 0.0 if name in RATIOS else np.clip(n_sigma, 0, ceiling)
     nll, reference = np.subtract(separation, n_sigma) ** 2 / 2, np.subtract(best, n_sigma) ** 2 / 2
     return statistic_value(name, separation, nll=nll, reference=reference, best=best)

@@ -1,11 +1,10 @@
 """What `auto` means: which calculator a model gets, and which kind of toys. scripts/studies/ calibrates the numbers."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import kl_div
 
 from limitscan.calculators.analysis import Analysis
+from limitscan.calculators.count import Count
 from limitscan.calculators.sampling import constrained
 from limitscan.model.likelihood import Likelihood
 
@@ -15,16 +14,11 @@ HARDLY_CONSTRAINED = 0.9  # of a constraint's width that the data leave
 _MOST_FOR_HYBRID = 1500  # parameters
 
 
-class Count(NamedTuple):
-    observed: float | None
-    signal: float
-    background: float
-
-
 def is_countable(likelihood: Likelihood) -> bool:
     """Say whether the data are whole Poisson counts."""
     rows, counts = likelihood.rows, likelihood.observed[: likelihood.n_rows]
-    return bool((rows.sigma == 0).all() and (rows.weight == 1).all() and not (counts % 1 > 0).any())
+    is_count = (rows.weight == 1) | ((rows.weight == 0) & ~(counts > 0))  # or a bin that is switched off
+    return bool((rows.sigma == 0).all() and is_count.all() and not (counts % 1 > 0).any())
 
 
 def is_linear_gaussian(likelihood: Likelihood) -> bool:

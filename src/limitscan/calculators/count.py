@@ -1,14 +1,21 @@
 """One Poisson count with a known background, where sums over outcomes have closed forms. Strengths are in events."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaincc, gammaln, ndtr, xlogy
+from scipy.special import gammainc, gammaincc, gammaln, ndtr, xlogy
 
 from limitscan.calculators.statistics import Numbers
 from limitscan.model.spec import Array
 
 _MOST_OUTCOMES = 400
+
+
+class Count(NamedTuple):
+    observed: float | None
+    signal: float
+    background: float
 
 
 def log_probability(count: Numbers, mean: Numbers) -> Array:
@@ -30,6 +37,24 @@ def log_at_most(count: Numbers, mean: Numbers) -> Array:
         gap = np.subtract(mean, count)
         far = log_probability(count, mean) + np.log(mean / (gap + count / (gap + 2)))
         return np.where(probability > 1e-280, np.log(probability), far)
+
+
+def log_at_least(count: Numbers, mean: Numbers) -> Array:
+    """Return log P(n >= count | mean), also where the probability underflows."""
+    probability = np.where(np.greater(count, 0), gammainc(np.maximum(count, 1), mean), 1.0)
+    with np.errstate(all="ignore"):
+        far = log_probability(count, mean) - np.log1p(-np.divide(mean, np.add(count, 1)))  # a geometric series
+        return np.where(probability > 1e-280, np.log(probability), far)
+
+
+def log_tail(count: Numbers, mean: Numbers, *, side: int, mid_p: bool) -> Array:
+    """Return the log probability of the count and of those above (`side` = 1) or below (-1). Mid-p halves its own."""
+    tail = log_at_least if side > 0 else log_at_most
+    if not mid_p:
+        return tail(count, mean)
+    with np.errstate(divide="ignore"):
+        beyond = np.where(np.add(count, side) < 0, -np.inf, tail(np.maximum(np.add(count, side), 0), mean))
+    return np.logaddexp(tail(count, mean), beyond) - np.log(2)
 
 
 def bisect(is_below: Callable[[Array], Array], low: Numbers, high: Numbers, *, steps: int = 44) -> Array:
@@ -56,6 +81,16 @@ def outcomes(mean: float) -> tuple[Array, Array]:
     counts = np.arange(first, last, np.ceil((last - first) / _MOST_OUTCOMES))
     weights = np.exp(log_probability(counts, mean))
     return counts, weights / weights.sum()
+
+
+def classical_end(count: Numbers, background: float, *, alpha: float, side: int, mid_p: bool = False) -> Array:
+    """Return the upper (`side` = 1) or lower (-1) end of Neyman's one-sided interval, or 0 where it would be less."""
+
+    def is_below(mean: Array) -> Array:
+        return side * (log_tail(count, mean, side=-side, mid_p=mid_p) - np.log(alpha)) > 0
+
+    mean = bisect(is_below, 0.0, np.add(count, (np.sqrt(count) + 2) * (2 - np.log(alpha))))
+    return np.where(mean > background + 1e-9, mean - background, 0.0)
 
 
 def cls_upper(count: Numbers, background: float, *, alpha: float) -> Array:

@@ -52,7 +52,7 @@ def fit_curves(guide: Profile, data: Array, name: Statistic, nodes: Array, toler
 
     offsets, everything = np.zeros((count, len(likelihood.names))), slice(None)
     reference, _, best = fit(everything, *((0.0, 0.0, 0.0) if name in RATIOS else (guide.best.strength, 0.0, inf)))
-    at_zero = fit(everything, 0.0, 0.0, 0.0)[0] if name == "two_sided" else reference.copy()
+    at_zero = fit(everything, 0.0, 0.0, 0.0)[0] if name in ("two_sided", "lower") else reference.copy()
     nll, slopes = np.tile(reference[:, None], len(nodes)), np.zeros((count, len(nodes)))
     for k, node in enumerate(nodes.tolist()):
         # q-tilde is 0 below the best fit, so only the node just under it matters there.

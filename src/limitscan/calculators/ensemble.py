@@ -1,11 +1,12 @@
 """A weighted set of outcomes, drawn or enumerated, that gives a statistic's distribution at any strength."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
 
-from limitscan.calculators.statistics import Statistic, statistic_value
+from limitscan.calculators.statistics import Ordering, Statistic, statistic_value
 from limitscan.fitting.profile import hermite_weights
 from limitscan.model.spec import Array
 
@@ -63,6 +64,7 @@ class Ensemble:
 
     def __init__(self, name: Statistic, nodes: Array, outcomes: Outcomes, *, is_exact: bool = False) -> None:
         self.name, self.nodes, self.is_exact = name, nodes, is_exact
+        self._mid_p, self._bound = False, np.inf
         good = np.isfinite(outcomes.values).all(axis=1) & np.isfinite(outcomes.at_zero)
         self.size, self.fitted, self.failed = (
             len(good),
@@ -75,6 +77,12 @@ class Ensemble:
         self._gain = -np.log(max(good.mean(), 1e-9))
         self._cap = np.where(good, outcomes.log_weight_cap + self._gain, -np.inf)
         self.background = np.exp(np.minimum(outcomes.log_background_weight + self._gain, self._cap))
+
+    def ordered(self, ordering: Ordering) -> "Ensemble":
+        """Return these outcomes with an ordering's rule for ties, and with its bound, which the nodes must reach."""
+        ordered = copy(self)
+        ordered._mid_p, ordered._bound = ordering.mid_p, ordering.bound
+        return ordered
 
     def outcome(self, which: slice) -> Outcomes:
         """Return some of the outcomes."""
@@ -89,6 +97,8 @@ class Ensemble:
         best, at_zero, values = own if outcomes is None else (outcomes.best, outcomes.at_zero, outcomes.values.T)
         nll = hermite_weights(self.nodes, strengths) @ values
         nll[strengths == 0] = at_zero
+        if self._bound < np.inf:
+            nll -= hermite_weights(self.nodes, np.array([self._bound])) @ values * (best > self._bound)
         return statistic_value(self.name, strengths[:, None], nll=nll, reference=0.0, best=best)
 
     def weights(self, strengths: Array) -> Array:
@@ -110,6 +120,8 @@ class Ensemble:
         sums = np.empty((2, len(strengths), GROUPS))
         for part, statistics, weights in self.blocks(strengths):
             beyond = statistics >= q[part, None] - TIE
+            if self._mid_p:
+                beyond = beyond / 2 + (statistics > q[part, None] + TIE) / 2
             for total, weight in zip(sums, (weights, self.background), strict=True):
                 total[part] = (beyond * weight).reshape(len(beyond), -1, GROUPS).sum(axis=1)
         halves = half_samples()
@@ -131,4 +143,7 @@ class Ensemble:
                 picked = halves[:, order % GROUPS]
                 signal = np.cumsum(picked * weight[order], axis=1)
                 background = np.cumsum(picked * self.background[order], axis=1)
-                yield signal[:, last_tie], background[:, last_tie] / totals
+                tail = signal[:, last_tie]
+                if self._mid_p:
+                    tail = (tail + np.pad(signal, ((0, 0), (1, 0)))[:, np.searchsorted(descending, -q - TIE)]) / 2
+                yield tail, background[:, last_tie] / totals

@@ -3,13 +3,14 @@
 Cowan, Cranmer, Gross and Vitells, arXiv:1007.1727, section 2.
 """
 
+from math import inf
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from limitscan.model.spec import Array
 
-Statistic: TypeAlias = Literal["lhc", "tevatron", "lep", "two_sided"]
+Statistic: TypeAlias = Literal["lhc", "tevatron", "lep", "two_sided", "lower"]
 Numbers: TypeAlias = Array | float
 
 RATIOS = ("tevatron", "lep")  # the statistics that compare with mu = 0 and need no best fit
@@ -18,12 +19,15 @@ RATIOS = ("tevatron", "lep")  # the statistics that compare with mu = 0 and need
 def statistic_value(name: Statistic, strength: Numbers, *, nll: Numbers, reference: Numbers, best: Numbers) -> Array:
     """Return a statistic from -log L at `strength` and at its `reference`: mu = 0 for the ratios, else the `best` fit.
 
-    `lhc` is q-tilde, `two_sided` is t-tilde, and t-tilde at a strength of 0 is q0.
+    `lhc` is q-tilde, `two_sided` is t-tilde, and t-tilde at a strength of 0 is q0. `lower` is the mirror image of
+    q-tilde, for lower limits.
     """
     q = 2 * np.subtract(nll, reference)
     if name in RATIOS:
         return q
-    return np.maximum(q, 0) * np.less(best, strength) if name == "lhc" else np.maximum(q, 0)
+    if name == "two_sided":
+        return np.maximum(q, 0)
+    return np.maximum(q, 0) * (np.less if name == "lhc" else np.greater)(best, strength)
 
 
 class Ordering(NamedTuple):
@@ -31,6 +35,13 @@ class Ordering(NamedTuple):
 
     statistic: Statistic
     modified: bool
+    mid_p: bool = False  # whether an outcome that ties with the data counts half
+    bound: float = inf  # for `two_sided`: the best fit that outcomes are ranked by is at most this strength
+
+    @property
+    def may_be_empty(self) -> bool:
+        """Whether a deficit can reject every strength."""
+        return self.statistic == "lhc" and not self.modified
 
     @property
     def is_two_sided(self) -> bool:

@@ -78,17 +78,36 @@ class LimitSettings(CalculatorSettings):
         inner, outer = self.bands
         return (-outer, -inner, 0.0, inner, outer)
 
+    @property
+    def power_sigmas(self) -> tuple[float, ...]:
+        """The distance from the median, in σ, of the expected limit that no limit may fall below, if there is one."""
+        return ()
+
 
 class ClsSettings(LimitSettings):
     statistic: Literal["lhc", "tevatron", "lep"] = "lhc"
     limit: bool = True
 
 
-class FcSettings(LimitSettings):
+class PowerSettings(LimitSettings):
+    power: Annotated[Fraction, Field(le=0.5)] | None = None
+
+    @property
+    def power_sigmas(self) -> tuple[float, ...]:
+        return () if self.power is None else (NormalDist().inv_cdf(self.power),)
+
+
+class FcSettings(PowerSettings):
     cl: Annotated[Fraction, Field(gt=0.5)] = 0.90
+
+
+class ClassicalSettings(PowerSettings):
+    side: Literal["upper", "lower", "central"] = "upper"
+    mid_p: bool = False
 
 
 SETTINGS: dict[str, type[MethodSettings]] = {
     "cls": ClsSettings,
     "fc": FcSettings,
+    "classical": ClassicalSettings,
 }

@@ -21,6 +21,7 @@ class Method(NamedTuple):
 METHODS = {
     "cls": Method("limits"),
     "fc": Method("limits"),
+    "classical": Method("limits"),
 }
 
 

@@ -39,7 +39,7 @@ def compute(model: Model, settings: ClsSettings, bank: ToyBank) -> Limit:
     if not settings.limit:
         return _test_only(analysis, settings, bank)
     inverted = invert(analysis, ordering, settings, bank)
-    limit = as_limit(analysis, inverted, ordering, settings.cl)
+    limit = as_limit(analysis, inverted, settings, is_interval=False)
     if inverted.ends.p_at_one is not None:
         return replace(limit, cls_observed=inverted.ends.p_at_one[0], cls_expected=inverted.ends.p_at_one[1])
     same = {"calculator": limit.calculator, "nuisances": limit.nuisances or "auto", "precision": _ROUGH}

@@ -1,4 +1,4 @@
-"""CLs limits and Feldman-Cousins intervals for one Poisson count with a known background."""
+"""CLs and classical limits and Feldman-Cousins intervals for one Poisson count with a known background."""
 
 from collections.abc import Sequence
 from functools import lru_cache, partial
@@ -7,7 +7,7 @@ import numpy as np
 
 from limitscan.calculators import count as poisson
 from limitscan.calculators import unified
-from limitscan.calculators.choice import Count
+from limitscan.calculators.count import Count
 from limitscan.calculators.statistics import Ordering
 from limitscan.config.methods import LimitSettings
 from limitscan.methods.ends import Ends, PValues
@@ -18,11 +18,14 @@ from limitscan.model.spec import Array
 # The points of a scan often differ only in their signal.
 @lru_cache(maxsize=1024)
 def _in_events(
-    observed: float | None, background: float, two_sided: bool, cl: float, n_sigmas: tuple[float, ...]
+    observed: float | None, background: float, ordering: Ordering, cl: float, n_sigmas: tuple[float, ...]
 ) -> tuple[float, float, Array, float | None]:
     """Return the lower and upper end, the expected upper ends and their mean."""
     counts = np.array([observed or 0.0, *poisson.quantiles(background, n_sigmas)])
-    if not two_sided:
+    if ordering.may_be_empty:
+        upper = poisson.classical_end(counts, background, alpha=1 - cl, side=1, mid_p=ordering.mid_p)
+        return 0.0, upper[0], upper[1:], None
+    if not ordering.is_two_sided:
         upper = poisson.cls_upper(counts, background, alpha=1 - cl)
         return 0.0, upper[0], upper[1:], None
     possible, probabilities = poisson.outcomes(background)
@@ -39,7 +42,7 @@ def p_values(count: Count, ordering: Ordering, n_sigmas: Sequence[float], mu: Ar
         with np.errstate(divide="ignore"):
             signal, background = np.log(unified.tails(counts, means, count.background))
     else:
-        signal = poisson.log_at_most(counts, means)
+        signal = poisson.log_tail(counts, means, side=-1, mid_p=ordering.mid_p)
         background = np.broadcast_to(poisson.log_at_most(counts, count.background), signal.shape)
     observed, *expected = np.exp(ordering.log_p(signal, background))
     if count.observed is None:
@@ -50,20 +53,22 @@ def p_values(count: Count, ordering: Ordering, n_sigmas: Sequence[float], mu: Ar
 
 
 def _curves(count: Count, ordering: Ordering, n_sigmas: Sequence[float], top: float) -> dict[str, Columns]:
-    mu = np.linspace(0.04, 1, 25) * 1.15 * top
+    mu = np.linspace(0.04, 1, 25) * 1.15 * (top or 1 / count.signal)
     return {"curves": p_values(count, ordering, n_sigmas, mu).table(mu)}
 
 
 def invert(count: Count, ordering: Ordering, settings: LimitSettings) -> Ends:
     """Return the observed and expected ends."""
     lower, upper, expected, mean = _in_events(
-        count.observed, count.background, ordering.is_two_sided, settings.cl, settings.band_sigmas
+        count.observed, count.background, ordering, settings.cl, settings.band_sigmas + settings.power_sigmas
     )
+    expected, least = expected[:5], expected[5:].sum()
     is_blind = count.observed is None
     return Ends(
         lower=None if is_blind else float(lower / count.signal),
         upper=None if is_blind else float(upper / count.signal),
         expected=tuple((expected / count.signal).tolist()),
         sensitivity=None if mean is None else float(mean / count.signal),
+        least_powerful=float(least / count.signal),
         details=partial(_curves, count, ordering, settings.band_sigmas, max(upper, expected[-1]) / count.signal),
     )

@@ -19,6 +19,7 @@ class Ends:
     upper: float | None
     expected: tuple[float, ...]
     sensitivity: float | None = None
+    least_powerful: float = 0.0  # the weakest strength against which the test has the `power` that was asked for
     upper_error: float = 0.0
     expected_error: float = 0.0
     p_at_one: tuple[float | None, float] | None = None  # observed and median, where the toys at hand give them

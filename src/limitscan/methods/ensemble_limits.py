@@ -52,7 +52,7 @@ class Inversion:
 
     def __init__(self, ensemble: Ensemble, ordering: Ordering, alpha: float) -> None:
         self.ensemble, self.ordering, self._alpha = ensemble, ordering, alpha
-        self._low, self._high = ensemble.nodes[0], ensemble.nodes[-1]
+        self._low, self._high = ensemble.nodes[0], min(ensemble.nodes[-1], ordering.bound)
 
     def margins(self, outcome: Outcomes, strengths: Array) -> Array:
         """Return one outcome's margins, by half sample and strength."""
@@ -66,10 +66,19 @@ class Inversion:
         halves = np.clip(_upper_ends(grid, margins.T), grid[0], grid[-1])
         is_out = margins[0] < 0
         edges = [self._edge(outcome, grid[k], grid[k + 1], is_out[k]) for k in np.flatnonzero(np.diff(is_out))]
-        if self.ordering.is_two_sided and not is_out[0] and self.margins(outcome, np.zeros(1))[0, 0] < 0:
+        if (
+            self.ordering.statistic in ("two_sided", "lower")
+            and not is_out[0]
+            and self.margins(outcome, np.zeros(1))[0, 0] < 0
+        ):
             edges = [0.0, grid[0] / 2, *edges]  # the lower end lies under the first node
         edges = [0.0] * int(is_out[0]) + edges + [inf] * int(is_out[-1])
         return list(zip(edges[::2], edges[1::2], strict=True)), spread(halves)
+
+    def lower_error(self, outcome: Outcomes) -> float:
+        """Return the error on one outcome's lower end."""
+        grid = _grid(self._low, self._high, _FINE)[::-1]
+        return spread(np.clip(_upper_ends(grid, self.margins(outcome, grid).T), grid[-1], grid[0]))
 
     def _edge(self, outcome: Outcomes, left: float, right: float, enters: bool) -> float:
         """Return the outermost accepted strength between two grid points. A p-value can jump between them."""
@@ -100,34 +109,40 @@ def invert(
     ensemble: Ensemble, observed: Outcomes | None, ordering: Ordering, settings: LimitSettings, mu_power: int
 ) -> Ends:
     """Return the observed ends and the quantiles of the upper end without signal."""
+    ensemble = ensemble.ordered(ordering)
     inversion = Inversion(ensemble, ordering, 1 - settings.cl)
     (ends,) = inversion.all_upper_ends(half_samples()[:1])
-    typical = quantile_outcomes(ends, ensemble.background, ndtr(settings.band_sigmas))
+    typical = quantile_outcomes(ends, ensemble.background, ndtr(settings.band_sigmas + settings.power_sigmas))
     rejected, expected = {}, ends[typical]
-    for band, (curve, index) in enumerate(zip(CURVES[1:], typical, strict=True)):
+    for band, (curve, index) in enumerate(zip((*CURVES[1:], "power"), typical, strict=False)):
         if 0 < ends[index] < inf:
             near = (ends[index] / _COARSE**2, ends[index] * _COARSE**2) if mu_power == 1 else (0.0, inf)
             rejected[curve], _ = inversion.rejected(ensemble.outcome(slice(index, index + 1)), *near)
             refined = outer_ends(rejected[curve])[1]
             expected[band] = refined if 0 < refined < inf else ends[index]
+    rejected.pop("power", None)
+    expected = np.minimum(expected, ordering.bound)
+    typical, expected, least = typical[:5], expected[:5], float(expected[5:].sum())
     lower, upper, upper_error = None, None, 0.0
     if observed is not None:
         rejected["observed"], upper_error = inversion.rejected(observed)
         lower, upper = outer_ends(rejected["observed"])
         if observed.best[0] >= ensemble.nodes[-1]:
             upper = inf
+        upper = min(upper, ordering.bound)
     p_at_one = None
     if not ensemble.is_exact and ensemble.nodes[0] <= 1 <= ensemble.nodes[-1]:
         p = ensemble_tables.p_values(ensemble, ordering, observed, typical[2:3], np.ones(1))
         p_at_one = None if p.observed is None else float(p.observed[0]), float(p.expected[0][0])
-    has_error = not ensemble.is_exact and 0 < expected[2] < inf
-    within = np.clip(ends, ensemble.nodes[0], ensemble.nodes[-1])
+    has_error = not ensemble.is_exact and 0 < expected[2] < ordering.bound
+    within = np.clip(ends, ensemble.nodes[0], min(ensemble.nodes[-1], ordering.bound))
     mean = float(np.average(within, weights=ensemble.background)) if expected[-1] < inf else inf
     return Ends(
         lower=lower,
         upper=upper,
         expected=tuple(np.sort(expected).tolist()),
         sensitivity=mean if ordering.is_two_sided else None,
+        least_powerful=least,
         upper_error=0.0 if ensemble.is_exact else upper_error,
         expected_error=inversion.median_error(expected[2]) if has_error else 0.0,
         p_at_one=p_at_one,

@@ -62,7 +62,7 @@ def tables(
     upper: float | None,
     mu_power: int,
 ) -> dict[str, Columns]:
-    strengths = np.geomspace(ensemble.nodes[0], ensemble.nodes[-1], _CURVE_POINTS)
+    strengths = np.geomspace(ensemble.nodes[0], min(ensemble.nodes[-1], ordering.bound), _CURVE_POINTS)
     shown = upper if upper and upper < inf else float(upper_ends[typical[2]])
     edges = np.linspace(0, ensemble.nodes[-1] ** mu_power, _BINS + 1)
     probability = np.histogram(upper_ends**mu_power, edges, weights=ensemble.background / ensemble.background.sum())[0]

@@ -1,7 +1,9 @@
 """What the methods that invert a test share: choosing a calculator, and turning its ends into a result."""
 
+from dataclasses import replace
+from itertools import compress
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +18,10 @@ from limitscan.methods import asymptotic_limits, count_limits, ensemble_limits, 
 from limitscan.methods.ends import Ends
 from limitscan.methods.nodes import Span
 from limitscan.methods.results import Columns, Limit
+from limitscan.model.spec import Array
 
 _EXACT_NODE_RATIO, _EXACT_NODE_SPACING = 1.25, 1.0
+_FAR_BOUND = 4.0  # times the highest end: no likely outcome has its best fit beyond a bound this far away
 
 
 class Inverted(NamedTuple):
@@ -26,9 +30,12 @@ class Inverted(NamedTuple):
     nuisances: str | None = None
 
 
+def exact_nodes(analysis: Analysis, span: Span) -> Array:
+    return np.array(span.nodes(analysis, _EXACT_NODE_RATIO, _EXACT_NODE_SPACING))
+
+
 def _enumerated(analysis: Analysis, ordering: Ordering, settings: LimitSettings, span: Span) -> Ends:
-    nodes = np.array(span.nodes(analysis, _EXACT_NODE_RATIO, _EXACT_NODE_SPACING))
-    ensemble, observed = enumerate_outcomes(analysis, ordering.statistic, nodes)
+    ensemble, observed = enumerate_outcomes(analysis, ordering.statistic, exact_nodes(analysis, span))
     ends = ensemble_limits.invert(ensemble, observed, ordering, settings, analysis.likelihood.mu_power)
     wider = span.widened(ends)
     return _enumerated(analysis, ordering, settings, wider) if wider else ends
@@ -62,6 +69,15 @@ def may_be_asymptotic(analysis: Analysis, ordering: Ordering, calculator: str, s
     return calculator == "asymptotic"
 
 
+def _bounded(analysis: Analysis, ordering: Ordering, settings: LimitSettings) -> Ordering:
+    """Return the ordering with `mu_max` as its bound, if that can change how outcomes are ranked."""
+    if settings.mu_max is None or not ordering.is_two_sided:
+        return ordering
+    free = asymptotic_limits.invert(analysis, ordering, settings)
+    bound = settings.mu_max ** (1 / analysis.likelihood.mu_power)
+    return ordering._replace(bound=bound) if bound < _FAR_BOUND * max(free.upper or 0.0, *free.expected) else ordering
+
+
 def invert(analysis: Analysis, ordering: Ordering, settings: LimitSettings, bank: ToyBank) -> Inverted:
     """Return the ends from the calculator that the settings ask for, or that suits the model."""
     likelihood, wanted = analysis.likelihood, settings.calculator
@@ -70,15 +86,16 @@ def invert(analysis: Analysis, ordering: Ordering, settings: LimitSettings, bank
         ends = Ends(lower=lower, upper=upper, expected=(inf,) * 5, sensitivity=inf if ordering.is_two_sided else None)
         return Inverted(ends, "exact" if wanted == "auto" else wanted)
     is_summable = may_be_exact(analysis, wanted)
-    if is_summable and (count := choice.as_one_count(likelihood)):
+    ordering = _bounded(analysis, ordering, settings)
+    if is_summable and ordering.bound == inf and (count := choice.as_one_count(likelihood)):
         return Inverted(count_limits.invert(count, ordering, settings), "exact")
     guess = asymptotic_limits.invert(analysis, ordering, settings)
     if is_summable:
         try:
-            return Inverted(_enumerated(analysis, ordering, settings, Span.around(analysis, guess)), "exact")
+            return Inverted(_enumerated(analysis, ordering, settings, Span.around(analysis, guess, ordering)), "exact")
         except TooManyOutcomesError:
             pass
-    typical = next((end for end in guess.expected[2::-1] if end < inf), likelihood.unit)
+    typical = next((end for end in guess.expected[2::-1] if 0 < end < inf), likelihood.unit)
     if may_be_asymptotic(analysis, ordering, wanted, typical):
         return Inverted(guess, "exact" if wanted == "exact" else "asymptotic")
     nuisances = choice.choose_nuisances(analysis, settings.nuisances)
@@ -90,7 +107,7 @@ def _notes(analysis: Analysis, ends: Ends) -> list[str]:
     notes = list(ends.notes)
     if not analysis.likelihood.has_signal:
         notes.append("the signal is zero in every bin")
-    elif inf in (ends.upper, *ends.expected):
+    elif ends.expected and inf in (ends.upper, *ends.expected):
         notes.append("some limits do not exist: the nuisance parameters can hide a signal of any size")
     if any(len(ranges) > 1 for ranges in ends.rejected.values()):
         notes.append("μ is excluded in several ranges (see excluded_mu); a limit is where the last one starts")
@@ -99,8 +116,8 @@ def _notes(analysis: Analysis, ends: Ends) -> list[str]:
     return notes
 
 
-def as_limit(analysis: Analysis, inverted: Inverted, ordering: Ordering, cl: float) -> Limit:
-    """Return the ends as limits on mu."""
+def as_limit(analysis: Analysis, inverted: Inverted, settings: LimitSettings, *, is_interval: bool) -> Limit:
+    """Return the ends as limits on mu, within the power constraint and the physical bound."""
     ends, mu, power = inverted.ends, analysis.mu, analysis.likelihood.mu_power
 
     def error(end: float | None, size: float) -> float:
@@ -111,20 +128,21 @@ def as_limit(analysis: Analysis, inverted: Inverted, ordering: Ordering, cl: flo
         excluded = dict(zip(("curve", "mu_low", "mu_high"), map(list, zip(*rows, strict=True)), strict=False))
         return ends.details() | ({"excluded_mu": excluded} if rows else {})
 
-    excludes_nothing = (ends.expected[2] if ends.upper is None else ends.upper) == inf and not any(
-        ends.rejected.values()
-    )
-    return Limit(
-        cl=cl,
+    # A lower limit has no upper end, and so no expected ones.
+    median = ends.expected[2] if ends.expected else None
+    has_no_end = median is not None and (median if ends.upper is None else ends.upper) == inf
+    excludes_nothing = (has_no_end and not any(ends.rejected.values())) or not analysis.likelihood.has_signal
+    limit = Limit(
+        cl=settings.cl,
         calculator=inverted.calculator,
         nuisances=inverted.nuisances,
         expected_from=analysis.expected_from,
         observed=None if ends.upper is None else mu(ends.upper),
-        observed_lower=mu(ends.lower) if ordering.is_two_sided and ends.lower is not None else None,
-        expected=tuple(map(mu, ends.expected)),
+        observed_lower=mu(ends.lower) if is_interval and ends.lower is not None else None,
+        expected=tuple(map(mu, ends.expected)) or None,
         sensitivity=None if ends.sensitivity is None else mu(ends.sensitivity),
         observed_error=error(ends.upper, ends.upper_error),
-        expected_error=error(ends.expected[2], ends.expected_error),
+        expected_error=error(median, ends.expected_error),
         mu_hat=analysis.mu_hat(),
         toys_fitted=ends.toys_fitted,
         toys_failed=ends.toys_failed,
@@ -132,3 +150,49 @@ def as_limit(analysis: Analysis, inverted: Inverted, ordering: Ordering, cl: flo
         message="; ".join(_notes(analysis, ends)),
         details=details,
     )
+    if settings.power_sigmas:
+        limit = _power_constrained(limit, mu(ends.least_powerful))
+    if limit.observed == 0:
+        limit = _with_note(replace(limit, status="empty"), "the interval is empty: the data reject every μ, even 0")
+    return limit if settings.mu_max is None else _within_bound(limit, settings.mu_max)
+
+
+def _with_note(limit: Limit, note: str) -> Limit:
+    return replace(limit, message="; ".join(filter(None, [limit.message, note])))
+
+
+def _power_constrained(limit: Limit, least: float) -> Limit:
+    """Return the limit raised to `least`: arXiv:1105.3166. Excluded ranges of mu start no lower either."""
+
+    def details() -> dict[str, Columns]:
+        tables = limit.details()
+        if ranges := tables.get("excluded_mu"):
+            kept = [high > least for high in ranges["mu_high"]]
+            ranges["mu_low"] = [max(low, least) for low in ranges["mu_low"]]
+            tables["excluded_mu"] = {name: list(compress(cells, kept)) for name, cells in ranges.items()}
+        return tables
+
+    expected = limit.expected and tuple(max(end, least) for end in limit.expected)
+    constrained = replace(limit, expected=expected, observed_unconstrained=limit.observed, details=details)
+    if limit.observed is None or limit.observed >= least:
+        return constrained
+    error = limit.expected_error  # a quantile of the same toys as the median
+    return _with_note(replace(constrained, observed=least, observed_error=error), "the power constraint sets the limit")
+
+
+def _within_bound(limit: Limit, mu_max: float) -> Limit:
+    """Return the limit cut at the physical bound."""
+
+    def cut(end: float) -> float:
+        return mu_max if end > mu_max * (1 - 1e-9) else end
+
+    names = ("observed", "observed_lower", "observed_unconstrained", "sensitivity")
+    ends: dict[str, Any] = {name: cut(end) for name in names if (end := getattr(limit, name)) is not None}
+    within = replace(limit, expected=limit.expected and tuple(map(cut, limit.expected)), **ends)
+    if (limit.observed_lower or 0.0) > mu_max:
+        return _with_note(
+            replace(within, status="empty"), "the interval is empty: the data reject every μ up to mu_max"
+        )
+    if within.observed == mu_max and not within.observed_lower:
+        return _with_note(replace(within, status="no_sensitivity", observed_error=0.0), "no μ up to mu_max is excluded")
+    return within

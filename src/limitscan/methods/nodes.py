@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from limitscan.calculators.analysis import Analysis
+from limitscan.calculators.statistics import Ordering
 from limitscan.methods.ends import Ends
 
 _WIDER = 3.0
 _MOST_WIDENED = 4  # after which an end that is still out of reach is reported as inf
 _LEAST_LOWER = 0.01  # of the upper end: a lower end is resolved down to here
+_EMPTY = 0.003  # of the span's top: a classical upper end below this counts as 0
 
 
 def rounded(strength: float, digits: int = 3) -> float:
@@ -22,11 +24,18 @@ class Span(NamedTuple):
     low: float
     high: float
     times_widened: int = 0
+    may_be_empty: bool = False
 
     @classmethod
-    def around(cls, analysis: Analysis, guess: Ends) -> "Span":
-        ends = [end for end in (*guess.expected, guess.upper) if end and end < inf] or [analysis.likelihood.unit]
+    def around(cls, analysis: Analysis, guess: Ends, ordering: Ordering) -> "Span":
+        ends = [end for end in (*guess.expected, guess.upper, guess.least_powerful) if end and end < inf] or [
+            analysis.likelihood.unit
+        ]
         low, high = min(ends) / 1.25, max(ends) * (1.35 if guess.expected[-1] < inf else 10)
+        if ordering.may_be_empty:
+            return cls(min(low, _EMPTY * high), 1.3 * high, may_be_empty=True)
+        if ordering.bound < inf:
+            high = 1.01 * ordering.bound  # the last node is rounded, and must still reach the bound
         if guess.lower:
             low = min(low, max(guess.lower / 2, _LEAST_LOWER * high / 4))
         return cls(
@@ -37,10 +46,15 @@ class Span(NamedTuple):
         """Return a wider span if an end lies outside this one."""
         uppers = [*ends.expected, *([] if ends.upper is None else [ends.upper])]
         is_low = min(uppers) == 0 or (ends.lower and ends.lower < self.low > _LEAST_LOWER * uppers[-1] / 2)
+        is_low = is_low and not self.may_be_empty
         is_high = max(uppers) == inf
         if not (is_low or is_high) or self.times_widened == _MOST_WIDENED:
             return None
-        return Span(self.low / _WIDER ** bool(is_low), self.high * _WIDER**is_high, self.times_widened + 1)
+        return self._replace(
+            low=self.low / _WIDER ** bool(is_low),
+            high=self.high * _WIDER**is_high,
+            times_widened=self.times_widened + 1,
+        )
 
     def nodes(self, analysis: Analysis, ratio: float, spacing: float) -> tuple[float, ...]:
         """Return nodes at most `ratio` apart, and `spacing` standard deviations apart around an excess."""

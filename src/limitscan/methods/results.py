@@ -32,6 +32,7 @@ class Limit:
     expected_from: str
     observed: float | None = None
     observed_lower: float | None = None
+    observed_unconstrained: float | None = None  # with `power`: the upper end before the constraint
     expected: tuple[float, ...] | None = None
     sensitivity: float | None = None
     observed_error: float = 0.0

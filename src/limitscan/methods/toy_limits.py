@@ -71,7 +71,7 @@ def invert(
     analysis: Analysis, ordering: Ordering, settings: LimitSettings, nuisances: str, guess: Ends, bank: ToyBank
 ) -> Ends:
     """Return the observed and expected ends. `guess`, from the asymptotic formulae, says where to look."""
-    span = Span.around(analysis, guess)
+    span = Span.around(analysis, guess, ordering)
     design = Design(ordering.statistic, nuisances, not analysis.is_blind, (), (), settings.seed)
     ends = _invert_on(analysis, ordering, settings, design, span, bank)
     if analysis.is_blind or analysis.expected_from == "postfit":
@@ -82,6 +82,7 @@ def invert(
         expected=prefit.expected,
         expected_error=prefit.expected_error,
         sensitivity=prefit.sensitivity,
+        least_powerful=prefit.least_powerful,
         p_at_one=None,
         toys_fitted=ends.toys_fitted + prefit.toys_fitted,
         toys_failed=ends.toys_failed + prefit.toys_failed,
