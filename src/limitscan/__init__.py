@@ -16,6 +16,7 @@ _HOMES = {
     "hypotest": "methods.hypotest",
     "fc_interval": "methods.fc",
     "classical_interval": "methods.classical",
+    "diagnose": "methods.diagnostics",
     "plot": "outputs.plotting",
     "list_figures": "outputs.plotting",
 }

@@ -1,7 +1,7 @@
 """The settings of each method: the entries of `methods`, and the keyword arguments of the Python functions."""
 
 from statistics import NormalDist
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
@@ -106,8 +106,41 @@ class ClassicalSettings(PowerSettings):
     mid_p: bool = False
 
 
+Part = Literal["pulls", "impacts", "correlations", "yields", "likelihood_scan", "goodness_of_fit", "injection"]
+Strength = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class DiagnosticsSettings(MethodSettings):
+    """Fit diagnostics. `at` is a list of points, or `middle` or `all`."""
+
+    at: tuple[dict[str, float | str], ...] | Literal["middle", "all"] = "middle"
+    parts: Annotated[tuple[Part, ...], BeforeValidator(_as_list), Field(min_length=1)] = get_args(Part)
+    expected: Literal["postfit", "prefit"] = "postfit"
+    asimov: Strength | None = None
+    inject: tuple[Strength, ...] = ()
+    mu_min: Annotated[float, Field(le=0, allow_inf_nan=False)] | None = None
+    refit: Annotated[int, Field(ge=0)] | None = None
+    calculator: Literal["auto", "asymptotic", "toys"] = "auto"
+    toys: Annotated[int, Field(ge=20, le=100_000)] = 200
+
+    @field_validator("at", mode="before")
+    @classmethod
+    def _points(cls, at: Any) -> Any:
+        points = [at] if isinstance(at, dict) else at
+        is_list = isinstance(points, list | tuple) and all(isinstance(point, dict) for point in points)
+        if not is_list and at not in ("middle", "all"):
+            raise ValueError("write middle, all, or points with the names of their axes, such as [{mass: 750}]")
+        return points
+
+    @field_validator("inject", mode="before")
+    @classmethod
+    def _strengths(cls, inject: Any) -> Any:
+        return [inject] if isinstance(inject, int | float) else inject
+
+
 SETTINGS: dict[str, type[MethodSettings]] = {
     "cls": ClsSettings,
     "fc": FcSettings,
     "classical": ClassicalSettings,
+    "diagnostics": DiagnosticsSettings,
 }

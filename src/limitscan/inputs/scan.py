@@ -42,6 +42,7 @@ class Scan:
         self._prepare_channels()
         self._read_presentation()
         self._check_points_are_covered()
+        self._choose_points()
         self._check_patterns_match()
         check_freeze(self.methods, (model for _, _, model in self.models()))
         check_calculators(self.methods, self._first_models())
@@ -152,6 +153,19 @@ class Scan:
         """Yield each combination's model at its first point."""
         for name in self.combinations:
             yield from islice((self.model_at(point, name) for point in self.points if self.has(name, point)), 1)
+
+    def _choose_points(self) -> None:
+        """Write out a method's `at: all` as no choice, and `at: middle` as a point that the most combinations have."""
+        for label, method in self.methods.items():
+            if isinstance(at := getattr(method.settings, "at", None), str):
+                chosen = () if at == "all" else (dict(self._middle_point()),)
+                self.methods[label] = method._replace(settings=method.settings.model_copy(update={"at": chosen}))
+
+    def _middle_point(self) -> Point:
+        counts = [sum(self.has(name, point) for name in self.combinations) for point in self.points]
+        most = max(counts)
+        candidates = [point for point, count in zip(self.points, counts, strict=True) if count == most]
+        return candidates[len(candidates) // 2]
 
     def _check_points_are_covered(self) -> None:
         if len(self._presence) == len(self.combinations):

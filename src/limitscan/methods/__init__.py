@@ -22,6 +22,7 @@ METHODS = {
     "cls": Method("limits"),
     "fc": Method("limits"),
     "classical": Method("limits"),
+    "diagnostics": Method("diagnostics", columns=dict.fromkeys(("mu_hat", "mu_hat_low", "mu_hat_high"), float)),
 }
 
 

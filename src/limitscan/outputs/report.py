@@ -22,6 +22,8 @@ TABLES = {
     "limits": ("observed_lower", "observed", "expected_m1", "expected", "expected_p1", "cls_observed", "cls_expected"),
     "excluded_mu": ("curve", "mu_low", "mu_high"),
     "discovery": ("p0", "significance", "expected_significance", "mu_hat", "global_p0", "global_significance"),
+    "diagnostics": ("mu_hat", "mu_hat_low", "mu_hat_high", "asimov_mu", "asimov_mu_error"),
+    "goodness_of_fit": ("fit", "deviance", "degrees_of_freedom", "p_value", "p_error"),
 }
 _ALWAYS_SHOWN = ("quantity_observed", "quantity_expected", "chosen", "calculator", "status", "message")
 

@@ -10,4 +10,5 @@ FIGURES = (
     "p_values",
     "statistic",
     "limit_distribution",
+    "diagnostics",
 )
