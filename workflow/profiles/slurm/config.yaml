@@ -1,0 +1,10 @@
+# Each job asks for memory and time by its estimated cost, and for twice as much on each retry.
+executor: slurm
+jobs: 200
+retries: 2
+keep-going: true
+latency-wait: 60
+# Everything but Snakemake's source cache, which would need a writable home on the nodes.
+shared-fs-usage: [persistence, input-output, software-deployment, sources, storage-local-copies]
+# As a script, the job's command passes through one shell fewer.
+slurm-pass-command-as-script: true
