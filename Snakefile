@@ -5,7 +5,7 @@ A config replaces the example and is never merged with it. Paths in rules are re
 
 from pathlib import Path
 
-from limitscan.pipeline import jobs, workflow as steps
+from limitscan.pipeline import cluster, jobs, workflow as steps
 
 driver = steps.Driver(workflow, example=Path(workflow.basedir) / "config" / "config.yaml")
 

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pandas as pd
@@ -74,3 +75,26 @@ def assert_same_tables(one, other):
     for name in names:
         pd.testing.assert_frame_equal(pd.read_parquet(one / name), pd.read_parquet(other / name), check_exact=True)
     assert (one / "limits.csv").read_bytes() == (other / "limits.csv").read_bytes()
+
+
+def published(out):
+    """Return the content of every file that is meant for readers, by name."""
+    files = (path.relative_to(out) for path in out.rglob("*") if path.is_file())
+    return {name: (out / name).read_bytes() for name in files if name.parts[0] != ".limitscan"}
+
+
+def wait_for(condition, seconds=600):
+    """Return the condition's value, once it has one."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return value
+
+
+def toy_scan(points=12, precision=0.005, **more):
+    """Return a config whose points need toys."""
+    methods = {"cls": {"calculator": "toys", "nuisances": "frequentist", "precision": precision}}
+    config = counting({100 + k: 3 + k / 7 for k in range(points)}, methods, **more)
+    config["channels"]["sr"]["observed"] = 26
+    return config

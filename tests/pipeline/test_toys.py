@@ -9,7 +9,7 @@ from pipeline.support import assert_same_tables, counting, limits, run_here, wri
 from limitscan.methods.results import Limit
 from limitscan.model import codec
 from limitscan.pipeline import bank as stored_bank
-from limitscan.pipeline import workflow
+from limitscan.pipeline import cluster as batch
 from limitscan.pipeline.jobs import Deferral, Task
 from limitscan.pipeline.packing import Packer
 from limitscan.pipeline.run import Run
@@ -154,5 +154,5 @@ def test_a_job_asks_for_its_estimated_time_and_for_more_on_a_retry(tmp_path, toy
     job, seconds = max((item for started in run.rounds.started for item in started.seconds.items()), key=lambda i: i[1])
     wildcards = type("Wildcards", (), {"job": job})
     assert seconds == pytest.approx(48 * 30)
-    assert seconds / 60 < workflow.minutes(wildcards, 1) < workflow.minutes(wildcards, 2)
-    assert workflow.megabytes(wildcards, 1) < workflow.megabytes(wildcards, 2)
+    assert seconds / 60 < batch.minutes(wildcards, 1) < batch.minutes(wildcards, 2)
+    assert batch.megabytes(wildcards, 1) < batch.megabytes(wildcards, 2)

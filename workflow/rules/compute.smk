@@ -23,9 +23,7 @@ for position, job_rule in enumerate(steps.JOB_RULES):
         # One rule's jobs are equally long, so they should run side by side.
         priority: len(steps.JOB_RULES) - position
         resources:
-            mem_mb=steps.megabytes,
-            runtime=steps.minutes,
-            disk_mb=1000,
+            **cluster.RESOURCES,
         params:
             python=lambda _: sys.executable,
         shell:

@@ -10,16 +10,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
 from io import StringIO
 from pathlib import Path
+from textwrap import indent
 
 from limitscan.errors import InputError
 from limitscan.pipeline import workflow
 from limitscan.pipeline.closing import closing_lines
+from limitscan.pipeline.cluster import check_paths
 from limitscan.pipeline.jobs import LOG, job_file
 from limitscan.pipeline.packaged import packaged
 from limitscan.pipeline.progress import Display
 from limitscan.pipeline.run import Run
 
 INTERRUPTED = 130
+_LOCAL = (None, "local")
 
 
 def launch(config: Path, out: Path | None, *, cores: int | None, profile: str | None, extra: Sequence[str]) -> int:
@@ -33,6 +36,8 @@ def launch(config: Path, out: Path | None, *, cores: int | None, profile: str | 
         return 0
 
     parser, args = _parse(cores, profile, extra)
+    if args.executor not in _LOCAL:
+        check_paths([run.folder.root], as_script=args.executor == "slurm" and args.slurm_pass_command_as_script)
     with tempfile.TemporaryDirectory() as scratch:
         run.begin(dry_in=Path(scratch) if args.dryrun else None)
         log = run.folder.work / job_file(LOG, "snakemake")
@@ -66,16 +71,17 @@ def _parse(cores: int | None, profile: str | None, extra: Sequence[str]) -> tupl
         if not stop.code:
             raise
         raise InputError(_refusal(said.getvalue(), profile)) from None
-    if args.executor in (None, "local"):
+    if args.executor in _LOCAL:
         args.cores = args.cores or args.jobs or _usable_cores()
         args.max_jobs_per_timespan = None  # its timer would hold up the end of the run by a second
     return parser, args
 
 
 def _refusal(said: str, profile: str | None) -> str:
-    if profile in ("slurm", "htcondor") and "--executor" in said.splitlines()[-1] + said.partition("error:")[2]:
+    problem = said.rpartition("error:")[2].strip()
+    if profile in ("slurm", "htcondor") and "--executor" in problem:
         return f"--profile {profile} needs Snakemake's plugin: pip install snakemake-executor-plugin-{profile}"
-    return f"Snakemake refuses these options: {said.rpartition('error:')[2].strip() or 'see above'}"
+    return f"Snakemake refuses these options: {problem}"
 
 
 def _usable_cores() -> int:
@@ -130,15 +136,8 @@ def _report_trouble(run: Run, log: Path) -> None:
     logs = [path for job in unfinished if (path := run.folder.work / job_file(LOG, job)).exists()]
     run.say(f"Not finished: {', '.join(unfinished[:5])}." if unfinished else "The workflow failed.")
     for path in [*logs[:1], log]:
-        lines = path.read_text(errors="replace").splitlines()[-12:]
-        run.say(
-            "\n".join(
-                [
-                    f"The end of {run.folder.show(path) if run.folder.private in path.parents else path.name}:",
-                    *(f"  {line}" for line in lines),
-                ]
-            )
-        )
+        run.say(f"The end of {path}:")
+        run.say(indent("\n".join(path.read_text(errors="replace").splitlines()[-12:]), "  "))
     if logs:
         run.gather()
         run.draw()

@@ -97,7 +97,9 @@ class Display:
     def _show(self, stage: str, fraction: float | None, left: str) -> None:
         if self._bar:
             self._bar.show(stage, fraction, left)
-        elif fraction != 0 and monotonic() - self._last_line > max(LINE_EVERY, (monotonic() - self._started) / 10):
+        elif fraction not in (0, 1) and monotonic() - self._last_line > max(
+            LINE_EVERY, (monotonic() - self._started) / 10
+        ):
             self._last_line = monotonic()
             self.say(stage if fraction is None else f"{stage}: {fraction:.0%}" + (f", about {left}" if left else ""))
 

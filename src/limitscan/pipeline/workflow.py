@@ -5,19 +5,16 @@ import signal
 import sys
 import threading
 from contextlib import suppress
-from functools import cache
 from importlib import import_module
 from itertools import count
-from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
-import msgspec
-
 from limitscan.errors import InputError, LimitscanError
 from limitscan.methods import METHODS
-from limitscan.pipeline.jobs import PLAN, RECEIPT, TOY_RULE, Request, job_file
+from limitscan.pipeline.cluster import check_paths
+from limitscan.pipeline.jobs import RECEIPT, TOY_RULE
 
 if TYPE_CHECKING:
     from limitscan.pipeline.rounds import Rounds
@@ -29,8 +26,6 @@ GATHERED = "steps/gathered"
 PUBLISHED = "steps/published"
 CHECKED = "steps/checked"
 _WORK_VARIABLE = "LIMITSCAN_WORK"
-_BASE_MEGABYTES = 1200  # Python, numba and a first compilation
-_BASE_MINUTES = 10
 
 prepared: "Run | None" = None  # `limitscan run` leaves its run here, and reports on it itself
 
@@ -119,6 +114,9 @@ class Driver:
             # The steps that follow the jobs need this process: it holds the run and the folder's lock.
             workflow.execution_settings.use_threads = True
         cluster = workflow.nodes is not None and workflow.non_local_exec_or_dryrun
+        if cluster and not workflow.dryrun:
+            as_script = getattr(workflow.executor_settings, "pass_command_as_script", False)
+            check_paths([run.folder.root, *workflow.overwrite_configfiles], as_script=as_script)
         return run.plan(workflow.nodes if cluster else workflow.resource_settings.cores or 1, cluster=cluster)
 
 
@@ -126,18 +124,3 @@ def _import_outputs() -> None:
     with suppress(Exception):  # whoever needs the modules will report it
         import_module("limitscan.pipeline.tables")
         import_module("limitscan.outputs.write")
-
-
-@cache
-def _request(plan: Path) -> Request:
-    return msgspec.msgpack.decode(plan.read_bytes(), type=Request)
-
-
-def megabytes(wildcards: Any, attempt: int) -> int:
-    request = _request(job_file(PLAN, wildcards.job).absolute())
-    return ceil(_BASE_MEGABYTES + request.megabytes) * 2 ** (attempt - 1)
-
-
-def minutes(wildcards: Any, attempt: int) -> int:
-    request = _request(job_file(PLAN, wildcards.job).absolute())
-    return ceil(_BASE_MINUTES + 3 * request.seconds / 60) * 2 ** (attempt - 1)

@@ -1,0 +1,152 @@
+"""The commands, as a user types them."""
+
+import os
+import shutil
+import sys
+
+import pytest
+from click.testing import CliRunner
+from pipeline.support import (
+    ASYMPTOTIC,
+    ENVIRONMENT,
+    ROOT,
+    assert_same_tables,
+    command,
+    counting,
+    facts,
+    limits,
+    published,
+    run_here,
+    write,
+)
+
+from limitscan.cli import main
+from limitscan.errors import InputError
+from limitscan.pipeline.cluster import check_paths
+from limitscan.pipeline.run import Run
+
+AWKWARD = """a b'c"$(touch pwned)`touch pwned`{mass}"""
+SNAKEMAKE = [sys.executable, "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile"), "--cores", "2"]
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)))
+
+
+def test_a_run_with_awkward_names_writes_to_its_folder_only_and_then_has_nothing_to_do(tmp_path):
+    methods = {f"../{AWKWARD}": {"method": "cls", "calculator": "asymptotic"}}
+    config = write(tmp_path / AWKWARD, counting(methods=methods, name=f"../../{AWKWARD}"), f"{AWKWARD}.yaml")
+    done = command("run", config.name, cwd=config.parent)
+    (out,) = (config.parent / "results").iterdir()
+    assert {path for path in tmp_path.rglob("*") if path.is_file() and out not in path.parents} == {config}
+    assert not list(tmp_path.rglob("pwned"))
+    assert list(limits(out).status) == ["ok"] * 3
+    assert list(out.glob("figures/*.pdf"))
+    assert "excluded" in done.stdout
+    assert "DAG" not in done.stdout + done.stderr
+
+    again = command("run", config.name, cwd=config.parent, env=ENVIRONMENT | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert again.stdout == done.stdout
+    assert facts(out).items() >= {"points": 3, "computed": 0, "failed": 0}.items()
+    imported = {line.rpartition("|")[2].strip() for line in again.stderr.splitlines()}
+    assert "click" in imported
+    assert not imported & {"numba", "pandas", "matplotlib", "snakemake"}
+
+
+def test_plain_snakemake_replaces_the_example_and_gives_the_same_tables(tmp_path):
+    config = write(tmp_path, counting())
+    command("--configfile", config, program=SNAKEMAKE, cwd=tmp_path)
+    run_here(config, tmp_path / "here", draw=True)
+    assert_same_tables(tmp_path / "results" / "scan", tmp_path / "here")
+
+
+@pytest.mark.slow
+def test_plain_snakemake_reruns_forces_and_refuses(tmp_path):
+    config, out = write(tmp_path, counting()), tmp_path / AWKWARD
+
+    def snakemake(*arguments, **options):
+        given = ["--configfile", config, "--config", f"out={out}", *arguments]
+        return command(*given, program=SNAKEMAKE, cwd=tmp_path, **options)
+
+    assert "cls" in snakemake("--dry-run").stdout
+    assert not out.exists()
+    snakemake()
+    assert "Nothing to be done" in snakemake().stderr
+    assert facts(out)["computed"] == 0
+    snakemake("--forcerun", "cls")
+    assert facts(out)["computed"] == 3
+    assert "never merged" in snakemake("seed=2", expect=2).stderr
+
+
+def test_a_dry_run_writes_nothing(tmp_path):
+    config = write(tmp_path, counting())
+    assert "Would compute 3 of 3" in command("run", config, "--dry-run", cwd=tmp_path).stderr
+    assert list(tmp_path.iterdir()) == [config]
+
+
+@pytest.mark.parametrize("name", ["run", "check", "status", "clean"])
+def test_bad_input_gives_one_message_and_status_2(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    config = write(tmp_path, counting(points={"mass": [100, 150]}))
+    for path, words in ((config, ("scan.yaml", "150")), ("absent.yaml", ("absent.yaml",))):
+        result = invoke(name, path)
+        assert result.exit_code == 2
+        assert all(word in result.stderr for word in words)
+    assert list(tmp_path.iterdir()) == [config]
+
+
+def test_a_second_run_is_refused_while_the_first_lives(tmp_path):
+    config = write(tmp_path, counting())
+    first = Run(config, tmp_path / "out")
+    first.begin()
+    for name in ("run", "clean"):
+        assert "already running" in command(name, config, "--out", tmp_path / "out", expect=2).stderr
+    assert "to do: 3" in invoke("status", config, "--out", tmp_path / "out").output
+    first.folder.unlock()
+
+
+def test_init_writes_an_example_that_checks_and_overwrites_nothing(tmp_path):
+    assert invoke("init", tmp_path / "x").exit_code == 0
+    assert "31 points" in invoke("check", tmp_path / "x" / "config.yaml").output
+    (tmp_path / "x" / "config.yaml").write_text("mine")
+    assert invoke("init", tmp_path / "x").exit_code == 2
+    assert (tmp_path / "x" / "config.yaml").read_text() == "mine"
+
+
+@pytest.mark.parametrize(("name", "as_script"), [("it's $x", True), ("a\nb", True), ("$x", False), ("a b", False)])
+def test_a_path_that_a_batch_system_would_misread_is_refused(tmp_path, name, as_script):
+    check_paths([tmp_path / "plain"], as_script=as_script)
+    with pytest.raises(InputError, match="safely"):
+        check_paths([tmp_path / name], as_script=as_script)
+
+
+@pytest.mark.slow
+def test_blinding_again_leaves_what_a_blind_run_of_other_data_writes(tmp_path):
+    config = counting(methods=ASYMPTOTIC | {"fc": {"calculator": "asymptotic"}})
+    run_here(write(tmp_path, config), tmp_path / "once seen", draw=True)
+    config = counting(blind=True)
+    run_here(write(tmp_path, config), tmp_path / "once seen", draw=True)
+    config["channels"]["sr"]["observed"] = 45
+    run_here(write(tmp_path, config), tmp_path / "never seen", draw=True)
+    assert published(tmp_path / "once seen") == published(tmp_path / "never seen")
+    assert limits(tmp_path / "once seen").observed.isna().all()
+
+
+@pytest.mark.slow
+def test_it_runs_from_a_read_only_installation_without_a_home(tmp_path):
+    """Root may write anywhere, so it runs without that capability. The home is below a file, where nobody can."""
+    installed = tmp_path / "installed"
+    for name in ("src", "workflow"):
+        shutil.copytree(ROOT / name, installed / name, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(ROOT / "Snakefile", installed)
+    for path in [installed, *installed.rglob("*")]:
+        path.chmod(0o555)
+    config = write(tmp_path, counting())
+    environment = {name: value for name, value in ENVIRONMENT.items() if not name.startswith(("XDG_", "LIMITSCAN_"))}
+    environment |= {"HOME": str(config / "home"), "PYTHONPATH": str(installed / "src")}
+    humble = ["setpriv", "--bounding-set", "-dac_override"] if os.geteuid() == 0 else []
+    program = [*humble, sys.executable, "-m", "limitscan"]
+    done = command("run", config, "--out", tmp_path / "out", program=program, env=environment)
+    assert done.stderr.count("Compiling") == 1
+    assert facts(tmp_path / "out")["computed"] == 3
+    assert not list(installed.rglob("__pycache__"))

@@ -1,0 +1,156 @@
+"""After any fault, the next plain run does only what is left, and gives the tables of an undisturbed run."""
+
+import os
+import random
+import resource
+import signal
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+
+import psutil
+import pytest
+from pipeline.support import (
+    COMMAND,
+    ENVIRONMENT,
+    assert_same_tables,
+    command,
+    facts,
+    limits,
+    published,
+    toy_scan,
+    wait_for,
+    write,
+)
+
+from limitscan.pipeline.state import State
+
+pytestmark = pytest.mark.slow
+POINTS = 12
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("undisturbed")
+    command("run", write(folder, toy_scan(POINTS)), "--out", folder / "out")
+    return folder / "out"
+
+
+class Scan:
+    def __init__(self, folder, undisturbed):
+        self.config, self.out = write(folder, toy_scan(POINTS)), folder / "out"
+        self.arguments = ["run", self.config, "--out", self.out, "--cores", "2"]
+        self._undisturbed = undisturbed
+
+    @contextmanager
+    def running(self):
+        """Start a run in a process group of its own, and leave nothing of it behind."""
+        options = {"env": ENVIRONMENT, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        with subprocess.Popen([*COMMAND, *self.arguments], start_new_session=True, **options) as process:
+            try:
+                yield process
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+
+    def workers_at_work(self, process):
+        """Return the run's jobs, once some result is stored."""
+        wait_for(lambda: any(file.stat().st_size for file in self.out.glob(".limitscan/store-*/results/*")))
+        workers = psutil.Process(process.pid).children()
+        assert workers
+        return workers
+
+    def left(self):
+        return len(State(self.config, self.out, lock=False).missing())
+
+    def finish(self, *, some_kept=True):
+        left = self.left()
+        assert 0 < left < POINTS or not some_kept
+        command(*self.arguments)
+        assert facts(self.out).items() >= {"computed": left, "failed": 0}.items()
+        assert_same_tables(self.out, self._undisturbed)
+        assert published(self.out).keys() == published(self._undisturbed).keys()
+
+
+@pytest.fixture
+def scan(tmp_path, undisturbed):
+    return Scan(tmp_path, undisturbed)
+
+
+def test_a_killed_worker(scan):
+    with scan.running() as process:
+        scan.workers_at_work(process)[0].kill()
+        said, _ = process.communicate()
+    assert process.returncode == 1
+    assert "Not finished: cls-0-" in said
+    assert set(limits(scan.out).status) == {"ok", "failed"}
+    scan.finish()
+
+
+@pytest.mark.parametrize(
+    ("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)], ids=["Ctrl-C", "kill"]
+)
+def test_a_run_that_is_asked_to_stop(scan, send, number):
+    with scan.running() as process:
+        workers = scan.workers_at_work(process)
+        send(process.pid, number)
+        said, _ = process.communicate()
+        assert not any(worker.is_running() for worker in workers)
+    assert process.returncode == 130
+    assert "Traceback" not in said
+    scan.finish()
+
+
+def test_jobs_stop_when_their_run_is_killed(scan):
+    with scan.running() as process:
+        workers = scan.workers_at_work(process)
+        process.kill()
+        assert not psutil.wait_procs(workers, timeout=60)[1]
+    scan.finish()
+
+
+def test_killing_the_whole_run_at_twenty_random_moments(scan):
+    """Each kill comes soon after a random stage has begun, so that all stages are hit on a machine of any speed."""
+    stages = ["", "jobs/*.plan", "jobs/*.progress", "staging/limits.parquet", "staging/figures/*", "steps/published"]
+    chance, work = random.Random(1), scan.out / ".limitscan" / "run"
+    for kill, stage in enumerate(sorted(chance.choices(stages, [1, 1, 3, 1, 1, 1], k=20), key=stages.index)):
+        # A new label gives the run something to do, even once every result is stored.
+        write(scan.config.parent, toy_scan(POINTS, figures={"labels": {"mass": f"m{kill}"}}))
+        stale = work / "stale"
+        if work.exists():
+            stale.touch()
+        with scan.running() as process:
+            wait_for(
+                lambda s=stage, p=process, old=stale: (
+                    not s or p.poll() is not None or (not old.exists() and any(work.glob(s)))
+                )
+            )
+            time.sleep(chance.uniform(0, 0.6))
+            assert process.poll() in (None, 0), process.stdout.read()
+        if (scan.out / "limits.parquet").exists():
+            assert list(limits(scan.out).status) == ["ok"] * POINTS
+    scan.finish(some_kept=False)
+
+
+@pytest.mark.parametrize("room", [1_000, 300_000])
+def test_a_full_disk(scan, room):
+    """A cap on the size of files makes writes fail part-way, as a full disk does: in the run itself, or in its jobs."""
+    said = command(
+        *scan.arguments, expect=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+    )
+    assert "File too large" in said.stderr
+    scan.finish(some_kept=False)
+
+
+def test_an_input_that_is_edited_during_a_run(scan, undisturbed):
+    edited = toy_scan(POINTS)
+    edited["channels"]["sr"]["signal"][100] *= 2
+    with scan.running() as process:
+        wait_for(lambda: any(scan.out.glob(".limitscan/run/jobs/*.plan")))
+        write(scan.config.parent, edited)
+        process.communicate()
+    assert process.returncode == 0
+    assert_same_tables(scan.out, undisturbed)
+    command(*scan.arguments)
+    assert facts(scan.out)["computed"] == 1
+    assert limits(scan.out).observed[0] == pytest.approx(limits(undisturbed).observed[0] / 2, rel=0.03)

@@ -1,0 +1,71 @@
+"""A toy scan on the Slurm of scripts/slurm. LIMITSCAN_ON_SLURM names a `limitscan` that has the Slurm plugin."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from pipeline.support import assert_same_tables, command, facts, toy_scan, wait_for, write
+
+PROGRAM = os.environ.get("LIMITSCAN_ON_SLURM")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not PROGRAM, reason="LIMITSCAN_ON_SLURM is not set")]
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+ON_SLURM = [
+    *("--profile", "slurm", "--"),
+    *("--slurm-status-command", "squeue", "--slurm-init-seconds-before-status-checks", "1"),
+    *("--seconds-between-status-checks", "1"),
+]
+
+
+def limitscan(*arguments):
+    return command(*arguments, program=[PROGRAM], env=ENVIRONMENT)
+
+
+def slurm(*arguments):
+    return command(*arguments, program=[]).stdout
+
+
+def jobs(out, form):
+    """Return the jobs that were submitted for this output folder, oldest first."""
+    lines = slurm("squeue", "--noheader", "--states=all", "--sort=i", f"--format=%Z|{form}").splitlines()
+    return [line.split("|")[1:] for line in lines if out in Path(line.split("|")[0]).parents]
+
+
+def test_toys_shared_among_jobs_give_the_tables_of_a_local_run(tmp_path):
+    config = write(tmp_path, toy_scan(points=2, precision=0.004, cluster={"minutes_per_job": 0.01}))
+    out = tmp_path / 'a b "$(touch pwned)" {mass}'
+    limitscan("run", config, "--out", tmp_path / "local")
+    limitscan("run", config, "--out", out, *ON_SLURM, "--default-resources", "slurm_partition=other")
+    assert_same_tables(out, tmp_path / "local")
+    assert any("rule_toys" in comment for (comment,) in jobs(out, "%k"))
+    assert {tuple(job) for job in jobs(out, "%P|%T")} == {("other", "COMPLETED")}
+    assert not list(tmp_path.rglob("pwned"))
+
+
+def test_a_job_that_is_cancelled_or_out_of_time_is_retried_with_more(tmp_path):
+    config, out = write(tmp_path, toy_scan(points=30)), tmp_path / "out"
+
+    def at_work(attempt):
+        """Return the attempt's job, once it has stored a result."""
+        wait_for(lambda: len(list(out.glob(".limitscan/store-*/results/*"))) == attempt)
+        return jobs(out, "%i")[-1][0]
+
+    with subprocess.Popen([PROGRAM, "run", config, "--out", out, *ON_SLURM], env=ENVIRONMENT) as process:
+        try:
+            slurm("scancel", at_work(1))
+            # Slurm looks at time limits twice a minute, so the job is held still until then.
+            second = at_work(2)
+            slurm("scancel", "--signal=STOP", second)
+            slurm("scontrol", "update", f"JobId={second}", "EndTime=now+1")
+            assert process.wait(timeout=900) == 0
+        finally:
+            process.terminate()
+    states, memory = zip(*jobs(out, "%T|%m")[:3], strict=True)
+    assert states == ("CANCELLED", "TIMEOUT", "COMPLETED")
+    assert len(set(memory)) == 3
+    assert facts(out).items() >= {"computed": 30, "failed": 0}.items()
+    log = (out / ".limitscan/run/logs/cls-0-1.log").read_text()
+    assert log.count(": done") <= 30 + 2  # a kill may come between a result and its saving
+    limitscan("run", config, "--out", tmp_path / "local")
+    assert_same_tables(out, tmp_path / "local")
