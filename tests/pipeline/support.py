@@ -92,7 +92,7 @@ def wait_for(condition, seconds=600):
     return value
 
 
-def toy_scan(points=12, precision=0.005, **more):
+def toy_scan(points, precision=0.02, **more):
     """Return a config whose points need toys."""
     methods = {"cls": {"calculator": "toys", "nuisances": "frequentist", "precision": precision}}
     config = counting({100 + k: 3 + k / 7 for k in range(points)}, methods, **more)

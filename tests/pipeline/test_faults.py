@@ -26,7 +26,7 @@ from pipeline.support import (
 from limitscan.pipeline.state import State
 
 pytestmark = pytest.mark.slow
-POINTS = 12
+POINTS = 30
 
 
 @pytest.fixture(scope="module")

@@ -4,6 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from pipeline.support import assert_same_tables, command, facts, toy_scan, wait_for, write
@@ -32,8 +33,18 @@ def jobs(out, form):
     return [line.split("|")[1:] for line in lines if out in Path(line.split("|")[0]).parents]
 
 
+def costly_point():
+    """Return a config whose toys are slow to fit, and much longer than a job is meant to be."""
+    config, chance = toy_scan(points=1, precision=0.05, cluster={"minutes_per_job": 0.002}), np.random.default_rng(1)
+    shifts = {f"shape{k}": chance.normal(0, 0.1, 20) for k in range(25)}
+    shapes = {name: {"up": (5 + shift).tolist(), "down": (5 - shift).tolist()} for name, shift in shifts.items()}
+    background = {"yields": [5] * 20, "uncertainties": shapes}
+    config["channels"]["sr"] = {"observed": [5] * 20, "signal": [1] * 20, "backgrounds": {"b": background}}
+    return config
+
+
 def test_toys_shared_among_jobs_give_the_tables_of_a_local_run(tmp_path):
-    config = write(tmp_path, toy_scan(points=2, precision=0.004, cluster={"minutes_per_job": 0.01}))
+    config = write(tmp_path, costly_point())
     out = tmp_path / 'a b "$(touch pwned)" {mass}'
     limitscan("run", config, "--out", tmp_path / "local")
     limitscan("run", config, "--out", out, *ON_SLURM, "--default-resources", "slurm_partition=other")

@@ -117,7 +117,7 @@ def test_forcing_makes_the_toys_again(tmp_path, toys):
 @pytest.mark.parametrize("costs", [[600], [600, 20, 20], [30] * 3, [10] * 25, list(range(5, 100, 7))])
 def test_two_cores_get_equal_work(costs):
     deferred = [
-        (Task(str(k), "cls", "", []), Deferral("s", list(range(100)), cost / 100, 1)) for k, cost in enumerate(costs)
+        (Task(str(k), "cls", "", []), Deferral("s", list(range(100)), cost / 100, 0, 1)) for k, cost in enumerate(costs)
     ]
     jobs, _ = Packer(2).resume(1, [], deferred, {"cls": "cls"})
     seconds = [sum(task.seconds for task in tasks) for batches in jobs.values() for tasks in batches]

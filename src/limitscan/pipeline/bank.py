@@ -43,7 +43,8 @@ class StoredBank(ToyBank):
         self._series: dict[str, dict[int, Array]] = {}
         self._times: dict[str, list[float]] = {}
         self._unsaved: dict[str, dict[int, Array]] = {}
-        self._seconds = self._seconds_saved = 0.0
+        self._seconds = self._seconds_saved = 0.0  # spent on toys
+        self._started = perf_counter()
 
     @property
     def series(self) -> list[str]:
@@ -91,9 +92,10 @@ class StoredBank(ToyBank):
         if not times or len(times) < 2:
             return
         seconds_each = (sum(times) - times[0]) / (len(times) - 1)
-        if (forecast - len(held)) * seconds_each > self._patience:
+        replay = perf_counter() - self._started - self._seconds
+        if (forecast - len(held)) * seconds_each > self._patience + replay:
             megabytes = forecast * next(iter(held.values())).nbytes / 1e6
-            raise Deferred(Deferral(key, self._missing(key, range(forecast)), seconds_each, megabytes))
+            raise Deferred(Deferral(key, self._missing(key, range(forecast)), seconds_each, replay, megabytes))
 
     def _save(self) -> None:
         unsaved, self._unsaved, self._seconds_saved = self._unsaved, {}, self._seconds

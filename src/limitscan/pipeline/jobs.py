@@ -70,6 +70,7 @@ class Deferral(Struct, frozen=True):
     series: str
     missing: list[int]
     seconds_each: float
+    replay: float  # seconds that the method took to come this far, toys apart. Every job that resumes it pays them
     megabytes: float  # of the whole series
 
     @property

@@ -85,10 +85,12 @@ class Packer:
         for task in ready:
             by_rule[rules[task.label]].append(self._with_patience(task, number))
         for task, deferral in deferred:
-            task = replace(task, seconds=deferral.seconds, megabytes=max(task.megabytes, 3 * deferral.megabytes))
+            task = replace(
+                task, seconds=deferral.seconds + deferral.replay, megabytes=max(task.megabytes, 3 * deferral.megabytes)
+            )
             if self.slots > 1 and deferral.seconds > longest_whole and number < LAST_ROUND:
                 by_rule[TOY_RULE] += self._shares(task, deferral)
-                waiting.append(replace(task, seconds=deferral.seconds / 50))
+                waiting.append(replace(task, seconds=deferral.replay + deferral.seconds / 50))
             else:
                 by_rule[rules[task.label]].append(self._with_patience(task, number))
         return {rule: self._balance(tasks) for rule, tasks in by_rule.items()}, waiting
@@ -100,7 +102,10 @@ class Packer:
     def _shares(self, task: Task, deferral: Deferral) -> list[Task]:
         count = min(len(deferral.missing), ceil(deferral.seconds / self.job_seconds) if self.cluster else self.slots)
         shares = [Share(deferral.series, deferral.missing[first::count]) for first in range(count)]
-        return [replace(task, share=share, seconds=len(share.indices) * deferral.seconds_each) for share in shares]
+        return [
+            replace(task, share=share, seconds=deferral.replay + len(share.indices) * deferral.seconds_each)
+            for share in shares
+        ]
 
     def _job_count(self, tasks: list[Task]) -> int:
         seconds = sum(task.seconds for task in tasks)
