@@ -9,7 +9,7 @@ from limitscan.calculators.sampling import constrained
 from limitscan.model.likelihood import Likelihood
 
 ALWAYS_ENOUGH = 100.0  # background events in every bin
-ENOUGH_EVENTS = 40.0  # effective events behind the sensitivity
+ENOUGH_EVENTS = 30.0  # effective events behind the sensitivity
 HARDLY_CONSTRAINED = 0.9  # of a constraint's width that the data leave
 _MOST_FOR_HYBRID = 1500  # parameters
 

@@ -1,14 +1,19 @@
 """Where an ensemble's outcomes are fitted and drawn: around the asymptotic ends, and wider if the true ones lie out."""
 
+from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
 from limitscan.calculators.analysis import Analysis
+from limitscan.calculators.sampling import Sampling, constrained
 from limitscan.calculators.statistics import Ordering
+from limitscan.errors import FitError
 from limitscan.methods.ends import Ends
+from limitscan.model.spec import Array
 
+_BRIDGE_SPACING, _MOST_BRIDGES = 2.0, 200  # in standard deviations, and in number
 _WIDER = 3.0
 _MOST_WIDENED = 4  # after which an end that is still out of reach is reported as inf
 _LEAST_LOWER = 0.01  # of the upper end: a lower end is resolved down to here
@@ -80,3 +85,27 @@ def anchors(analysis: Analysis, nodes: tuple[float, ...]) -> tuple[float, ...]:
         depth = np.sqrt(max(2 * (analysis.data.at(0.0).nll - analysis.data.unbounded().nll), 0))
         below = [rounded(0.95 * mu_hat)] * int(depth > 1.2) * 2 + [rounded(0.6 * mu_hat)] * int(depth > 3)
     return (*below, 0.0, 0.0, 0.0, *nodes)
+
+
+def bridges(analysis: Analysis, nodes: tuple[float, ...]) -> tuple[float, ...]:
+    """Return the further anchors that hybrid toys need between the nodes.
+
+    A hybrid toy is reweighted with its drawn parameters known, so it speaks for strengths within a few *statistical*
+    standard deviations of its anchor. Where systematics dominate, that is far less than the nodes' spacing.
+    """
+    likelihood, profile = analysis.likelihood, analysis.expected if analysis.is_blind else analysis.data
+    fitted = np.array([profile.at(node).x for node in nodes])
+
+    def distances(x: Array, *, auxiliary: bool) -> Array:
+        means = likelihood.asimov(x)
+        return np.sqrt(-2 * Sampling(likelihood, auxiliary=auxiliary).log_probability(means[:-1], means[1:]))
+
+    statistical = distances(np.where(constrained(likelihood), likelihood.nominal(), fitted), auxiliary=False)
+    steps = np.ceil(statistical / np.maximum(distances(fitted, auxiliary=True), _BRIDGE_SPACING) - 0.2).astype(int)
+    if steps.sum() > _MOST_BRIDGES:
+        raise FitError(
+            "hybrid toys cannot follow a model whose systematics are this much larger than its statistical errors. "
+            "Use nuisances: frequentist, or calculator: asymptotic"
+        )
+    between = [np.linspace(*pair, count + 1)[1:-1] for pair, count in zip(pairwise(nodes), steps.clip(1), strict=True)]
+    return tuple(rounded(strength, 5) for part in between for strength in part)

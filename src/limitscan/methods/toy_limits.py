@@ -11,9 +11,10 @@ from limitscan.calculators.ensemble import Ensemble
 from limitscan.calculators.statistics import Ordering
 from limitscan.calculators.toys import Design, Toys
 from limitscan.config.methods import LimitSettings
+from limitscan.errors import FitError
 from limitscan.methods import ensemble_limits
 from limitscan.methods.ends import Ends
-from limitscan.methods.nodes import Span, anchors
+from limitscan.methods.nodes import Span, anchors, bridges
 
 Answer = TypeVar("Answer")
 
@@ -55,7 +56,8 @@ def _invert_on(
 ) -> Ends:
     mu_power = analysis.likelihood.mu_power
     nodes = span.nodes(analysis, _NODE_RATIO, _NODE_SPACING)
-    toys = Toys(analysis, design._replace(nodes=nodes, anchors=anchors(analysis, nodes)))
+    between = bridges(analysis, nodes) if design.nuisances == "hybrid" else ()
+    toys = Toys(analysis, design._replace(nodes=nodes, anchors=anchors(analysis, nodes) + between))
     observed = toys.observed() if design.on_data else None
 
     def estimate(ensemble: Ensemble) -> tuple[Ends, float]:
@@ -64,7 +66,11 @@ def _invert_on(
 
     ends, notes = until_precise(toys, bank, settings.precision, estimate)
     wider = span.widened(ends)
-    return _invert_on(analysis, ordering, settings, design, wider, bank) if wider else replace(ends, notes=notes)
+    if wider:
+        return _invert_on(analysis, ordering, settings, design, wider, bank)
+    if ends.upper == 0 and not ordering.may_be_empty:
+        raise FitError("the data lie so far below the background that no toy is like them. Use calculator: asymptotic")
+    return replace(ends, notes=notes)
 
 
 def invert(

@@ -1,0 +1,140 @@
+import numpy as np
+import pytest
+from made_up import count, typed
+from scipy.optimize import brentq
+from scipy.stats import poisson
+
+import limitscan
+from limitscan import methods
+from limitscan.calculators import unified
+from limitscan.calculators.bank import ToyBank
+from limitscan.config.methods import ClsSettings
+
+
+def many_parameters():
+    """Ten bins with 60 nuisance parameters."""
+    rng, background = np.random.default_rng(5), np.geomspace(30, 0.8, 10)
+
+    def shape():
+        shift = rng.normal(0, 0.04, 10)
+        return {"up": (background * (1 + shift)).tolist(), "down": (background * (1 - shift)).tolist()}
+
+    uncertainties = {f"shape{k}": shape() for k in range(49)} | {"norm": "20%"}
+    sample = {"yields": background.tolist(), "mc_errors": (0.1 * background).tolist(), "uncertainties": uncertainties}
+    observed, signal = rng.poisson(background).tolist(), np.linspace(0.1, 1.5, 10).tolist()
+    return typed(sr={"observed": observed, "signal": signal, "backgrounds": {"b": sample}})
+
+
+@pytest.mark.parametrize("statistic", ["lhc", "tevatron", "lep"])
+@pytest.mark.parametrize(("observed", "background"), [(0, 0.0), (4, 2.2), (1, 12.0), (25, 3.0)])
+def test_without_nuisance_parameters_toys_give_exact_cls(observed, background, statistic):
+    model = count(observed, background)
+    exact, toys = (limitscan.cls_limit(model, calculator=c, statistic=statistic) for c in ("exact", "toys"))
+    assert toys.observed == pytest.approx(exact.observed, abs=4 * toys.observed_error)
+    assert toys.expected[2] == pytest.approx(exact.expected[2], abs=4 * toys.expected_error)
+    assert max(toys.observed_error / toys.observed, toys.expected_error / toys.expected[2]) <= 0.02
+
+
+@pytest.mark.parametrize(("observed", "background"), [(0, 3.0), (1, 0.0), (4, 1.0), (10, 3.5)])
+def test_and_feldman_and_cousins_intervals_before_their_lengthening(observed, background):
+    toys, counts = limitscan.fc_interval(count(observed, background), calculator="toys"), np.array([observed * 1.0])
+    assert toys.upper == pytest.approx(unified.plain_upper_end(counts, background, cl=0.9)[0], rel=0.05)
+    assert toys.lower == pytest.approx(unified.lower_end(counts, background, cl=0.9)[0], rel=0.1)
+
+
+@pytest.mark.parametrize("method", [limitscan.cls_limit, limitscan.fc_interval])
+@pytest.mark.parametrize(("observed", "background"), [(0, 0.5), (2, 3.0), (7, 4.0)])
+def test_limits_tend_to_the_exact_ones_as_uncertainties_shrink(method, observed, background):
+    exact = method(count(observed, background))
+    nearly = method(count(observed, background, on_background="0.1%", on_signal="0.1%"))
+    assert (nearly.calculator, nearly.nuisances) == ("toys", "hybrid")
+    assert [nearly.observed, nearly.expected[2]] == pytest.approx([exact.observed, exact.expected[2]], rel=0.05)
+
+
+@pytest.mark.parametrize(("observed", "background", "size"), [(6, 5.5, 30), (0, 2.0, 50), (2100, 2000.0, 20)])
+def test_hybrid_toys_against_the_integral_over_the_prior(observed, background, size):
+    theta, weights = np.linspace(-6, 6, 4001), np.exp(-(np.linspace(-6, 6, 4001) ** 2) / 2)
+
+    def tail(signal):
+        return poisson.cdf(observed, signal + background * (1 + size / 100) ** theta) @ weights
+
+    model = count(observed, background, on_background=f"{size}%")
+    toys = limitscan.cls_limit(model, calculator="toys", nuisances="hybrid", statistic="lep")
+    by_hand = brentq(lambda signal: tail(signal) / tail(0.0) - 0.05, 1, 1e4)
+    assert toys.observed == pytest.approx(by_hand, abs=4 * toys.observed_error)
+
+
+@pytest.mark.parametrize("nuisances", ["frequentist", "hybrid"])
+def test_reweighted_toys_agree_with_plain_ones(nuisances):
+    model = many_parameters()
+    limit = limitscan.cls_limit(model, calculator="toys", nuisances=nuisances)
+    plain = limitscan.hypotest(model, limit.observed, toys=8000, nuisances=nuisances)
+    assert (plain.toys_fitted, plain.toys_failed) == (16000, 0)
+    error = np.hypot(plain.cls_error, 0.05 * 4 * limit.observed_error / limit.observed)
+    assert plain.cls == pytest.approx(0.05, abs=3 * error)
+
+
+def test_more_precision_adds_toys_and_stored_ones_change_nothing():
+    class Counting(ToyBank):
+        made = 0
+
+        def chunks(self, key, make, count, *, forecast):
+            self.made += max(0, count - len(self._made.get(key, [])))
+            return super().chunks(key, make, count, forecast=forecast)
+
+    model, bank, fresh = count(3, 2.0, 0.3, on_background="60%"), Counting(), Counting()
+    rough, fine = ClsSettings(precision=0.03), ClsSettings(precision=0.006)
+    first = methods.compute("cls", model, rough, bank)
+    assert methods.compute("cls", model, fine, bank) == methods.compute("cls", model, fine, fresh)
+    assert bank.made == fresh.made > first.toys_fitted / 500
+    assert methods.compute("cls", model, rough, bank) == first
+    assert methods.compute("cls", model, rough.model_copy(update={"seed": 2})).observed != first.observed
+
+
+def test_toys_stop_at_their_cap_and_say_so(monkeypatch):
+    monkeypatch.setattr("limitscan.methods.toy_limits.most_toys", lambda precision: 4000)
+    limit = limitscan.cls_limit(count(3, 2.0, on_background="60%"), precision=0.001)
+    assert 4000 <= limit.toys_fitted < 5000
+    assert "stopped at the cap" in limit.message
+
+
+def with_control_region(signal_region):
+    def sample(yields):
+        return {"b": {"yields": yields, "uncertainties": {"norm": "30%"}}}
+
+    search = {"observed": round(signal_region), "signal": 1, "backgrounds": sample(signal_region)}
+    return typed(sr=search, cr={"observed": 5000, "backgrounds": sample(5000)})
+
+
+@pytest.mark.parametrize(
+    ("model", "calculator", "nuisances"),
+    [
+        (lambda: count([2, 0], [1.5, 0.3], [1, 2]), "exact", None),
+        (lambda: count([90, 120], [100.0, 100.0], [1, 9], on_background="50%"), "asymptotic", None),
+        (lambda: count([3] * 40, [3.0] * 40, [0.1] * 40, on_background="5%"), "asymptotic", None),
+        (lambda: count([900, 0], [900.0, 0.2], [1, 1], on_background="5%"), "toys", "frequentist"),
+        (lambda: with_control_region(0.3), "toys", "frequentist"),
+        (lambda: with_control_region(200.0), "asymptotic", None),
+    ],
+)
+def test_what_auto_picks(model, calculator, nuisances):
+    limit = limitscan.cls_limit(model())
+    assert (limit.calculator, limit.nuisances) == (calculator, nuisances)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "point"),
+    [
+        ("atlas_sbottom", {"m_b": 1300, "m_n2": 205, "m_n1": 60}),
+        ("atlas_1Lbb", {"m1": 600, "m2": 250}),
+        ("atlas_3L", {"mn2": 150, "mn1": 50}),
+        ("atlas_stau", {"m_stau": 260, "m_n1": 40}),
+        ("atlas_0L", {"m0": 900, "m1": 300}),
+    ],
+)
+def test_under_one_toy_in_a_thousand_fails_on_atlas_models(reference, name, point):
+    model = limitscan.load(reference / "histfactory" / name / "scan.yaml").model(**point)
+    median = limitscan.cls_limit(model, calculator="asymptotic").expected[2]
+    test = limitscan.hypotest(model, median, toys=2500, nuisances="frequentist")
+    assert test.toys_failed < 0.001 * test.toys_fitted
