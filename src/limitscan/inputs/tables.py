@@ -111,7 +111,9 @@ def _delimiter(text: str) -> str:
         holding = [line for line in lines if delimiter in line]
         is_padding = delimiter == "\t" and all(re.search(r", *\t", line) for line in holding)
         if 2 * len(holding) > len(lines) and not is_padding:
-            return delimiter
+            # Tabs between numbers only: the header was typed with spaces.
+            is_spacing = delimiter == "\t" and all(all(map(NUMBER.fullmatch, line.split("\t"))) for line in holding)
+            return " " if is_spacing else delimiter
     return ","
 
 

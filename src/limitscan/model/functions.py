@@ -21,7 +21,7 @@ from limitscan.model.spec import SPURIOUS, Array, Channel, Function, Model, Morp
 _NODE_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
 _ACCURACY = 1e-6  # of a bin's integral, relative
 _EMPTY = 1e-3  # events shared among the empty cells, which keep the estimate positive and finite
-_MOST_STEPS = 100
+_MOST_STEPS, _CLOSE = 100, 1e-3
 
 
 def is_linear(function: Function) -> bool:
@@ -71,9 +71,9 @@ class Curve(NamedTuple):
         return (self.at(positions) * weights).sum(axis=0)
 
 
-def _first_nodes(function: Function, cells: int) -> int:
-    """Return enough nodes in a cell for an estimate. For a polynomial they are exact."""
-    return function.order // 2 + 1 if is_linear(function) else 2 if cells > 50 else 8
+def _first_nodes(cells: int) -> int:
+    """Return enough nodes in a cell for an estimate."""
+    return 1 if cells >= 500 else 3 if cells > 50 else 8
 
 
 def _ascend(means: Callable[[Array], tuple[Array, Array]], start: Array, counts: Array) -> Array:
@@ -83,15 +83,16 @@ def _ascend(means: Callable[[Array], tuple[Array, Array]], start: Array, counts:
         return float(np.sum(mean - counts - counts * np.log(mean / counts))) if mean.min() > 0 else np.inf
 
     coefficients, (mean, slopes) = start, means(start)
+    reached = nll(mean)
     for _ in range(_MOST_STEPS):
-        width, before = np.sqrt(mean), nll(mean)
+        width, before = np.sqrt(mean), reached
         step = np.linalg.lstsq(slopes / width[:, None], (counts - mean) / width)[0]
         for length in 0.5 ** np.arange(40):
             mean, slopes = means(coefficients + length * step)
-            if nll(mean) <= before:
+            if (reached := nll(mean)) <= before:
                 coefficients = coefficients + length * step
                 break
-        if not before - nll(mean) > 1e-6:
+        if not before - reached > _CLOSE * min(1.0, counts.sum()):
             break
     return coefficients
 
@@ -99,7 +100,7 @@ def _ascend(means: Callable[[Array], tuple[Array, Array]], start: Array, counts:
 def estimate(function: Function, low: Array, high: Array, counts: Array, others: Array | float = 0.0) -> Curve:
     """Return the function that, with `others` added, best describes the counts in the cells from `low` to `high`."""
     curve = Curve(function, float(low[0]), float(high[-1]), np.zeros(function.order + 1))
-    positions, weights = quadrature(low, high, _first_nodes(function, len(low)))
+    positions, weights = quadrature(low, high, _first_nodes(len(low)))
     terms, counts = curve.terms(positions), np.where(counts > 0, counts, _EMPTY / len(counts))
     integrated = np.einsum("kc,kct->ct", weights, terms)
 
@@ -118,7 +119,7 @@ def estimate(function: Function, low: Array, high: Array, counts: Array, others:
 
 def _modes(curve: Curve, low: Array, high: Array) -> Array:
     """Return the matrix that takes unit steps of the parameters to changes of the coefficients."""
-    positions, weights = quadrature(low, high, max(_first_nodes(curve.function, len(low)), 2))
+    positions, weights = quadrature(low, high, _first_nodes(len(low)))
     # One event spread over the range keeps the steps finite where the function all but vanishes.
     density = np.maximum(curve.at(positions), 0) + 1 / weights.sum()
     information = weights / density if is_linear(curve.function) else weights * density
@@ -128,7 +129,7 @@ def _modes(curve: Curve, low: Array, high: Array) -> Array:
 
 def _nodes_needed(curve: Curve, low: Array, high: Array) -> int:
     if is_linear(curve.function):
-        return _first_nodes(curve.function, len(low))
+        return curve.function.order // 2 + 1  # exact
     exact = curve.integrals(low, high)
     allowed = _ACCURACY * (exact + 1e-3)
     # A coarse spectrum gets two nodes in any case: fits with a signal, or to toys, find other slopes.
