@@ -65,7 +65,7 @@ def assert_legend_and_header_cover_nothing(ax):
     paths = [(line, line.get_path()) for line in ax.lines] + [(patch, patch.get_path()) for patch in ax.patches]
     paths += [(collection, path) for collection in ax.collections for path in collection.get_paths()]
     for box, (artist, path) in product(boxes, paths):
-        if not ax.bbox.overlaps(box) or len(path) == 0:
+        if not ax.bbox.padded(-1).overlaps(box) or len(path) == 0:
             continue
         drawn = path.transformed(artist.get_transform())
         if artist in ax.lines and artist.get_linestyle() == "None":

@@ -104,6 +104,7 @@ def _tables(limits: Limits) -> Iterator[str]:
     for start in range(0, len(rows), _ROWS_A_PAGE):
         caption = f"{escaped(limits.kind)}{subject}, for {source}{' (continued)' if start else ''}.{failed}"
         yield from (r"\begin{table}[p]" if len(rows) > _ROWS_A_PAGE else r"\begin{table}[htbp]", r"\centering\small")
+        yield r"\setlength{\tabcolsep}{3pt}\setlength{\belowcaptionskip}{6pt}"
         yield rf"\caption{{{caption}}}"
         yield from (rf"\begin{{tabular}}{{{'r' * len(heading)}}}", r"\hline", " & ".join(heading) + r" \\", r"\hline")
         yield from rows[start : start + _ROWS_A_PAGE]

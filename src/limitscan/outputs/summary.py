@@ -122,8 +122,9 @@ def _statement(exclusion: Exclusion) -> str:
     place = f" at {run.describe(exclusion.slice.fixed)}" if exclusion.slice.fixed else ""
     extents = {curve: _extent(exclusion, curve) for curve in ("observed", "expected") if curve in exclusion.margins}
     if len(exclusion.slice.points) == 1:
-        verdicts = {curve: "not excluded" if extent == "nowhere" else "excluded" for curve, extent in extents.items()}
-        return f"{subject}{place} is " + ", ".join(f"{verdict} ({curve})" for curve, verdict in verdicts.items())
+        verdicts = {"observed": "is {}excluded", "expected": "is {}expected to be excluded"}
+        said = (verdicts[curve].format("not " * (extent == "nowhere")) for curve, extent in extents.items())
+        return f"{subject}{place} {' and '.join(said)}"
     if "observed" not in extents:
         return f"{subject}{place} is expected to be excluded {extents.get('expected', 'nowhere')}"
     expected = f"; expected {extents['expected']}" if "expected" in extents else ""

@@ -17,4 +17,4 @@ def earlier_results(run: Run, view: View) -> dict[str, np.ndarray]:
 def draw_earlier(ax: Axes, run: Run, view: View) -> None:
     for index, (label, (x, y)) in enumerate(earlier_results(run, view).items()):
         dashes = (0, (1, 1.2, *(4, 1.2) * index))
-        ax.plot(x, y, label=typeset(label), color="#666666", ls=dashes, lw=2, marker="*" if len(x) == 1 else "")
+        ax.plot(x, y, label=typeset(label), color="#008b9b", ls=dashes, lw=2, marker="*" if len(x) == 1 else "")

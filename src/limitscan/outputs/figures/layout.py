@@ -45,10 +45,16 @@ def lock_range(ax: Axes) -> None:
     ax.set_gid("locked")
 
 
+def end_ticks_at_one(ax: Axes) -> None:
+    """Keep labels out of the room that the legend takes above a logarithmic axis of probabilities."""
+    ax.set_yticks(10.0 ** np.arange(np.ceil(np.log10(ax.get_ylim()[0])), 1))
+
+
 def label_log_ticks(axis: Axis) -> None:
     """Label a short logarithmic axis 0.2, 0.5, 1, 2, where powers of ten would be too few."""
     low, high = sorted(axis.get_view_interval())
-    if axis.get_scale() == "log" and low >= 1e-3 and high <= 1e5 and 3 < high / low < 150:
+    is_free = isinstance(axis.get_major_locator(), LogLocator)
+    if is_free and low >= 1e-3 and high <= 1e5 and 3 < high / low < 500:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axis.set_minor_formatter(NullFormatter())

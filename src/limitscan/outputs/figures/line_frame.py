@@ -123,13 +123,13 @@ class LimitFrame(LineFrame):
         shown = np.concatenate([*values, *(y for _, y in earlier_results(self.run, self.view).values())])
         shown = shown[np.isfinite(shown) & (shown > 0)]
         nearest = []
-        for theory in self._theories(limits):
+        for theory in self.theory_values(limits):
             heights = theory[points][theory[points] > 0]
             if len(heights) and len(shown):
                 nearest += [min(heights.max(), shown.min()), max(heights.min(), shown.max())]
         self.set_y_range([shown, np.array(nearest)], floor=_LOWEST_CLS if limits.tests_only else 0)
 
-    def _theories(self, limits: Limits) -> list[np.ndarray]:
+    def theory_values(self, limits: Limits) -> list[np.ndarray]:
         if limits.tests_only:
             return [np.full(len(self.x), 1 - limits.cl)]
         return [self.shown(limits, prediction.mu) for prediction in limits.predictions.values()]
@@ -141,7 +141,7 @@ class LimitFrame(LineFrame):
                 self.band(points, low, high, label=label, color=colour, zorder=1 - sigma / 10)
 
     def theories(self, limits: Limits, points: np.ndarray) -> None:
-        for index, (name, values) in enumerate(zip(limits.predictions, self._theories(limits), strict=True)):
+        for index, (name, values) in enumerate(zip(limits.predictions, self.theory_values(limits), strict=True)):
             label = f"Excluded below {1 - limits.cl:.6g}" if limits.tests_only else theory_label(self.run, name)
             style = {"label": label, "color": THEORY_COLOURS[index % len(THEORY_COLOURS)]}
             if band := limits.predictions[name].band:

@@ -104,11 +104,20 @@ def _draw_line(members: list[Member], ax: Axes) -> None:
         frame.curve(points, values, **style | {"marker": ""})
         step = -(-len(points) // 12)
         frame.marks(points[index % step :: step], values, **style)
-    for part in dict.fromkeys(member.slice for member in members):
-        frame.theories(first, part.points)
+    for points in _theory_lines(frame, members):
+        frame.theories(first, points)
     draw_earlier(ax, line.run, line.view)
     failed = [points[member.limits.failed[points]] for member, points in own.items()]
     frame.flag(np.concatenate(failed), "Failed", "x", "#b2182b")
+
+
+def _theory_lines(frame: LimitFrame, members: list[Member]) -> list[np.ndarray]:
+    """Return the points of each slice, or one line through them all where the theories depend on x alone."""
+    lines = [part.points for part in dict.fromkeys(member.slice for member in members)]
+    points = np.concatenate(lines)
+    table = np.nan_to_num(np.column_stack([frame.x, *frame.theory_values(members[0].limits)])[points])
+    _, first, same_x = np.unique(table[:, 0], return_index=True, return_inverse=True)
+    return [points[first]] if np.allclose(table, table[first][same_x], rtol=1e-9, atol=0) else lines
 
 
 def _draw_plane(findings: Findings, members: list[Member], ax: Axes) -> None:

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from limitscan.outputs.figures.labels import band_labels
+from limitscan.outputs.figures.layout import end_ticks_at_one
 from limitscan.outputs.figures.per_point import column, point_plots
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.figures.style import COLOURS, INNER_BAND, OUTER_BAND, THEORY_COLOURS
@@ -41,5 +42,4 @@ def _draw(limits: Limits, point: int, rows: pd.DataFrame, ax: Axes) -> None:
     right = min(mu[-1], 1.3 * ends.max()) if np.isfinite(ends).all() and ends.max() > mu[0] else mu[-1]
     ax.set(xlabel=r"Signal strength $\mu$", ylabel="$p$-value", yscale="log", ylim=(alpha / 30, 1.15))
     ax.set_xlim(mu[0], right)
-    ticks = 10.0 ** np.arange(np.ceil(np.log10(alpha / 30)), 1)
-    ax.set_yticks(ticks)  # none in the room that the legend takes, above 1
+    end_ticks_at_one(ax)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from limitscan.outputs.figures.layout import end_ticks_at_one
 from limitscan.outputs.figures.per_point import column, point_plots, steps
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.figures.style import COLOURS
@@ -46,4 +47,7 @@ def _draw(limits: Limits, point: int, rows: pd.DataFrame, ax: Axes) -> None:
         ax.plot([observed] * 2, [bottom, np.nanmax(both)], label="Observed", color="black", lw=2)
     left, right = np.fmin(low[0], observed), np.fmax(high[-1], observed)
     ax.set(xlabel=_STATISTICS.get(limits.settings.get("statistic"), "$q$"), ylabel="Probability per bin", yscale="log")
-    ax.set(xlim=(left - 0.02 * (right - left), right + 0.02 * (right - left)), ylim=(bottom, 1.5 * np.nanmax(both)))
+    ax.set(
+        xlim=(left - 0.02 * (right - left), right + 0.02 * (right - left)), ylim=(bottom, max(1, 1.5 * np.nanmax(both)))
+    )
+    end_ticks_at_one(ax)
