@@ -8,7 +8,7 @@ KINDS = ("plain", "control region", "large control region")
 
 
 def random_search(seed):
-    """Return a model with 1 to 50 bins, 0.01 to 1,000 background events a bin and 0 to 50% systematics, and its kind."""
+    """Return a model (1 to 50 bins, 0.01 to 1,000 background events a bin, 0 to 50% systematics) and its kind."""
     rng = np.random.default_rng(seed)
     kind = KINDS[seed % 3]
     bins = int(np.exp(rng.uniform(0, np.log(51))))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammainc, gammaincc, gammaln, ndtr, xlogy
 
 from limitscan.calculators.statistics import Numbers
-from limitscan.model.spec import Array
+from limitscan.model.spec import Array, Mask
 
 _MOST_OUTCOMES = 400
 
@@ -57,7 +57,7 @@ def log_tail(count: Numbers, mean: Numbers, *, side: int, mid_p: bool) -> Array:
     return np.logaddexp(tail(count, mean), beyond) - np.log(2)
 
 
-def bisect(is_below: Callable[[Array], Array], low: Numbers, high: Numbers, *, steps: int = 44) -> Array:
+def bisect(is_below: Callable[[Array], Mask], low: Numbers, high: Numbers, *, steps: int = 44) -> Array:
     """Return, element by element, the point between `low` and `high` where `is_below` turns false."""
     position, width = np.add(low, high) / 2, np.subtract(high, low) / 2
     for _ in range(steps):

@@ -7,7 +7,7 @@ import numpy as np
 
 from limitscan.calculators.statistics import RATIOS, Statistic
 from limitscan.fitting.profile import Profile
-from limitscan.model.spec import Array
+from limitscan.model.spec import Array, Integers
 
 _STEP = 1e-5  # relative, for slopes by finite differences
 _LOWER = 1e-3  # a fit at a node that is this far below the free fit shows a second minimum
@@ -41,7 +41,7 @@ def fit_curves(guide: Profile, data: Array, name: Statistic, nodes: Array, toler
         nll = np.array([likelihood.nll(data, likelihood.nominal(s)) for s in (0.0, *nodes, *nudged(nodes))]).T
         return Curves(np.zeros(count), np.zeros(count), with_slopes(nodes, *np.hsplit(nll[:, 1:] - nll[:, :1], 2)))
 
-    def fit(which: Array | slice, near: float, low: float, high: float) -> tuple[Array, Array, Array]:
+    def fit(which: Integers | slice, near: float, low: float, high: float) -> tuple[Array, Array, Array]:
         """Fit some data sets, each starting as far from the guide's fit as it ended the last time."""
         led = fitter.fit(guide.data, guide.at(near).x, near, near)
         x = led.x + offsets[which]

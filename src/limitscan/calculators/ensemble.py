@@ -8,7 +8,7 @@ import numpy as np
 
 from limitscan.calculators.statistics import Ordering, Statistic, statistic_value
 from limitscan.fitting.profile import hermite_weights
-from limitscan.model.spec import Array
+from limitscan.model.spec import Array, Integers
 
 GROUPS = 32  # outcome i belongs to group i % GROUPS; errors come from the spread between the groups
 TIE = 1e-4  # statistics this close are equal: fits are not exact
@@ -49,7 +49,7 @@ def spread(by_half: Array) -> float:
     return float(np.sqrt(np.mean((by_half[1:] - by_half[0]) ** 2)))
 
 
-def quantile_outcomes(values: Array, weights: Array, probabilities: Sequence[float] | Array) -> Array:
+def quantile_outcomes(values: Array, weights: Array, probabilities: Sequence[float] | Array) -> Integers:
     """Return the outcomes at which the cumulative weight, in order of `values`, reaches each probability."""
     order = np.argsort(values, kind="stable")
     cumulative = np.cumsum(weights[order])

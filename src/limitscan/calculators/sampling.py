@@ -5,7 +5,7 @@ from scipy.special import kl_div
 
 from limitscan.model import arrays
 from limitscan.model.likelihood import Likelihood
-from limitscan.model.spec import Array
+from limitscan.model.spec import Array, Mask
 
 _LEAST_MEAN = 1e-30  # keeps log probabilities finite
 _MOST_REDRAWS = 50
@@ -56,7 +56,7 @@ class Sampling:
         return -counts - np.einsum("ij,ij->i", pulls, pulls) / 2
 
 
-def constrained(likelihood: Likelihood) -> Array:
+def constrained(likelihood: Likelihood) -> Mask:
     """Return which parameters have a constraint."""
     return likelihood.parameters.constraint != arrays.UNCONSTRAINED
 

@@ -10,7 +10,7 @@ from scipy.special import xlogy
 
 from limitscan.calculators.count import at_most, bisect
 from limitscan.calculators.statistics import Numbers
-from limitscan.model.spec import Array
+from limitscan.model.spec import Array, Mask
 
 _SEARCHED = 8  # runs on either side of the last accepted one that bisection finds
 
@@ -34,7 +34,7 @@ def _longest_runs(count: Array, background: float, cl: float, side: int) -> Arra
     """Return, for each count, the far ends of the runs around the longest accepted one, along a new last axis."""
     reach = count if side < 0 else np.maximum(background - count, 0) + 12 * np.sqrt(np.maximum(count, background)) + 60
 
-    def is_accepted(length: Array) -> Array:
+    def is_accepted(length: Array) -> Mask:
         other = count + side * np.maximum(np.round(length), 1)
         return _run(count, other, _tie(count, other, background)) < cl
 
@@ -87,7 +87,7 @@ def tails(count: Array, mean: Array, background: float) -> Array:
     side = np.where(mean > count, 1.0, -1.0)
     reach = np.where(side > 0, 3 * mean + 10, count + 0.5)
 
-    def outranks(length: Array) -> Array:
+    def outranks(length: Array) -> Mask:
         return side * (mean - _tie(count, count + side * np.ceil(length), background)) > 0
 
     length = np.round(bisect(outranks, 0.0, reach, steps=int(np.log2(reach.max() + 1)) + 4))

@@ -9,13 +9,17 @@ from limitscan.calculators.ensemble import Ensemble, Outcomes, quantile_outcomes
 from limitscan.calculators.statistics import Ordering
 from limitscan.methods.ends import PValues
 from limitscan.methods.results import Columns
-from limitscan.model.spec import Array
+from limitscan.model.spec import Array, Integers
 
 _BINS, _CURVE_POINTS = 40, 25
 
 
 def p_values(
-    ensemble: Ensemble, ordering: Ordering, observed: Outcomes | None, typical: Sequence[int] | Array, strengths: Array
+    ensemble: Ensemble,
+    ordering: Ordering,
+    observed: Outcomes | None,
+    typical: Sequence[int] | Integers,
+    strengths: Array,
 ) -> PValues:
     """Return the p-values of the data and of the `typical` outcomes."""
 
@@ -57,7 +61,7 @@ def tables(
     ensemble: Ensemble,
     ordering: Ordering,
     observed: Outcomes | None,
-    typical: Array,
+    typical: Integers,
     upper_ends: Array,
     upper: float | None,
     mu_power: int,

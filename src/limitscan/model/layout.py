@@ -19,7 +19,7 @@ _CODE4 = np.linalg.inv(
     [
         factor * side ** (_POWERS - order)
         for side in (1.0, -1.0)
-        for order, factor in enumerate((1.0, _POWERS, _POWERS * (_POWERS - 1)))
+        for order, factor in enumerate((_POWERS**0, _POWERS, _POWERS * (_POWERS - 1)))
     ]
 )
 

@@ -20,6 +20,8 @@ from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
 
 Array: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+Integers: TypeAlias = NDArray[np.intp]
 
 # Reserved names, for `Sample.scales` and formulas. They have no entry in `Model.parameters`.
 MU = "<mu>"
