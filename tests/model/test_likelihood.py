@@ -1,3 +1,4 @@
+import numba
 import numpy as np
 import pytest
 from made_up import count, with_every_term
@@ -51,3 +52,10 @@ def test_packing_keeps_models_whole():
     digests = [digest(model) for model in unpack(pack(models))]
     assert digests == [digest(model) for model in models]
     assert digests[0] == digests[2] != digests[1]
+
+
+def test_every_model_has_the_same_array_types():
+    """Entry points are compiled once and do not check their arguments."""
+    models = [count(1, 2.0), count([1, 2], [1, 2], [1, 1], on_signal={"up": "+9%", "down": "-2%"}), with_every_term(0)]
+    likelihoods = [Likelihood(model) for model in (*models, *unpack(pack(models)))]
+    assert len({numba.typeof((each.layout, each.state, each.hessian)) for each in likelihoods}) == 1

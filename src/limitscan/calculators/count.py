@@ -86,7 +86,7 @@ def outcomes(mean: float) -> tuple[Array, Array]:
 def classical_end(count: Numbers, background: float, *, alpha: float, side: int, mid_p: bool = False) -> Array:
     """Return the upper (`side` = 1) or lower (-1) end of Neyman's one-sided interval, or 0 where it would be less."""
 
-    def is_below(mean: Array) -> Array:
+    def is_below(mean: Array) -> Mask:
         return side * (log_tail(count, mean, side=-side, mid_p=mid_p) - np.log(alpha)) > 0
 
     mean = bisect(is_below, 0.0, np.add(count, (np.sqrt(count) + 2) * (2 - np.log(alpha))))

@@ -8,7 +8,7 @@ import numpy as np
 
 from limitscan.calculators.statistics import Ordering, Statistic, statistic_value
 from limitscan.fitting.profile import hermite_weights
-from limitscan.model.spec import Array, Integers
+from limitscan.model.spec import Array, Integers, Mask
 
 GROUPS = 32  # outcome i belongs to group i % GROUPS; errors come from the spread between the groups
 TIE = 1e-4  # statistics this close are equal: fits are not exact
@@ -119,7 +119,7 @@ class Ensemble:
         """Return the probabilities of at least `q` with and without signal, by half sample and strength."""
         sums = np.empty((2, len(strengths), GROUPS))
         for part, statistics, weights in self.blocks(strengths):
-            beyond = statistics >= q[part, None] - TIE
+            beyond: Mask | Array = statistics >= q[part, None] - TIE
             if self._mid_p:
                 beyond = beyond / 2 + (statistics > q[part, None] + TIE) / 2
             for total, weight in zip(sums, (weights, self.background), strict=True):

@@ -1,5 +1,6 @@
 """Fits of one likelihood, to one data set with care or to many at speed."""
 
+from math import isfinite
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from limitscan.errors import FitError
 from limitscan.fitting.kernels.factor import new_factor
 from limitscan.fitting.kernels.newton import Workspace, minimise
 from limitscan.fitting.kernels.search import new_search
-from limitscan.model.likelihood import Likelihood
+from limitscan.model.likelihood import Likelihood, as_rows
 from limitscan.model.spec import Array
 
 # How far above the minimum of -log L a fit may stop.
@@ -42,12 +43,12 @@ class Fitter:
     def fit(self, data: Array, start: Array, low: float, high: float) -> Fit:
         """Return the minimum below `start`, or failing that below the nominal values."""
         mu, factor = self.likelihood.mu_index, self._work.factor
-        x = np.array(start, ndmin=2)
+        x = as_rows(start)
         nll, slope = self._minimise(data[None], x, low, high)
-        if not np.isfinite(nll[0]):
+        if not isfinite(nll[0]):
             x[0] = self.likelihood.nominal(start[mu])
             nll, slope = self._minimise(data[None], x, low, high)
-        if not np.isfinite(nll[0]):
+        if not isfinite(nll[0]):
             where = f"at μ = {low**self.likelihood.mu_power:.6g}" if low == high else "with μ free"
             raise FitError(f"the fit {where} did not converge")
         curvature = float(factor.dense[mu, mu]) ** -2
@@ -74,5 +75,7 @@ class Fitter:
         mu = self.likelihood.mu_index
         self.search.low[mu], self.search.high[mu] = low, high
         nll, slope = np.empty(len(x)), np.empty(len(x))
-        minimise(self.likelihood.layout, self._work, data, x, tolerance, careful, nll, slope)
+        fitted = as_rows(x)
+        minimise(self.likelihood.layout, self._work, as_rows(data), fitted, float(tolerance), careful, nll, slope)
+        x[:] = fitted
         return nll, slope

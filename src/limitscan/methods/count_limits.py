@@ -31,7 +31,7 @@ def _in_events(
     possible, probabilities = poisson.outcomes(background)
     upper = unified.upper_end(np.concatenate([counts, possible]), background, cl=cl)
     lower = unified.lower_end(counts[:1], background, cl=cl)
-    return lower[0], upper[0], upper[1 : len(counts)], upper[len(counts) :] @ probabilities
+    return lower[0], upper[0], upper[1 : len(counts)], float(upper[len(counts) :] @ probabilities)
 
 
 def p_values(count: Count, ordering: Ordering, n_sigmas: Sequence[float], mu: Array) -> PValues:

@@ -58,9 +58,10 @@ class _Basis:
         return list(map(self._index.__getitem__, names))
 
     def bent(self, linear: list[int], steepness: list[float]) -> list[int]:
-        for value in dict.fromkeys(steepness):
-            self.steepness.setdefault(value, (1 + len(self.steepness)) * self.n_dense)
-        return list(map(int.__add__, linear, map(self.steepness.__getitem__, steepness)))
+        offsets = self.steepness
+        for value in sorted(set(steepness) - offsets.keys()):
+            offsets[value] = (1 + len(offsets)) * self.n_dense
+        return [slot + offsets[value] for slot, value in zip(linear, steepness, strict=True)]
 
 
 def _flat(factors: Sequence[Factors | None], basis: _Basis) -> tuple[list[int], list[int], Array, Array]:

@@ -10,6 +10,11 @@ from limitscan.model.layout import lay_out
 from limitscan.model.spec import MU, Array, Model
 
 
+def as_rows(vectors: Array) -> Array:
+    """Return a copy of one or many vectors as the matrix that a kernel expects."""
+    return np.array(vectors, float, order="C", ndmin=2)
+
+
 class Likelihood:
     """The likelihood of a model, as a function of a data vector and a parameter vector (see `arrays`).
 
@@ -51,15 +56,15 @@ class Likelihood:
     def nll(self, data: Array, x: Array) -> Array:
         """Return -log L, up to a constant that depends on the data, for one or many data and parameter vectors."""
         shape = np.broadcast_shapes(data.shape[:-1], x.shape[:-1])
-        many = np.array(np.broadcast_to(x, (*shape, x.shape[-1])), order="C", ndmin=2)
+        many = as_rows(np.broadcast_to(x, (*shape, x.shape[-1])))
         nll = np.empty(len(many))
-        datasets = np.array(data, order="C", ndmin=2)
+        datasets = as_rows(data)
         evaluate(self.layout, self.state, datasets, many, np.empty(x.shape[-1]), nll, np.empty((1, self.n_rows)))
         return nll.reshape(shape)
 
     def expected(self, x: Array) -> Array:
         """Return each row's expectation, for one or many parameter vectors."""
-        many = np.array(x, order="C", ndmin=2)
+        many = as_rows(x)
         nll, expected = np.empty(len(many)), np.empty((len(many), self.n_rows))
         evaluate(self.layout, self.state, self.observed[None], many, np.empty(x.shape[-1]), nll, expected)
         return expected if x.ndim == 2 else expected[0]
@@ -73,7 +78,7 @@ class Likelihood:
     def derivatives(self, data: Array, x: Array) -> tuple[Array, Array]:
         """Return the gradient and the full Hessian. Only the floating parameters' entries have a meaning."""
         gradient, n_dense = np.empty(len(x)), self.parameters.n_dense
-        differentiate(self.layout, self.state, data.copy(), x.copy(), gradient, self.hessian)
+        differentiate(self.layout, self.state, as_rows(data)[0], as_rows(x)[0], gradient, self.hessian)
         lower = np.zeros((len(x), len(x)))
         lower[:n_dense, :n_dense] = self.hessian.dense[:, :n_dense]
         lower[n_dense:, :n_dense] = self.hessian.coupling[:, :n_dense]

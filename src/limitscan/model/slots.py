@@ -1,6 +1,7 @@
 """Gives each parameter, constant and formula step of a model its place in the parameter vector."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from math import inf, sqrt
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ class Slot(NamedTuple):
     measured: float = 0.0
 
 
+@lru_cache(maxsize=4096)  # the points of a scan share most of their parameters
 def _slot(name: str, parameter: Parameter) -> Slot:
     init, low, high = parameter.init, parameter.low, parameter.high
     if parameter.fixed or low == high:

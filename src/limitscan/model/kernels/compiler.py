@@ -60,10 +60,23 @@ def merged(function: Function) -> Function:
 
 
 def entry_point(function: Function) -> Function:
-    """Compile a function that Python calls, and keep its machine code in `cache_folder`."""
+    """Compile a function that Python calls, and keep its machine code in `cache_folder`.
+
+    It has one signature, that of its first call, and later calls are NOT checked against it: every array must be
+    contiguous and of the same type. Checking a hundred arrays would take as long as a small fit.
+    """
     others = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(cache_folder())
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        dispatcher = numba.njit(cache=True, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = others
+    compiled = dispatcher
+
+    def call(*arguments: Any) -> None:
+        nonlocal compiled
+        compiled(*arguments)
+        if compiled is dispatcher and not numba.config.DISABLE_JIT:
+            compiled = dispatcher.get_overload(dispatcher.signatures[0])
+
+    return cast(Function, call)
