@@ -121,7 +121,7 @@ class DiagnosticsSettings(MethodSettings):
     mu_min: Annotated[float, Field(le=0, allow_inf_nan=False)] | None = None
     refit: Annotated[int, Field(ge=0)] | None = None
     calculator: Literal["auto", "asymptotic", "toys"] = "auto"
-    toys: Annotated[int, Field(ge=20, le=100_000)] = 200
+    toys: Annotated[int, Field(ge=20, le=100_000)] | None = None
 
     @field_validator("at", mode="before")
     @classmethod

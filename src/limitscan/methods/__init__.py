@@ -22,7 +22,9 @@ METHODS = {
     "cls": Method("limits"),
     "fc": Method("limits"),
     "classical": Method("limits"),
-    "diagnostics": Method("diagnostics", columns=dict.fromkeys(("mu_hat", "mu_hat_low", "mu_hat_high"), float)),
+    "diagnostics": Method(
+        "diagnostics", columns=dict.fromkeys(("mu_hat", "mu_hat_error", "mu_hat_low", "mu_hat_high"), float)
+    ),
 }
 
 

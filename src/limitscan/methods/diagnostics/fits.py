@@ -102,12 +102,15 @@ class Estimate:
     def end(self, side: int, sigmas: float) -> float:
         """Return the strength on one side at which -2 log L has risen by sigmas^2; NaN if a fit fails."""
         room, height = self.fit.strength - self.low if side < 0 else inf, self._heights[side]
+        distance, rejected = min(sigmas * self._scale, room), inf
         try:
-            if room == 0 or (room < inf and height.at(room).height < sigmas):
-                return self.low
-            return self.fit.strength + side * height.crossing(
-                sigmas, min(sigmas * self._scale, room / 2), rejected=room
-            )
+            if room < inf:  # step towards the bound, so that the crossing is the nearest one
+                while distance < room and height.at(distance).height < sigmas:
+                    distance = min(1.5 * distance, room)
+                if room == 0 or height.at(distance).height < sigmas:
+                    return self.low
+                distance, rejected = 0.9 * distance, distance
+            return self.fit.strength + side * height.crossing(sigmas, distance, rejected=rejected)
         except FitError:
             return nan
 

@@ -14,7 +14,7 @@ from limitscan.config.methods import DiagnosticsSettings
 from limitscan.methods.diagnostics.binning import Binning
 from limitscan.methods.diagnostics.fits import Estimate, Fits
 from limitscan.methods.diagnostics.table import rows, stacked
-from limitscan.methods.diagnostics.toys import CHUNK, FittedToys
+from limitscan.methods.diagnostics.toys import CHUNK, FittedToys, toy_count
 from limitscan.methods.results import Columns
 from limitscan.model import arrays
 from limitscan.model.likelihood import Likelihood
@@ -110,9 +110,10 @@ def _toys(
         bounds=(estimate.low, estimate.high),
         measure=partial(deviances, likelihood, binning),
     )
-    count, most = settings.toys, MOST_TOYS * settings.toys
+    count = least = toy_count(likelihood, settings)
+    most = MOST_TOYS * least
     while True:
-        toys, failed = series.first(count, bank, forecast=count)
-        if count >= most or (toys >= deviance - _TIE).sum() >= settings.toys / 8:
+        toys, failed = series.first(count, bank)
+        if count >= most or (toys >= deviance - _TIE).sum() >= least / 8:
             return toys, failed
         count = min(count + max(count // 2, CHUNK), most)

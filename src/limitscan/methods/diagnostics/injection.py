@@ -10,7 +10,7 @@ from limitscan.config.methods import DiagnosticsSettings
 from limitscan.methods.diagnostics.fits import Fits
 from limitscan.methods.diagnostics.goodness import ENOUGH_EVENTS
 from limitscan.methods.diagnostics.table import rows, stacked
-from limitscan.methods.diagnostics.toys import FittedToys
+from limitscan.methods.diagnostics.toys import FittedToys, is_large, toy_count
 from limitscan.methods.results import Columns
 
 MULTIPLES = (0.0, 0.5, 1.0, 2.0)  # of the expected limit
@@ -27,7 +27,7 @@ def _recovered(fits: Fits, mu: float, settings: DiagnosticsSettings, bank: ToyBa
     likelihood, estimate = fits.likelihood, fits.injected(mu)
     low, high = estimate.mu_interval()
     quantiles, count, failed = np.full(3, np.nan), 0, 0
-    if settings.calculator != "asymptotic":
+    if settings.calculator == "toys" or (settings.calculator == "auto" and not is_large(likelihood)):
         # With few events a negative strength soon expects negative counts. A bound at 0 moves no quantile above it.
         is_counted = (likelihood.signal != 0) & (likelihood.rows.sigma == 0)
         lowest = estimate.low if (likelihood.background[is_counted] >= ENOUGH_EVENTS).all() else 0.0
@@ -40,7 +40,7 @@ def _recovered(fits: Fits, mu: float, settings: DiagnosticsSettings, bank: ToyBa
             bounds=(lowest, inf),
             measure=lambda _, x: x[:, likelihood.mu_index] ** likelihood.mu_power,
         )
-        fitted, failed = series.first(count := settings.toys, bank, forecast=count)
+        fitted, failed = series.first(count := toy_count(likelihood, settings), bank)
         quantiles = np.quantile(fitted, ndtr([-1, 0, 1]))
     return rows(
         injected=mu,

@@ -11,14 +11,24 @@ from limitscan.calculators.sampling import Sampling
 from limitscan.config.methods import DiagnosticsSettings
 from limitscan.errors import FitError
 from limitscan.fitting.fitter import Fitter
-from limitscan.fitting.profile import Profile
 from limitscan.model.codec import digest
+from limitscan.model.likelihood import Likelihood
 from limitscan.model.spec import Array
 
 CHUNK = 50
 _VERSION = 1  # part of every chunk's key: raise it when chunks change
 _MOST_FAILED = 0.02
 _TOLERANCE, _DISCRETE_TOLERANCE = 1e-4, 1e-9  # equal outcomes must tie
+_LARGE = 1000  # nuisance parameters
+
+
+def is_large(likelihood: Likelihood) -> bool:
+    """Say whether toys would cost far more than everything else."""
+    return len(likelihood.nuisances) > _LARGE
+
+
+def toy_count(likelihood: Likelihood, settings: DiagnosticsSettings) -> int:
+    return settings.toys or (CHUNK if is_large(likelihood) else 4 * CHUNK)
 
 
 class FittedToys:
@@ -44,10 +54,10 @@ class FittedToys:
         inputs = (_VERSION, digest(fitter.likelihood.model), name, settings.seed, settings.mu_min, settings.expected)
         self._key = sha256(repr(inputs).encode()).hexdigest()
 
-    def first(self, count: int, bank: ToyBank, *, forecast: int) -> tuple[Array, int]:
+    def first(self, count: int, bank: ToyBank) -> tuple[Array, int]:
         """Return the numbers of the first `count` toys but for those whose fit failed, and how many those are."""
-        chunks = bank.chunks(self._key, self._chunk, -(-count // CHUNK), forecast=-(-forecast // CHUNK))
-        numbers = np.vstack(chunks)[:count, 0]
+        n_chunks = -(-count // CHUNK)
+        numbers = np.vstack(bank.chunks(self._key, self._chunk, n_chunks, forecast=n_chunks))[:count, 0]
         failed = int(np.isnan(numbers).sum())
         if failed > max(_MOST_FAILED * count, 2):
             raise FitError(f"{failed} of {count} toys could not be fitted")
@@ -57,9 +67,18 @@ class FittedToys:
         rng = np.random.default_rng([int(self._key, 16), index])
         data = self._sampling.draw(rng, np.nan_to_num(self._means), CHUNK)
         data[:, np.isnan(self._means)] = np.nan
-        x = np.tile(self._fitter.fit(self._means, self._x, *self._bounds).x, (CHUNK, 1))
         tolerance = _DISCRETE_TOLERANCE if self._sampling.is_discrete else _TOLERANCE
-        nll, _ = self._fitter.fit_many(data, x, *self._bounds, tolerance)
-        if self._fitter.likelihood.mu_power != 1 and self._bounds[1] == inf:  # interference: several minima
-            x = np.array([Profile(self._fitter, toy, self._x).best.x for toy in data])
-        return np.where(np.isfinite(nll), self._measure(data, x), np.nan)[:, None]
+        lowest, best = np.full(CHUNK, np.inf), np.tile(self._x, (CHUNK, 1))
+        for start in self._starts():
+            x = np.tile(self._fitter.fit(self._means, *start).x, (CHUNK, 1))
+            nll, _ = self._fitter.fit_many(data, x, *self._bounds, tolerance)
+            is_lower = nll < lowest - _TOLERANCE
+            lowest[is_lower], best[is_lower] = nll[is_lower], x[is_lower]
+        return np.where(lowest < inf, self._measure(data, best), np.nan)[:, None]
+
+    def _starts(self) -> list[tuple[Array, float, float]]:
+        """Return the fits of the means that toys start from. With interference, each may lead to another minimum."""
+        likelihood, starts = self._fitter.likelihood, [(self._x, *self._bounds)]
+        if likelihood.mu_power != 1 and self._bounds[1] == inf:
+            starts += [(self._x, strength, strength) for strength in likelihood.scan_grid()[::8].tolist()]
+        return starts

@@ -1,5 +1,6 @@
 """The diagnostics of one point and combination, and the words that its figures share."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -16,6 +17,7 @@ from limitscan.outputs.text import number
 
 MOST_RESULTS_DRAWN = 8  # each has about ten figures; the tables hold them all
 _LONGEST_NAME = 44
+_LONG_WORD = re.compile(r"[\w…]{34,}")
 
 
 class Diagnosed:
@@ -46,7 +48,7 @@ class Diagnosed:
         """Return the label of a parameter, a process or a channel. A long name loses its middle."""
         if name in self.run.settings.labels or len(name) <= _LONGEST_NAME:
             return r"$\mu$" if name == "μ" else label_of(self.run, name)
-        return literal(f"{name[: _LONGEST_NAME // 2]}…{name[1 - _LONGEST_NAME // 2 :]}")
+        return literal(_shortened(name, _LONGEST_NAME))
 
     def plot(
         self,
@@ -64,14 +66,19 @@ class Diagnosed:
         place = [f"{axis}_{number(value, digits=6)}" for axis, value in coordinates.items()]
         own_label = [] if method == "diagnostics" else [method]
         where = [label_of(run, combination) if several else "", coordinates_label(run, coordinates)]
+        heading = "\n".join(filter(None, [", ".join(filter(None, where)), title]))
         source = [f"Combination {combination}", f"method {method}", run.describe(coordinates)]
         return Plot(
             name="_".join([name, *place, *([combination] if several else []), *own_label]),
             caption=f"{caption}. {', '.join(filter(None, source))}.",
-            title="\n".join(filter(None, [", ".join(filter(None, where)), title])),
+            title=_LONG_WORD.sub(lambda word: _shortened(word[0], 30), heading),
             draw=partial(draw, self, *arguments),
             size=size,
         )
+
+
+def _shortened(name: str, length: int) -> str:
+    return f"{name[: length // 2]}…{name[1 - length // 2 :]}"
 
 
 def drawn_results(run: Run) -> list[Diagnosed]:

@@ -20,9 +20,9 @@ _SIDES = (("up", "+", "#0b4f8a"), ("down", "−", "#f2a65a"))  # far apart in li
 def plots(result: Diagnosed) -> Iterator[Plot]:
     pulls = result.fits("pulls")
     for fit, rows in result.fits("impacts").items():
-        if fit == "best" and pd.isna(result.row["mu_hat_error"]):
-            continue  # μ is at its bound, and stays there
-        error = result.row["asimov_mu_error"]
+        error = result.row["mu_hat_error" if fit == "best" else "asimov_mu_error"]
+        if pd.isna(error) or error == np.inf:
+            continue  # μ is at its bound, or nothing measures it
         expected = rf"Expected, $\hat{{\mu}}$ = {with_errors(result.row['asimov_mu'], error, error)}"
         shown = rows.head(_SHOWN)
         yield result.plot(

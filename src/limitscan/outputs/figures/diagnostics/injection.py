@@ -38,4 +38,5 @@ def _draw(result: Diagnosed, rows: pd.DataFrame, ax: Axes) -> None:
     ax.plot(ends, ends, color="0.45", lw=1, ls="--", zorder=1, label="Fitted = injected")
     margin = 0.05 * (top - bottom)
     ax.set(xlabel=f"Injected {label}", ylabel=f"Fitted {label}", xlim=ends)
+    ax.locator_params(nbins=6)
     ax.set_ylim((bottom - margin) / unit, (top + margin) / unit)

@@ -39,6 +39,7 @@ def _draw(result: Diagnosed, curves: dict[str, pd.DataFrame], ax: Axes) -> None:
         ax.axhline(sigma**2, color="0.5", lw=0.7, ls=":", zorder=1)
         ax.text(0.975, sigma**2, f"{sigma}σ", transform=ax.get_yaxis_transform(), color="0.35", ha="right", va="bottom")
     ax.set(xlabel=label, ylabel=r"$-2\,\Delta\,\ln\,L$", ylim=(0, _TOP), xlim=(left, right + 0.06 * (right - left)))
+    ax.locator_params(axis="x", nbins=6)
 
 
 def _below_top(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """Pulls and constraints of the nuisance parameters."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,7 +13,7 @@ from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.figures.style import COLOURS, INNER_BAND, OUTER_BAND
 
 _PAGE = 36
-_MOST_PAGES = 4  # of global parameters. Per-bin ones get one page
+_MOST_PAGES = 5  # of global parameters. Per-bin ones get one page
 _LOOKS = {"background": (COLOURS[0], "s", "white"), "best": ("black", "o", "black"), "asimov": ("black", "o", "black")}
 
 
@@ -28,18 +29,22 @@ def plots(result: Diagnosed) -> Iterator[Plot]:
         "notable", ascending=False, kind="stable"
     )
     rows = rows[~rows.index.duplicated()]
-    order = {name: place for place, name in enumerate(next(iter(fits.values())).index)}
     for per_bin, stem, most in ((False, "pulls", _MOST_PAGES * _PAGE), (True, "per_bin_pulls", _PAGE)):
         own = rows[rows["per_bin"] == per_bin]
         is_free = own["pull"].isna().to_dict()
-        names = sorted(own.index[:most], key=lambda name: (is_free[name], order[name] if per_bin else name.casefold()))
+        names = sorted(own.index[:most], key=lambda name: (is_free[name], _in_natural_order(name)))
         pages = np.array_split(np.array(names, object), -(-len(names) // _PAGE)) if names else []
-        part = f"The {most} most pulled or constrained of {len(own):,}" if len(own) > most else ""
+        part = f"Most pulled or constrained: {most} of {len(own):,}" if len(own) > most else ""
         caption = f"Pulls of the {'per-bin' if per_bin else 'nuisance'} parameters; a bar below ±1 is a constraint"
         for index, page in enumerate(pages, 1):
             name = f"{stem}_{index}" if len(pages) > 1 else stem
             size = (5.2, 0.24 * len(page) + 1.7)
             yield result.plot(name, caption, _draw, fits, list(page), title=part, size=size)
+
+
+def _in_natural_order(name: str) -> str:
+    """Return a key that puts bin 2 before bin 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(9), name.casefold())
 
 
 def _draw(result: Diagnosed, fits: dict[str, pd.DataFrame], names: list[str], ax: Axes) -> None:

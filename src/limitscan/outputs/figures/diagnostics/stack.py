@@ -45,8 +45,9 @@ def draw_stack(result: Diagnosed, stack: Stack, ax: Axes) -> None:
     tops = (
         np.cumsum([layer.to_numpy() for *_, layer in stack.layers[::-1]], axis=0)[::-1] / widths if stack.layers else []
     )
+    # The space keeps a name that starts with an underscore in the legend.
     for (label, colour, layer), top in zip(stack.layers, tops, strict=True):
-        _fill(ax, edges, np.array([top - layer.to_numpy() / widths, top]), color=colour, label=label, lw=0)
+        _fill(ax, edges, np.array([top - layer.to_numpy() / widths, top]), color=colour, label=f" {label}", lw=0)
     ax.plot(*_outline(edges, total / widths), color="black", lw=0.7)
     if error.any():
         _fill(ax, edges, band / widths, label="Uncertainty", **_BAND)
@@ -111,8 +112,10 @@ def _name_bins(result: Diagnosed, bins: pd.DataFrame, ax: Axes, lower: Axes) -> 
         lower.set_xlabel("Bin")
         return
     labels = [
-        result.name_label(channel) + (f", bin {number:.0f}" if sizes[channel] > 1 else "")
-        for channel, number in zip(bins["channel"], bins["bin"], strict=True)
+        result.name_label(channel)
+        + (f", bin {number:.0f}" if sizes[channel] > 1 else "")
+        + " (blinded)" * pd.isna(observed)
+        for channel, number, observed in zip(bins["channel"], bins["bin"], bins["observed"], strict=True)
     ]
     lower.set_xticks(np.arange(len(bins)) + 1, labels, fontsize=10.5, rotation=45, ha="right", rotation_mode="anchor")
     for panel in (ax, lower):
@@ -126,7 +129,7 @@ def _set_range(ax: Axes, main: np.ndarray, everything: np.ndarray, is_counted: b
     positive, finite = main[main > 0], everything[np.isfinite(everything)]
     if is_counted and len(positive) and max(positive.max(), finite.max() / 3) > 25 * positive.min():
         top = min(finite.max(), 1e3 * positive.max())
-        ax.set(yscale="log", ylim=(max(positive.min(), 1e-8 * top) / 8, 1.5 * top))
+        ax.set(yscale="log", ylim=(max(positive.min(), 1e-8 * top) / 15, 1.5 * top))
         return
     bottom, top = min(0.0, 0.0 if is_counted else 1.05 * finite.min()), max(finite.max(), 0.0)
     ax.set_ylim(bottom, top + 0.05 * (top - bottom) or 1.0)

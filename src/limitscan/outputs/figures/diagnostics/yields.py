@@ -1,6 +1,7 @@
 """Which channels share a figure of yields, and which processes it names."""
 
 from collections.abc import Iterator
+from math import inf, log10
 
 import pandas as pd
 
@@ -21,7 +22,8 @@ def plots(result: Diagnosed) -> Iterator[Plot]:
     if not totals:
         return
     before = processes["prefit"]
-    signal, backgrounds = before[before["is_signal"]], before[~before["is_signal"]]
+    both = pd.concat([before, processes.get("background")])
+    signal, backgrounds = before[before["is_signal"]], both[~both["is_signal"]]
     order = _by_importance(backgrounds)
     panels = _panels(totals["prefit"])
     for index, channels in enumerate(panels[:MOST_PANELS], 1):
@@ -32,22 +34,32 @@ def plots(result: Diagnosed) -> Iterator[Plot]:
             own = _of(totals[fit], channels)
             line, line_label = None, ""
             if fit == "prefit":
-                line, line_label = _summed(_of(signal, channels), bins).to_numpy(), r"Signal, $\mu$ = 1"
+                factor, line_label = _signal_scale(result)
+                line = factor * _summed(_of(signal, channels), bins).to_numpy()
             elif not result.is_blind and result.row["mu_hat"] > 0:
                 line = _of(totals["best"], channels)["total"].to_numpy()
                 line_label = rf"Best fit, $\mu$ = {figure_number(result.row['mu_hat'], 2)}"
             layers = _layers(result, _of(processes.get(fit, before.iloc[:0]), channels), bins, colours)
             where = [result.name_label(channels[0])] if len(channels) == 1 else []
-            where += [result.fit_label(fit)] + ["blinded"] * bool(own["observed"].isna().all())
+            where.append(result.fit_label(fit) + ", blinded" * bool(own["observed"].isna().all()))
+            note = "; correlated measurements appear as independent combinations" * bool(own["sigma"].notna().any())
             yield result.plot(
                 f"{'prefit' if fit == 'prefit' else 'postfit'}_{name}",
                 f"Yields {'before the fit' if fit == 'prefit' else 'after the fit without signal'} in "
-                f"{', '.join(channels)}, with the uncertainty of their total",
+                f"{', '.join(channels)}, with the uncertainty of their total{note}",
                 draw_stack,
                 Stack(own, layers, line, line_label, line_is_total=fit != "prefit"),
-                title=", ".join(where),
+                title="\n".join(where),
                 size=(max(5.6, 0.26 * len(own)) if len(channels) > 1 else 5.6, 5.6),
             )
+
+
+def _signal_scale(result: Diagnosed) -> tuple[float, str]:
+    """Return the factor on the signal as drawn, and its label: 1, unless μ = 1 is far from the search's reach."""
+    power = round(log10(result.row["expected"])) if 0 < result.row["expected"] < inf else 0
+    if abs(power) <= 2:
+        return 1.0, r"Signal, $\mu$ = 1"
+    return 10.0**power, rf"Signal ($\mu$ = 1) $\times\,10^{{{power}}}$"
 
 
 def _of(rows: pd.DataFrame, channels: list[str]) -> pd.DataFrame:
