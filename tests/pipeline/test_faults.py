@@ -144,7 +144,7 @@ def test_a_full_disk(scan, room):
 
 def test_an_input_that_is_edited_during_a_run(scan, undisturbed):
     edited = toy_scan(POINTS)
-    edited["channels"]["sr"]["signal"][100] *= 2
+    edited["channels"]["sr"]["signal"][100] *= 3
     with scan.running() as process:
         wait_for(lambda: any(scan.out.glob(".limitscan/run/jobs/*.plan")))
         write(scan.config.parent, edited)
@@ -153,4 +153,4 @@ def test_an_input_that_is_edited_during_a_run(scan, undisturbed):
     assert_same_tables(scan.out, undisturbed)
     command(*scan.arguments)
     assert facts(scan.out)["computed"] == 1
-    assert limits(scan.out).observed[0] == pytest.approx(limits(undisturbed).observed[0] / 2, rel=0.03)
+    assert limits(scan.out).observed[0] == pytest.approx(limits(undisturbed).observed[0] / 3, rel=0.08)

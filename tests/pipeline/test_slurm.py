@@ -36,10 +36,10 @@ def jobs(out, form):
 def costly_point():
     """Return a config whose toys are slow to fit, and much longer than a job is meant to be."""
     config, chance = toy_scan(points=1, precision=0.05, cluster={"minutes_per_job": 0.002}), np.random.default_rng(1)
-    shifts = {f"shape{k}": chance.normal(0, 0.1, 20) for k in range(25)}
+    shifts = {f"shape{k}": chance.normal(0, 0.1, 60) for k in range(100)}
     shapes = {name: {"up": (5 + shift).tolist(), "down": (5 - shift).tolist()} for name, shift in shifts.items()}
-    background = {"yields": [5] * 20, "uncertainties": shapes}
-    config["channels"]["sr"] = {"observed": [5] * 20, "signal": [1] * 20, "backgrounds": {"b": background}}
+    background = {"yields": [5] * 60, "uncertainties": shapes}
+    config["channels"]["sr"] = {"observed": [5] * 60, "signal": [1] * 60, "backgrounds": {"b": background}}
     return config
 
 
