@@ -26,7 +26,7 @@ from limitscan.model.freeze import freeze
 from limitscan.model.spec import Model
 
 _STEEPNESS = 3.5  # about d log CLs / d log mu at the limit: it turns a precision on mu into one on CLs
-_FAR = 300.0  # this many times the scale of the sensitivity, CLs is too small for toys to add anything
+_FAR = 30.0  # this many times the scale of the sensitivity, CLs is too small for toys to add anything
 
 
 @dataclass(frozen=True, kw_only=True)
