@@ -11,13 +11,22 @@ from pathlib import Path
 import numpy as np
 import uproot
 
-SIMULATED_PER_EVENT = 20
-
 
 def write_card(
-    folder: Path, *, bins: int = 2000, channels: int = 4, processes: int = 10, systematics: int = 300, seed: int = 1
+    folder: Path,
+    *,
+    bins: int = 2000,
+    channels: int = 4,
+    processes: int = 10,
+    systematics: int = 300,
+    weight: float = 0.005,
+    seed: int = 1,
 ) -> Path:
-    """Write card.txt, shapes.root and scan.yaml. Half the systematics are shapes; each acts on 1 column in 5."""
+    """Write card.txt, shapes.root and scan.yaml. Half the systematics are shapes; each acts on 1 column in 5.
+
+    `weight` is that of a simulated event. Where `bins * weight` is in the hundreds, a fit gains by pulling the
+    normalisations several sigma, since autoMCStats' widths grow with them, and takes many more steps.
+    """
     random = np.random.default_rng(seed)
     x = (np.arange(bins // channels) + 0.5) / (bins // channels)
     columns = [(f"region{c}", f"process{p}", p) for c in range(channels) for p in range(processes)]
@@ -29,7 +38,7 @@ def write_card(
         for channel, process, number in columns:
             yields = _background(x, random) if number else 3 * np.exp(-0.5 * ((x - 0.6) / 0.05) ** 2) + 1e-3
             totals[channel] += yields if number else 0
-            histograms = {process: _histogram(yields, yields / SIMULATED_PER_EVENT)}
+            histograms = {process: _histogram(yields, yields * weight)}
             for name, kind in kinds.items():
                 acts = random.random() < 0.2
                 entries[name].append(
@@ -59,7 +68,7 @@ def write_card(
 
 
 def _background(x: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    return random.uniform(20, 200) * np.exp(-random.uniform(3, 9) * x)
+    return random.uniform(20, 200) * np.exp(-random.uniform(3, 6) * x - 6 * x**8)
 
 
 def _histogram(values: np.ndarray, variances: np.ndarray | None = None) -> object:
