@@ -15,6 +15,8 @@ from limitscan.errors import InputError
 from limitscan.model.likelihood import Likelihood
 from limitscan.outputs.histfactory import to_workspace
 
+SLOW_0L = pytest.param("atlas_0L", marks=pytest.mark.slow)
+
 
 def pyhf_cls(model, mu):
     workspace = pyhf.Workspace(json.loads(json.dumps(to_workspace(model), allow_nan=False)))
@@ -118,7 +120,7 @@ def test_blinded_data_are_not_exported(tmp_path):
         to_workspace(model_of(tmp_path, COUNTING, blind=["a"]))
 
 
-@pytest.mark.parametrize("analysis", ["atlas_1Lbb", "atlas_3L", "atlas_sbottom", "atlas_stau", "atlas_0L"])
+@pytest.mark.parametrize("analysis", ["atlas_1Lbb", "atlas_3L", "atlas_sbottom", "atlas_stau", SLOW_0L])
 def test_a_published_workspace_survives_the_round_trip(reference, tmp_path, analysis):
     scan = limitscan.load(reference / "histfactory" / analysis / "scan.yaml")
     model = scan.model_at(scan.points[len(scan.points) // 2])

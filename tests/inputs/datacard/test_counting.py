@@ -159,6 +159,7 @@ def test_a_card_as_people_type_it(tmp_path, text):
         ("4    25", "4", "line 9: 3 columns"),
         ("4    25", "4 2,5", "line 9: the rate of bkg in b is '2,5'.* decimal point"),
         ("4    25", "4 nan", "line 9: .* not a number"),
+        ("4    25", "4 1e200", "line 9: .* the limit is 1e.100"),
         ("4    25", "4 -1", "line 9: .* no `shapes` line"),
         ("4    25", "0 0", "line 9: no process contributes to bin b"),
         ("rate", "rates", "no `rate` line"),

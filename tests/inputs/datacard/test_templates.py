@@ -175,6 +175,7 @@ ROWS = [
     [
         [HEADER, *ROWS],
         [HEADER, *sorted(ROWS)],
+        [",".join(line.split(",")[::-1]) for line in [HEADER, *ROWS]],
         ["My shapes", "", *(line.replace(",", ";").replace(".", ",") for line in [HEADER.upper(), *ROWS])],
         [f",{HEADER}", *(f"{i},{row}" for i, row in enumerate(ROWS))],
     ],
@@ -207,6 +208,8 @@ def test_a_damaged_table_is_refused(tmp_path, rows, words):
     ("old", "new", "histograms", "words"),
     [
         ("$PROCESS ", "w:$PROCESS ", {}, "line 1: the shape w:.PROCESS needs a RooFit workspace.* TH1"),
+        ("shapes *", "shape *", {}, "line 1: write `shapes`"),
+        ("bin ", "* autoMCStats 0\nbin ", {}, "line 2: .* only below `rate`"),
         ("shapes.root", "other.root", {}, "line 1: there is no file .*other.root"),
         ("shapes.root", "shapes.pkl", {}, "line 1: .* CSV or parquet"),
         ("$PROCESS ", "$PROCESS$MASS ", {}, "line 1: .MASS has no value"),

@@ -13,6 +13,7 @@ from limitscan.model.spec import Formula, Parameter
 Effect: TypeAlias = float | tuple[float, float]
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_LARGEST = 1e100
 
 
 def is_number(word: str) -> bool:
@@ -42,6 +43,8 @@ class Line(NamedTuple):
         if not is_number(word):
             hint = " Write a decimal point, and spaces between columns." if "," in word else ""
             raise self.error(f"{what} is {word[:40]!r}, which is not a number.{hint}")
+        if abs(float(word)) > _LARGEST:
+            raise self.error(f"{what} is {word}, but the limit is {_LARGEST:g}.")
         return float(word)
 
     def bounds(self, words: list[str], start: float) -> tuple[float, float]:

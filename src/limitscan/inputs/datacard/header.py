@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from limitscan.errors import InputError
-from limitscan.inputs.datacard.card import Card, Column, Line, Shapes
+from limitscan.inputs.datacard.card import Card, Column, Line, Shapes, is_number
 
 Row: TypeAlias = tuple[Line, list[str]]
 
 _KEYWORDS = ("imax", "jmax", "kmax", "shapes", "bin", "observation", "process", "rate")
+_TELLING_TYPES = ("lnN", "lnU", "gmN", "gmM", "shapeN", "rateParam", "extArg", "autoMCStats")
 _INTEGER = re.compile(r"[-+]?\d{1,9}", re.ASCII)
 
 
@@ -24,6 +25,8 @@ def split_header(rows: Sequence[Row], file: str) -> tuple[dict[str, list[Row]], 
             continue
         header[keyword].append((line, words[1:]))
         if keyword == "rate":
+            for row in rows[:position]:
+                _refuse_stray(*row)
             return header, rows[position + 1 :]
     raise InputError(f"{file} has no `rate` line, so it is not a datacard. Its columns must be separated by spaces.")
 
@@ -35,8 +38,25 @@ def _is_title(rows: Sequence[Row], in_lower_case: set[str]) -> bool:
     if following[0].lower() in ("observation", "process") and len(following) == len(words):
         return False
     if keyword == "shapes":
-        return len(words) < 4 or not (words[3] == "FAKE" or "." in words[3].rstrip("."))
+        return not _names_a_file(words)
     return keyword in in_lower_case
+
+
+def _names_a_file(words: list[str]) -> bool:
+    return len(words) > 3 and (words[3] == "FAKE" or re.search(r"\.[a-z]+$", words[3]) is not None)
+
+
+def _refuse_stray(line: Line, words: list[str]) -> None:
+    """Refuse a line that was meant to count. Combine takes it for a title, and gives the limit of another model."""
+    if words[0].lower() == "shape" and _names_a_file(words):
+        raise line.error("write `shapes`, with an s, or start the line with # to leave it out.")
+    if (
+        words[0].lower() not in _KEYWORDS
+        and len(words) > 2
+        and words[1] in _TELLING_TYPES
+        and any(map(is_number, words[2:]))
+    ):
+        raise line.error(f"a {words[1]} line counts only below `rate`. Move it there, or start it with #.")
 
 
 def read_header(header: dict[str, list[Row]], file: str) -> Card:

@@ -14,6 +14,7 @@ from limitscan.inputs.sources import Sources
 from limitscan.inputs.tables import fold, read_table
 
 _DEFAULT_COLUMNS = "sum_w:sum_ww"
+_USUAL_LABELS = ("channel", "process", "systematic", "bin")
 Label = str | float
 
 
@@ -28,8 +29,10 @@ class ShapeTable:
         self._table = table = read_table(path, TableFile(table=path.name), sources)
         self._indices: dict[int, dict[tuple[Label, ...], list[int]]] = {}
         self._bins: dict[str, tuple[str, list[Label]]] = {}
-        # A data frame's own index is saved as a first column without a name.
-        self._first = int(not table.header[0])
+        # Labels go by position, unless the columns have the usual names. A data frame's own index has no name.
+        titled = [position for position, title in enumerate(table.header) if title]
+        named = [position for title in _USUAL_LABELS if (position := table.find(title)) is not None]
+        self._label_columns = named if len(named) == len(titled) - 2 == len(_USUAL_LABELS) else titled[:-2]
 
     def __contains__(self, name: str) -> bool:
         labels = self._labels(name)
@@ -40,9 +43,9 @@ class ShapeTable:
         table, labels = self._table, self._labels(name)
         index = self._index(len(labels))
         if labels not in index:
-            known = (":".join(table.rows[rows[0]][self._first :][: len(labels)]) for rows in index.values())
+            known = (":".join(map(str, key)) for key in index)
             raise InputError(f"{table.label} has no rows for {name}. {suggestion(':'.join(map(str, labels)), known)}")
-        by_bin = self._by_bin(name, index[labels], self._first + len(labels))
+        by_bin = self._by_bin(name, index[labels], self._label_columns[len(labels)])
         first_name, bins = self._bins.setdefault(channel, (name, list(by_bin)))
         if bins != list(by_bin):
             raise InputError(f"{table.label}: {name} has other bins than {first_name}. Give empty bins a row too.")
@@ -61,13 +64,13 @@ class ShapeTable:
 
     def _index(self, depth: int) -> dict[tuple[Label, ...], list[int]]:
         """Return the rows for each combination of the first `depth` labels."""
-        table, first = self._table, self._first
-        if len(table.header) < first + depth + 3:
+        table, columns = self._table, self._label_columns[:depth]
+        if len(self._label_columns) <= depth:
             raise InputError(f"{table.label} needs {depth} columns of labels, then the bin, then sum_w and sum_ww.")
         if depth not in self._indices:
             index = defaultdict(list)
             for row in range(len(table.rows)):
-                index[tuple(_label(table.cell(row, first + column)) for column in range(depth))].append(row)
+                index[tuple(_label(table.cell(row, column)) for column in columns)].append(row)
             self._check_spelling(list(index))
             self._indices[depth] = dict(index)
         return self._indices[depth]
