@@ -30,6 +30,15 @@ def statistic_value(name: Statistic, strength: Numbers, *, nll: Numbers, referen
     return np.maximum(q, 0) * (np.less if name == "lhc" else np.greater)(best, strength)
 
 
+def for_cls(name: Statistic, mu_power: int) -> Statistic:
+    """Return the statistic that CLs uses. With interference a larger mu is not more signal, so q-tilde has no side.
+
+    It would be 0 for every mu below the best fit, however badly that mu fits. The ratio to mu = 0 needs no side, and
+    gives the same limits as q-tilde wherever that is sound and events are many.
+    """
+    return "tevatron" if name == "lhc" and mu_power != 1 else name
+
+
 class Ordering(NamedTuple):
     """What makes a p-value: the statistic, and whether its tail is divided by the tail without signal, as in CLs."""
 

@@ -10,7 +10,7 @@ from limitscan.config.scan import Method
 from limitscan.errors import InputError
 from limitscan.inputs.grid import Grid, Point
 from limitscan.model.freeze import freeze, parameter_names, selected_by
-from limitscan.model.spec import Array, Channel, Model
+from limitscan.model.spec import MU, SQRT_MU, Array, Channel, Model
 
 
 def _total(channel: Channel, *, signal: bool) -> Array:
@@ -52,6 +52,21 @@ def _check_events(channel: Channel, at: str) -> None:
         )
 
 
+def _check_interference(channel: Channel, at: str) -> None:
+    """Refuse a yield that turns negative and then comes back: |amplitudes|² cannot, and no test is defined there."""
+    if any(sample.peak for sample in channel.samples):
+        return
+    signal, cross = (sum((s.yields for s in channel.samples if k in s.scales), 0.0) for k in (MU, SQRT_MU))
+    background = _total(channel, signal=False)
+    for row in np.flatnonzero((cross < 0) & (signal > 0) & (cross**2 > 4.004 * signal * background)):
+        place = f"bin {row + 1}" if channel.positions is None else f"at {channel.positions[row]:g}"
+        raise InputError(
+            f"channel {channel.name}, {place}{at}: interference makes the yield negative around μ = "
+            f"{(np.take(cross, row) / np.take(signal, row) / 2) ** 2:.3g}. It can be at most 2√(signal × background) "
+            "in size.\n  Check the three, or merge this bin with a neighbour."
+        )
+
+
 def check_model(model: Model, grid: Grid, point: Point) -> None:
     """Raise an `InputError` unless the model is a likelihood with a signal, within the limits on size."""
     n_bins, has_signal = 0, False
@@ -63,6 +78,8 @@ def check_model(model: Model, grid: Grid, point: Point) -> None:
             raise InputError(f"channel {channel.name}, bin {fault[0] + 1}{at}: {fault[1]}")
         if channel.positions is not None and not channel.function:
             _check_events(channel, f", {grid.describe(point)}" if point else "")
+        if channel.sigmas is None and any(SQRT_MU in sample.scales for sample in channel.samples):
+            _check_interference(channel, f", {grid.describe(point)}" if point else "")
     if n_bins > MAX_BINS or len(model.parameters) > MAX_PARAMETERS:
         raise InputError(
             f"the model has {n_bins:,} bins and {len(model.parameters):,} parameters, "

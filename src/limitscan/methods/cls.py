@@ -6,7 +6,7 @@ from typing import Any, cast
 from limitscan import methods
 from limitscan.calculators.analysis import Analysis
 from limitscan.calculators.bank import ToyBank
-from limitscan.calculators.statistics import Ordering
+from limitscan.calculators.statistics import Ordering, for_cls
 from limitscan.config.methods import ClsSettings
 from limitscan.errors import FitError, InputError
 from limitscan.methods.hypotest import cls_at
@@ -35,7 +35,8 @@ def _test_only(analysis: Analysis, settings: ClsSettings, bank: ToyBank) -> Limi
 
 
 def compute(model: Model, settings: ClsSettings, bank: ToyBank) -> Limit:
-    analysis, ordering = Analysis(model, settings.expected), Ordering(settings.statistic, modified=True)
+    analysis = Analysis(model, settings.expected)
+    ordering = Ordering(for_cls(settings.statistic, analysis.likelihood.mu_power), modified=True)
     if not settings.limit:
         return _test_only(analysis, settings, bank)
     inverted = invert(analysis, ordering, settings, bank)

@@ -94,6 +94,21 @@ class Inversion:
         # A two-sided test also rejects strengths below a large excess.
         return np.where(self.ensemble.outcome(slice(None)).best >= grid[-1], inf, ends)
 
+    def rejected_in_quantiles(self, probabilities: Array) -> list[Ranges]:
+        """Return where each quantile of the p-value without signal rejects.
+
+        With interference no one outcome stands for a band: a deficit excludes more where the signal raises the yield,
+        and less where it lowers it.
+        """
+        grid, weights = _grid(self._low, self._high, _COARSE**0.5), self.ensemble.background
+        every = (_margin(self.ordering, t, self._alpha)[0] for t in self.ensemble.own_tails(grid, half_samples()[:1]))
+        found = []
+        for margins in np.array([own[quantile_outcomes(own, weights, probabilities)] for own in every]).T:
+            is_out, crossings = margins < 0, _between(grid[:-1], grid[1:], margins[:-1], margins[1:])
+            edges = [0.0] * int(is_out[0]) + crossings[np.diff(is_out)].tolist() + [inf] * int(is_out[-1])
+            found.append(list(zip(edges[::2], edges[1::2], strict=True)))
+        return found
+
     def median_error(self, median: float) -> float:
         low, high = median / _WINDOW, median * _WINDOW
         halves = half_samples()
@@ -121,6 +136,9 @@ def invert(
             refined = outer_ends(rejected[curve])[1]
             expected[band] = refined if 0 < refined < inf else ends[index]
     rejected.pop("power", None)
+    if mu_power != 1 and ordering.modified:
+        rejected = dict(zip(CURVES[1:], inversion.rejected_in_quantiles(ndtr(settings.band_sigmas)), strict=True))
+        expected[:5] = [outer_ends(ranges)[1] for ranges in rejected.values()]
     expected = np.minimum(expected, ordering.bound)
     typical, expected, least = typical[:5], expected[:5], float(expected[5:].sum())
     lower, upper, upper_error = None, None, 0.0

@@ -12,7 +12,7 @@ from limitscan.calculators.analysis import Analysis
 from limitscan.calculators.bank import ToyBank
 from limitscan.calculators.ensemble import Ensemble, Outcomes, quantile_outcomes, spread
 from limitscan.calculators.enumeration import TooManyOutcomesError, enumerate_outcomes
-from limitscan.calculators.statistics import Ordering
+from limitscan.calculators.statistics import Ordering, for_cls
 from limitscan.calculators.toys import Design, Toys
 from limitscan.config.methods import ClsSettings
 from limitscan.errors import InputError
@@ -104,6 +104,7 @@ def _from_toys(analysis: Analysis, mu: float, settings: ClsSettings, bank: ToyBa
 
 def cls_at(analysis: Analysis, mu: float, settings: ClsSettings, bank: ToyBank, toys: int | None = None) -> Hypotest:
     """Return CLs at `mu` from the calculator that the settings ask for, or that suits the model."""
+    settings = settings.model_copy(update={"statistic": for_cls(settings.statistic, analysis.likelihood.mu_power)})
     likelihood, wanted, ordering = analysis.likelihood, settings.calculator, Ordering(settings.statistic, True)
     at = np.array([mu ** (1 / likelihood.mu_power)])
     if mu == 0 or not likelihood.has_signal:

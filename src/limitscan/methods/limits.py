@@ -15,6 +15,7 @@ from limitscan.calculators.statistics import Ordering
 from limitscan.config.methods import LimitSettings
 from limitscan.errors import InputError
 from limitscan.methods import asymptotic_limits, count_limits, ensemble_limits, toy_limits
+from limitscan.methods.deficits import last_strength
 from limitscan.methods.ends import Ends
 from limitscan.methods.nodes import Span
 from limitscan.methods.results import Columns, Limit
@@ -90,6 +91,8 @@ def invert(analysis: Analysis, ordering: Ordering, settings: LimitSettings, bank
     if is_summable and ordering.bound == inf and (count := choice.as_one_count(likelihood)):
         return Inverted(count_limits.invert(count, ordering, settings), "exact")
     guess = asymptotic_limits.invert(analysis, ordering, settings)
+    top = max((end for end in (*guess.expected, guess.upper) if end and end < inf), default=likelihood.unit)
+    ordering = ordering._replace(bound=min(ordering.bound, last_strength(analysis, 2 * top)))
     if is_summable:
         try:
             return Inverted(_enumerated(analysis, ordering, settings, Span.around(analysis, guess, ordering)), "exact")
@@ -109,7 +112,10 @@ def _notes(analysis: Analysis, ends: Ends) -> list[str]:
         notes.append("the signal is zero in every bin")
     elif ends.expected and inf in (ends.upper, *ends.expected):
         notes.append("some limits do not exist: the nuisance parameters can hide a signal of any size")
-    if any(len(ranges) > 1 for ranges in ends.rejected.values()):
+    elif ends.upper and last_strength(analysis, 1.01 * ends.upper) < inf:
+        notes.append("the limit is where the signal has used up a bin's yield: a larger μ would make it negative")
+    # A range that starts at 0 only gives an interval its lower end.
+    if any(0 < low and high < inf for ranges in ends.rejected.values() for low, high in ranges):
         notes.append("μ is excluded in several ranges (see excluded_mu); a limit is where the last one starts")
     if ends.toys_failed:
         notes.append(f"{ends.toys_failed} of {ends.toys_fitted} toys could not be fitted and were left out")

@@ -10,6 +10,7 @@ from limitscan.calculators.analysis import Analysis
 from limitscan.calculators.sampling import Sampling, constrained
 from limitscan.calculators.statistics import Ordering
 from limitscan.errors import FitError
+from limitscan.methods.deficits import following_yields
 from limitscan.methods.ends import Ends
 from limitscan.model.spec import Array
 
@@ -51,6 +52,10 @@ class Span(NamedTuple):
         """Return a wider span if an end lies outside this one."""
         uppers = [*ends.expected, *([] if ends.upper is None else [ends.upper])]
         is_low = min(uppers) == 0 or (ends.lower and ends.lower < self.low > _LEAST_LOWER * uppers[-1] / 2)
+        # With interference, a first range may start below the nodes.
+        is_low = is_low or (
+            not ends.lower and any(r and r[0][0] == 0 for r in ends.rejected.values()) and ends.sensitivity is None
+        )
         is_low = is_low and not self.may_be_empty
         is_high = max(uppers) == inf
         if not (is_low or is_high) or self.times_widened == _MOST_WIDENED:
@@ -75,7 +80,7 @@ class Span(NamedTuple):
                 near = near[(near > nodes[0] + step / 2) & (near < nodes[-1] - step / 2)]
                 inner = [node for node in nodes[1:-1] if np.abs(near - node).min(initial=inf) > step / 2]
                 nodes = [nodes[0], *inner, *(rounded(node, digits) for node in near), nodes[-1]]
-        return tuple(sorted(set(nodes)))
+        return following_yields(analysis, sorted(set(nodes)))
 
 
 def anchors(analysis: Analysis, nodes: tuple[float, ...]) -> tuple[float, ...]:
