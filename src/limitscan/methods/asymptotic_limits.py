@@ -74,6 +74,10 @@ def _observed_height(analysis: Analysis, ordering: Ordering, strength: float) ->
     nll = fit.nll + fit.slope * step
     q = statistic_value(ordering.statistic, strength, nll=nll, reference=reference.nll, best=reference.strength)
     q_asimov, slope = asimov_statistic(analysis.postfit, strength)
+    if ordering.is_two_sided and analysis.likelihood.mu_power != 1:
+        # Where interference cancels the signal, the prediction is that of mu = 0, but the boundary is far away.
+        passed = (asimov_statistic(analysis.postfit, s)[0] for s in analysis.likelihood.scan_grid() if s < strength)
+        q_asimov, slope = max((q_asimov, slope), (max(passed, default=0.0), 0.0))
     tails = log_tails(ordering.statistic, q, q_asimov + slope * step, _ceiling(analysis.postfit, ordering))
     return _height_of(ordering.log_p(*tails), strength)
 

@@ -99,7 +99,8 @@ def invert(analysis: Analysis, ordering: Ordering, settings: LimitSettings, bank
         except TooManyOutcomesError:
             pass
     typical = next((end for end in guess.expected[2::-1] if 0 < end < inf), likelihood.unit)
-    if may_be_asymptotic(analysis, ordering, wanted, typical):
+    inner = [edge for pair in guess.rejected.get("expected", ()) for edge in pair if 0 < edge < typical]
+    if all(may_be_asymptotic(analysis, ordering, wanted, strength) for strength in (typical, *inner)):
         return Inverted(guess, "exact" if wanted == "exact" else "asymptotic")
     nuisances = choice.choose_nuisances(analysis, settings.nuisances)
     ends = toy_limits.invert(analysis, ordering, settings, nuisances, guess, bank)

@@ -103,7 +103,7 @@ def bridges(analysis: Analysis, nodes: tuple[float, ...]) -> tuple[float, ...]:
 
     def distances(x: Array, *, auxiliary: bool) -> Array:
         means = likelihood.asimov(x)
-        return np.sqrt(-2 * Sampling(likelihood, auxiliary=auxiliary).log_probability(means[:-1], means[1:]))
+        return np.sqrt(2 * np.abs(Sampling(likelihood, auxiliary=auxiliary).log_probability(means[:-1], means[1:])))
 
     statistical = distances(np.where(constrained(likelihood), likelihood.nominal(), fitted), auxiliary=False)
     steps = np.ceil(statistical / np.maximum(distances(fitted, auxiliary=True), _BRIDGE_SPACING) - 0.2).astype(int)
