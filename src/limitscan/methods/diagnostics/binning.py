@@ -30,7 +30,7 @@ def _bins(channel: Channel, expected: Array) -> Bins:
 
 
 def _histogram_edges(channel: Channel, positions: Array, weights: Array, events: float) -> Array:
-    """Return bins of about equal width, each of whole quadrature panels, so that a sum over its nodes is its integral."""
+    """Return bins of about equal width, each of whole quadrature panels: a sum over its nodes is its integral."""
     edges = cell_edges(channel)
     # Panels end where the sum over the nodes so far is exact for a straight line.
     moments = np.cumsum([0.0, *(weights * (positions - edges[0]))[weights > 0]])

@@ -75,7 +75,7 @@ class Estimate:
         if self.likelihood.mu_power != 1:  # interference can give further minima
             grid = self.likelihood.scan_grid()
             inside = np.flatnonzero([self.profile.at(at).nll < self.fit.nll + _SCAN_SIGMAS**2 / 2 for at in grid])
-            nodes.update(at for at in grid[: inside.max(initial=-2) + 2].tolist() if at >= self.low)
+            nodes.update([0.0, *grid[: inside.max(initial=-2) + 2].tolist()])
         fits = []
         for strength in sorted(nodes):
             with suppress(FitError):  # the curve is drawn through the others
@@ -128,7 +128,7 @@ class Fits:
         self.likelihood = likelihood = analysis.likelihood
         self._lowest = -inf if settings.mu_min is None else settings.mu_min
         if likelihood.mu_power != 1:
-            self._lowest = self.strength(max(self._lowest, 0.0))
+            self._lowest = 0.0
         self._injected: dict[float, Estimate] = {}
         self.background = self.best = self.asimov = None
         self.reach = inf  # the median expected limit on mu, by the asymptotic formulae
