@@ -97,6 +97,13 @@ def test_an_interval_shows_its_lower_end_and_the_sensitivity(tmp_path):
     assert ax.get_ylabel() == r"90% CL interval on $\mu$"
 
 
+def test_a_lower_limit_is_not_drawn_as_a_missing_upper_one(tmp_path):
+    points = {"mass": [1.0, 2.0, 3.0]}
+    rows = limit_rows(points, [np.inf] * 3, observed_lower=[0, 0.4, 0.2], status="ok")
+    ax = limitscan.plot(make_run(tmp_path, points, rows, methods={"cls": {"method": "classical", "side": "lower"}}))
+    assert (entries(ax), ax.get_ylabel()) == (["Observed lower end"], r"95% CL lower limit on $\mu$")
+
+
 def test_overlays_of_a_text_axis_of_methods_and_of_an_earlier_result(tmp_path):
     points = grid(mass=[1.0, 2.0, 3.0], model=["_narrow", "wide $"])
     rows = pd.concat([limit_rows(points, np.arange(1, 7), method=method) for method in ("cls", "other")])

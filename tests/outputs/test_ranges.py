@@ -37,3 +37,7 @@ def test_the_ranges_hold_the_excluded_points_and_no_point_that_is_allowed(margin
     inside = np.array([any(low <= at <= high for low, high, *_ in found) for at in x], dtype=bool)
     assert inside[margin > 0].all()
     assert not inside[~(margin >= 0)].any()
+
+
+def test_a_limit_that_rises_from_zero_to_four_times_the_theory_crosses_after_a_quarter():
+    assert ranges(np.inf, np.log(1 / 4), x=X[:2]) == [Range(1, 1.25, "off_grid", "crossing")]

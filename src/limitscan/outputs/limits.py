@@ -16,7 +16,7 @@ EXPECTED = ("expected_m2", "expected_m1", "expected", "expected_p1", "expected_p
 CURVES = ("observed", *EXPECTED)
 NOMINAL = "nominal"  # the theory that μ = 1 stands for
 
-_METHOD_NAMES = {"cls": "CLs", "fc": "Feldman-Cousins", "classical": "classical", "bayes": "Bayesian"}
+_METHOD_NAMES = {"cls": "CLs", "fc": "Feldman-Cousins", "classical": "Neyman", "bayes": "Bayesian"}
 
 
 class Prediction(NamedTuple):
@@ -66,15 +66,27 @@ class Limits:
         return self.settings["method"] == "fc" or self.has("observed_lower")
 
     @property
+    def is_lower_limit(self) -> bool:
+        return self.settings.get("side") == "lower"
+
+    @property
+    def noun(self) -> str:
+        return "lower limit" if self.is_lower_limit else "interval" if self.is_interval else "upper limit"
+
+    @property
     def level(self) -> str:
         return f"{percent(self.cl)} {'credibility' if self.settings['method'] == 'bayes' else 'CL'}"
 
     @property
     def kind(self) -> str:
         """What the numbers are, such as `95% CL upper limit (CLs)`."""
-        noun = "test of μ = 1" if self.tests_only else "interval" if self.is_interval else "upper limit"
+        noun = "test of μ = 1" if self.tests_only else self.noun
+        return f"{self.level} {noun} ({self.procedure})"
+
+    @property
+    def procedure(self) -> str:
         method = str(self.settings["method"])
-        return f"{self.level} {noun} ({_METHOD_NAMES.get(method, method)})"
+        return _METHOD_NAMES.get(method, method) + (", power-constrained" if self.settings.get("power") else "")
 
     def has(self, curve: str) -> bool:
         return not np.isnan(self.values(curve)).all()
@@ -114,6 +126,8 @@ class Limits:
     def predictions(self) -> dict[str, Prediction]:
         """The theories that can be excluded. Without any it is μ = 1, unless that is a mere unit such as 1 fb."""
         presentation = self.run.presentation
+        if self.is_lower_limit:
+            return {}
         if presentation.theories and not self.tests_only:
             return {
                 name: Prediction(

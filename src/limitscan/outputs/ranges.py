@@ -26,9 +26,12 @@ def excluded_ranges(x: np.ndarray, margin: np.ndarray, *, log: bool, curved: boo
     def end(inside: int, outside: int) -> tuple[float, End]:
         if not 0 <= outside < len(x):
             return float(x[inside]), "off_grid"
-        if not np.isfinite(margin[[inside, outside]]).all():
+        if not np.isfinite(margin[outside]):
             return float(x[inside]), "no_limit"
-        crossing = (_curved_crossing if curved else _straight_crossing)(scaled, margin, min(inside, outside))
+        if np.isinf(margin[inside]):  # a limit of zero has no logarithm, so the limit itself is interpolated
+            crossing = scaled[inside] + (scaled[outside] - scaled[inside]) * np.exp(margin[outside])
+        else:
+            crossing = (_curved_crossing if curved else _straight_crossing)(scaled, margin, min(inside, outside))
         return float(np.exp(crossing) if log else crossing), "crossing"
 
     changes = np.diff((margin > 0).astype(int), prepend=0, append=0)

@@ -67,17 +67,21 @@ def _limit_lines(limits: Limits) -> Iterator[str]:
             parts = {curve: amount(values[curve][point]) for curve in curves}
             if not np.isnan(lower := values["observed_lower"][point]):
                 parts["observed"] = f"{number(lower)} to {parts['observed']}"
+            if limits.rows["status"].iloc[point] == "empty":
+                parts["observed"] = "none (the interval is empty)"
             listed = ", ".join(map(" ".join, parts.items()))
             yield ": ".join(filter(None, [at(point), f"{symbol} {listed}"]))
         return
-    for curve in curves:
+    for curve in ["observed_lower"] if limits.is_lower_limit else curves:
         finite = points[np.isfinite(values[curve][points])]
         span = "is nowhere finite"
         if len(finite):
             ends = finite[[values[curve][finite].argmin(), values[curve][finite].argmax()]]
             span = "from " + " to ".join(f"{amount(values[curve][point])} ({at(point)})" for point in ends)
         without = len(points) - len(finite) if len(finite) else 0
-        yield f"{curve} {symbol} {span}" + (f"; no finite one at {counted(without, 'point')}" if without else "")
+        yield f"{curve.replace('_', ' ')} {symbol} {span}" + (
+            f"; no finite one at {counted(without, 'point')}" if without else ""
+        )
 
 
 def _mu_range_lines(limits: Limits) -> list[str]:

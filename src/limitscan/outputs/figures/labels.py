@@ -77,8 +77,7 @@ def limit_label(limits: Limits, *, in_mu: bool, level: bool = True) -> str:
     """Return the label of an axis of limits, such as `95% CL upper limit on σ [fb]`."""
     if limits.tests_only:
         return r"CL$_\mathrm{s}$ at $\mu$ = 1"
-    noun = "interval" if limits.is_interval else "upper limit"
-    return f"{f'{limits.level} {noun}' if level else 'Upper limit'} on {quantity_label(limits, in_mu=in_mu)}"
+    return f"{f'{limits.level} {limits.noun}' if level else 'Upper limit'} on {quantity_label(limits, in_mu=in_mu)}"
 
 
 def theory_label(run: Run, theory: str) -> str:

@@ -21,7 +21,7 @@ def plots(findings: Findings) -> Iterator[Plot]:
         yield Plot(
             name=f"limits_{line.name}_{limits.combination}_{limits.method}",
             caption=caption_of(limits, line.fixed, limits.kind),
-            title=title_of(limits, line.fixed, "Feldman-Cousins" if limits.settings["method"] == "fc" else ""),
+            title=title_of(limits, line.fixed, "" if limits.settings["method"] == "cls" else limits.procedure),
             draw=partial(_draw, line, limits),
         )
 
@@ -33,7 +33,7 @@ def _draw(line: Slice, limits: Limits, ax: Axes) -> None:
     ends = [np.ravel(found[1:]) for found in ranges.values()]
     curves = [frame.values(limits, curve)[points] for curve in CURVES]
     lower = frame.values(limits, "observed_lower")[points]
-    ends.append(np.maximum(lower, curves[0] / 100)[lower > 0])
+    ends.append(np.maximum(lower, np.nan_to_num(curves[0], posinf=0) / 100)[lower > 0])
     frame.fit(limits, points, [*curves, *ends])
     ax.set_ylabel(limit_label(limits, in_mu=line.view.limits_in == "mu"))
 
@@ -47,19 +47,21 @@ def _draw(line: Slice, limits: Limits, ax: Axes) -> None:
     draw_earlier(ax, line.run, line.view)
     main = "observed" if limits.has("observed") else "expected"
     _calculators(frame, limits, points, frame.values(limits, main))
-    frame.flag(points[np.isinf(limits.values(main)[points])], "No finite limit", "^", "#555555")
+    if not limits.is_lower_limit:
+        frame.flag(points[np.isinf(limits.values(main)[points])], "No finite limit", "^", "#555555")
     frame.flag(points[limits.rows["status"].to_numpy()[points] == "empty"], "Empty interval", "v", "#555555")
     frame.flag(points[limits.failed[points]], "Failed", "x", "#b2182b")
 
 
 def _observed(frame: LimitFrame, limits: Limits, points: np.ndarray) -> None:
     upper, lower = frame.values(limits, "observed"), frame.values(limits, "observed_lower")
-    if np.isnan(upper[points]).all():
-        return
     label = "Observed upper end" if limits.is_interval else "Observed"
     frame.curve(points, upper, label=label, color="black", zorder=2.2)
-    if len(points) <= MOST_MARKERS:
+    if len(points) <= MOST_MARKERS and np.isfinite(upper[points]).any():
         frame.marks(points, upper, label=label, color="black", marker="o", ms=3.5, zorder=2.2)
+    unconstrained = frame.values(limits, "observed_unconstrained")
+    if (unconstrained[points] < upper[points]).any():
+        frame.curve(points, frame.reach(unconstrained), label="Without power constraint", color="#555555", lw=0.8)
     if (lower[points] > 0).any():
         style = {"label": "Observed lower end", "color": COLOURS[0], "zorder": 2.2}
         frame.curve(points, frame.reach(lower), **style)

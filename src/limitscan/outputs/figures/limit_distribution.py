@@ -31,5 +31,6 @@ def _draw(limits: Limits, point: int, rows: pd.DataFrame, ax: Axes) -> None:
         within = np.clip(x, limit[f"expected_m{sigma}"], limit[f"expected_p{sigma}"])
         ax.fill_between(within, 0, y, label=label, color=colour, lw=0, zorder=1 - sigma / 10)
     ax.plot(x, y, label="Toys without signal", color="#555555", lw=1)
-    ax.set(xlabel=limit_label(limits, in_mu=True), ylabel="Probability per bin", ylim=(0, 1.05 * top))
+    xlabel = ("Upper end of the " if limits.is_interval else "") + limit_label(limits, in_mu=True)
+    ax.set(xlabel=xlabel, ylabel="Probability per bin", ylim=(0, 1.05 * top))
     ax.set_xlim(0, 1.05 * max(x[-1], np.nan_to_num(limit["observed"], posinf=0)))

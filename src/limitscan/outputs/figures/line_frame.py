@@ -66,8 +66,9 @@ class LineFrame:
 
     def curve(self, points: np.ndarray, values: np.ndarray, **style: Any) -> None:
         """Draw a curve. It breaks at points without a finite value."""
-        x, (y,) = self._track(points, np.where(np.isfinite(values), values, np.nan))
-        self.ax.plot(x, y, **style)
+        if np.isfinite(values[points]).any():
+            x, (y,) = self._track(points, np.where(np.isfinite(values), values, np.nan))
+            self.ax.plot(x, y, **style)
 
     def band(self, points: np.ndarray, low: np.ndarray, high: np.ndarray, **style: Any) -> None:
         """Draw a band. An infinite upper end runs off the frame."""

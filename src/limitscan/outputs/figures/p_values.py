@@ -22,14 +22,15 @@ def plots(findings: Findings) -> Iterator[Plot]:
 def _draw(limits: Limits, point: int, rows: pd.DataFrame, ax: Axes) -> None:
     rows = rows.sort_values("mu")
     mu, alpha = column(rows, "mu"), 1 - limits.cl
-    name = r"CL$_\mathrm{s}$" if limits.settings["method"] == "cls" else "$p$-value"
+    is_cls = limits.settings["method"] == "cls"
+    name = r"CL$_\mathrm{s}$" if is_cls else "$p$-value"
     lines = (
         ("observed", f"Observed {name}", "black", "-"),
         ("clsb", r"Observed CL$_\mathrm{s+b}$", COLOURS[0], "-."),
         ("clb", r"Observed CL$_\mathrm{b}$", COLOURS[1], ":"),
         ("expected", f"Expected {name}", "black", "--"),
     )
-    for key, label, colour, dashes in lines:
+    for key, label, colour, dashes in lines if is_cls else (lines[0], lines[-1]):
         if (known := np.isfinite(values := column(rows, key))).any():
             ax.plot(mu[known], values[known], label=label, color=colour, ls=dashes)
     for sigma, label, colour in zip((1, 2), band_labels(limits), (INNER_BAND, OUTER_BAND), strict=True):
