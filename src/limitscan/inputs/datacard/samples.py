@@ -93,7 +93,7 @@ def build(recipe: Recipe, source: Source | None) -> Built | None:
     if source is None:
         return Built(_counting_sample(recipe), None)
     histogram = source.nominal()
-    nominal, total = histogram.values, histogram.values.sum()
+    total = float(histogram.values.sum())
     rate = total if recipe.rate == FROM_HISTOGRAM else recipe.rate
     if abs(total - rate) > 0.01 * max(1, abs(rate)):
         raise InputError(f"{source} sums to {total:g}, but the card's rate is {rate:g}. Correct the rate, or write -1.")
@@ -103,12 +103,17 @@ def build(recipe: Recipe, source: Source | None) -> Built | None:
         return None
     if total == 0:
         raise InputError(f"{source} is empty, but its rate is not 0. Fill it, or set the rate to 0 or -1.")
+    unit = _unit(recipe, rate, total)
+    sample = _template_sample(recipe, source, histogram.values, unit)
+    return Built(sample, histogram._replace(errors=histogram.errors * unit))
+
+
+def _template_sample(recipe: Recipe, source: Source, nominal: Array, unit: float) -> Sample:
     shapes = [entry for entry in recipe.entries if _is_shape(entry, source)]
     variations = [_variation(entry, source, nominal) for entry in shapes]
-    if variations and min(total, rate) < 0:
+    if variations and min(nominal.sum(), unit) < 0:
         raise InputError(f"{source} has a negative sum, so its shape cannot be varied. Merge it with another process.")
     logarithmic = _is_logarithmic(shapes, recipe.process)
-    unit = _unit(recipe, rate, total)
     keep_totals = recipe.hist_mode == 2
     morphs = templates.morphs(nominal, variations, unit=unit, logarithmic=logarithmic, keep_totals=keep_totals)
     effects = [(entry.parameter, as_pair(entry.effect)) for entry in recipe.entries if _is_factor(entry, source)]
@@ -117,7 +122,7 @@ def build(recipe: Recipe, source: Source | None) -> Built | None:
     # Without autoMCStats a template is a density, so whatever is cut off below zero is taken from the other bins.
     normalised = recipe.hist_mode is None or logarithmic
     yields = _yields(nominal, unit, normalised=normalised, keep_negative=morphs is not None and not logarithmic)
-    sample = Sample(
+    return Sample(
         recipe.process,
         yields,
         recipe.scales,
@@ -126,7 +131,6 @@ def build(recipe: Recipe, source: Source | None) -> Built | None:
         link="linear" if morphs is None else "log" if logarithmic else "clipped",
         normalised=normalised and morphs is not None,
     )
-    return Built(sample, histogram._replace(errors=histogram.errors * unit))
 
 
 def _counting_sample(recipe: Recipe) -> Sample:

@@ -55,7 +55,7 @@ def morphs(
     moves = np.flatnonzero(((np.abs(up) > noise) | (np.abs(down) > noise)).any(axis=1))
     if not len(moves):
         return None
-    names = tuple(variations[row].parameter for row in moves)
+    names = tuple(variations[row].parameter for row in moves.tolist())
     half = scales[:, np.newaxis] / 2
     steepness = scales / min(1.0, scales.min())
     return Morphs(names, (half * (up - down))[moves], (half * (up + down))[moves], steepness[moves])

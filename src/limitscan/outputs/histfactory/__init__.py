@@ -146,10 +146,10 @@ def _errors(per_bin: PerBin, yields: Array) -> Array:
     """Return the errors, by sample and bin, from which pyhf works out the constraints that `per_bin` has."""
     acts, total = per_bin.size > 0, yields.sum(axis=0)
     if per_bin.kind == "free":
-        is_possible = acts.all()
+        is_possible = bool(acts.all())
     else:
         is_shared = per_bin.kind == "poisson" and (np.count_nonzero(yields, axis=0)[acts] > 1).any()
-        is_possible = (total[acts] > 0).all() and not is_shared
+        is_possible = bool((total[acts] > 0).all() and not is_shared)
     if not is_possible:
         raise InputError(f"no {_PER_BIN_TYPES[per_bin.kind]} acts on the bins and samples that {per_bin.name} does.")
     if per_bin.kind == "poisson":
