@@ -93,7 +93,7 @@ def classical_end(count: Numbers, background: float, *, alpha: float, side: int,
     return np.where(mean > background + 1e-9, mean - background, 0.0)
 
 
-def cls_upper(count: Numbers, background: float, *, alpha: float) -> Array:
+def cls_upper(count: Numbers, background: float, *, alpha: Numbers) -> Array:
     """Return the signal at which P(n <= count | s + b) / P(n <= count | b) falls to `alpha`."""
     target = np.log(alpha) + log_at_most(count, background)
     top = np.maximum(np.subtract(count, background), 0) + (np.sqrt(count) + 2) * (2 - np.log(alpha))

@@ -18,7 +18,7 @@ class TooManyOutcomesError(Exception):
     """The sum would have more than MOST_OUTCOMES terms."""
 
 
-def _likely_counts(means: Array) -> Array:
+def likely_counts(means: Array) -> Array:
     """Return the outcomes that matter under any row of `means`. They grow bin by bin, and unlikely ones are dropped."""
     counts, scores = np.zeros((1, 0)), np.zeros((1, len(means)))
     for column in means.T:
@@ -39,11 +39,11 @@ def _likely_counts(means: Array) -> Array:
 def enumerate_outcomes(analysis: Analysis, name: Statistic, nodes: Array) -> tuple[Ensemble, Outcomes | None]:
     """Return the ensemble, and the data's own outcome unless they are blinded."""
     likelihood = analysis.likelihood
-    rows = np.flatnonzero((likelihood.signal != 0) | (likelihood.interference != 0))
     means = likelihood.asimov(np.array([likelihood.nominal(s) for s in (0.0, *nodes, *nudged(nodes))]))
+    rows = np.flatnonzero(np.ptp(means[:, : likelihood.n_rows], axis=0))
     # The tail beyond a deep deficit lies outside what any strength makes likely.
     seen = means[0] if analysis.is_blind else likelihood.observed
-    counts = _likely_counts(np.vstack([means[0], means[len(nodes) : 0 : -3], seen])[:, rows])
+    counts = likely_counts(np.vstack([means[0], means[len(nodes) : 0 : -3], seen])[:, rows])
     data = np.tile(seen, (-(-(len(counts) + 1) // GROUPS) * GROUPS, 1))
     data[: len(counts), rows] = counts
     log_p = np.array([log_probability(data[:, rows], np.maximum(mean[rows], 1e-30)).sum(axis=1) for mean in means]).T

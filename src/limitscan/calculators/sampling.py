@@ -1,7 +1,7 @@
 """Drawing data and nuisance parameters, and the probability of what was drawn."""
 
 import numpy as np
-from scipy.special import kl_div
+from scipy.special import gammainc, gammaln, kl_div, ndtr, xlogy
 
 from limitscan.model import arrays
 from limitscan.model.likelihood import Likelihood
@@ -39,6 +39,13 @@ class Sampling:
     def is_discrete(self) -> bool:
         return not len(self._measures)
 
+    def deviations(self, means: Array) -> Array:
+        """Return the standard deviation of each entry of the data: 0 for those that are not drawn."""
+        deviations = np.zeros(len(means))
+        deviations[self._counts] = np.sqrt(np.maximum(means[self._counts], 0))
+        deviations[self._measures] = (self._above + self._below) / 2
+        return deviations
+
     def draw(self, rng: np.random.Generator, means: Array, count: int) -> Array:
         """Return `count` data sets, about one vector of means or about one each."""
         data = np.tile(self._likelihood.observed, (count, 1))
@@ -61,9 +68,35 @@ def constrained(likelihood: Likelihood) -> Mask:
     return likelihood.parameters.constraint != arrays.UNCONSTRAINED
 
 
-def draw_parameters(likelihood: Likelihood, rng: np.random.Generator, count: int) -> Array:
+def _log_density(likelihood: Likelihood, x: Array, measured: Array) -> Array:
+    """Return the log density with which `draw_parameters` draws `x`, up to a constant."""
+    p = likelihood.parameters
+    gaussian, poisson = ((p.constraint == kind) & (p.low < p.high) for kind in (arrays.GAUSSIAN, arrays.POISSON))
+    centre, above, below = measured[gaussian], p.width[gaussian], p.width_below[gaussian]
+    area = above * (ndtr((p.high[gaussian] - centre) / above) - 0.5)
+    area += below * (0.5 - ndtr((p.low[gaussian] - centre) / below))
+    pulls = (x[:, gaussian] - centre) / np.where(x[:, gaussian] > centre, above, below)
+    events, rate = measured[poisson], p.width[poisson]
+    inside = gammainc(events + 1, rate * p.high[poisson]) - gammainc(events + 1, rate * np.maximum(p.low[poisson], 0))
+    gamma = -kl_div(events, rate * x[:, poisson]) + xlogy(events, events) - events - gammaln(events + 1)
+    return (gamma - np.log(inside)).sum(axis=1) - (pulls**2 / 2 + np.log(area)).sum(axis=1)
+
+
+def draw_pulled(likelihood: Likelihood, rng: np.random.Generator, count: int, fitted: Array) -> tuple[Array, Array]:
+    """Draw parameters, half of them about `fitted`. Return them with the log weights that undo that pull."""
+    centres = [data[likelihood.n_rows :] for data in (likelihood.observed, likelihood.asimov(fitted))]
+    plain, pulled = (draw_parameters(likelihood, rng, count, centre) for centre in centres)
+    x = np.where(rng.random((count, 1)) < 0.5, plain, pulled)
+    log_plain, log_pulled = (_log_density(likelihood, x, centre) for centre in centres)
+    return x, np.log(2) + log_plain - np.logaddexp(log_plain, log_pulled)
+
+
+def draw_parameters(
+    likelihood: Likelihood, rng: np.random.Generator, count: int, measured: Array | None = None
+) -> Array:
     """Return parameter vectors drawn from the constraints, within their bounds. Free parameters are nominal."""
-    parameters, measured = likelihood.parameters, likelihood.observed[likelihood.n_rows :]
+    parameters = likelihood.parameters
+    measured = likelihood.observed[likelihood.n_rows :] if measured is None else measured
     gaussian, poisson, uniform = (parameters.constraint == k for k in (arrays.GAUSSIAN, arrays.POISSON, arrays.UNIFORM))
 
     def draw() -> Array:

@@ -15,7 +15,7 @@ from limitscan.calculators.analysis import Analysis
 from limitscan.calculators.bank import ToyBank
 from limitscan.calculators.curves import fit_curves, fit_distinct_curves, nudged, with_slopes
 from limitscan.calculators.ensemble import GROUPS, Ensemble, Outcomes
-from limitscan.calculators.sampling import Sampling, constrained, draw_parameters
+from limitscan.calculators.sampling import Sampling, constrained, draw_parameters, draw_pulled
 from limitscan.calculators.statistics import Statistic
 from limitscan.errors import FitError
 from limitscan.fitting.profile import Profile
@@ -39,6 +39,7 @@ class Design(NamedTuple):
     nodes: tuple[float, ...]
     anchors: tuple[float, ...]
     seed: int
+    pulled: bool = False  # hybrid toys also draw about the fit without signal, where a large excess is likeliest
 
 
 class Toys:
@@ -73,7 +74,11 @@ class Toys:
     def chunk(self, index: int) -> Array:
         """Return one chunk's `Outcomes`, side by side."""
         rng = np.random.default_rng([int(self.key, 16), index])
-        drawn = draw_parameters(self._likelihood, rng, self.chunk_size) if self._is_hybrid else None
+        drawn, log_share = None, np.zeros(self.chunk_size)
+        if self._is_hybrid and self.design.pulled:
+            drawn, log_share = draw_pulled(self._likelihood, rng, self.chunk_size, self._hypotheses[0.0])
+        elif self._is_hybrid:
+            drawn = draw_parameters(self._likelihood, rng, self.chunk_size)
         means = {strength: self._means(x, drawn) for strength, x in self._hypotheses.items()}
         parts = [slice(end - count, end) for end, count in zip(np.cumsum(self._counts), self._counts, strict=True)]
         data = np.vstack(
@@ -83,7 +88,7 @@ class Toys:
             ]
         )
         curves = [self._curves(anchor, data[part]) for anchor, part in zip(self._anchors, parts, strict=True)]
-        return np.column_stack([np.vstack(curves), *self._log_weights(data, means)])
+        return np.column_stack([np.vstack(curves), *self._log_weights(data, means, log_share)])
 
     def observed(self) -> Outcomes:
         """Return the data's own curve, interpolated as the toys' are so that equal outcomes tie."""
@@ -144,9 +149,9 @@ class Toys:
         """Return the means of the data at `x`, with any `drawn` values in place of its constrained parameters."""
         return self._likelihood.asimov(x if drawn is None else np.where(constrained(self._likelihood), drawn, x))
 
-    def _log_weights(self, data: Array, means: dict[float, Array]) -> Sequence[Array]:
+    def _log_weights(self, data: Array, means: dict[float, Array], log_share: Array) -> Sequence[Array]:
         log_p = {strength: self._sampling.log_probability(data, mean) for strength, mean in means.items()}
-        mixture = logsumexp([log_p[anchor] for anchor in self._anchors], axis=0, b=self._counts[:, None])
+        mixture = logsumexp([log_p[anchor] for anchor in self._anchors], axis=0, b=self._counts[:, None]) - log_share
         at_nodes, above = (
             np.array([log_p[s] - mixture for s in nodes]).T for nodes in (self._nodes, nudged(self._nodes))
         )

@@ -138,9 +138,21 @@ class DiagnosticsSettings(MethodSettings):
         return [inject] if isinstance(inject, int | float) else inject
 
 
+class BayesSettings(LimitSettings):
+    interval: Literal["upper", "central", "shortest"] = "upper"
+    precision: Fraction = 0.01
+
+
+class DiscoverySettings(CalculatorSettings):
+    look_elsewhere: bool = True
+    global_toys: Annotated[int, Field(ge=100, le=1_000_000)] | None = None
+
+
 SETTINGS: dict[str, type[MethodSettings]] = {
     "cls": ClsSettings,
     "fc": FcSettings,
     "classical": ClassicalSettings,
+    "bayes": BayesSettings,
+    "discovery": DiscoverySettings,
     "diagnostics": DiagnosticsSettings,
 }

@@ -64,17 +64,15 @@ class Profile:
         """Return the best fit, also where its strength is negative. With a term in sqrt(mu) it cannot be."""
         if self.best.strength > 0 or self.likelihood.mu_power != 1:
             return self.best
-        fit = self.fitter.fit(self.data, self.best.x, -inf, inf)
-        # An empty bin stops the fit just beyond zero events (see `curves.WALL`). Step back to zero.
-        rows = (
-            (self.data[: self.likelihood.n_rows] == 0)
-            & (self.likelihood.rows.sigma == 0)
-            & (self.likelihood.signal > 0)
-        )
-        if not rows.any():
-            return fit
-        beyond = -(self.likelihood.expected(fit.x) * self.likelihood.rows.weight)[rows] / self.likelihood.signal[rows]
-        return fit._replace(strength=min(fit.strength + max(float(beyond.max()), 0.0), 0.0))
+        return self.physical(self.fitter.fit(self.data, self.best.x, -inf, inf))
+
+    def physical(self, fit: Fit) -> Fit:
+        """Step back to zero events from a negative strength that an empty bin has stopped (see `curves.WALL`)."""
+        likelihood = self.likelihood
+        rows = (self.data[: likelihood.n_rows] == 0) & (likelihood.rows.sigma == 0)
+        rows &= likelihood.signal > 1e-6 * likelihood.signal.max()  # a peak's far tail says nothing about the strength
+        beyond = -(likelihood.expected(fit.x) * likelihood.rows.weight)[rows] / likelihood.signal[rows]
+        return fit._replace(strength=min(fit.strength + float(beyond.max(initial=0.0)), max(fit.strength, 0.0)))
 
     def interpolate(self, strengths: Array) -> Array:
         """Return -log L at strengths between those fitted so far, without fitting."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from limitscan.calculators.bank import ToyBank
 from limitscan.config.methods import MethodSettings
-from limitscan.methods.results import Result
+from limitscan.methods.results import Discovery, GlobalP, Result, column_types
 from limitscan.model.freeze import freeze
 from limitscan.model.spec import Model
 
@@ -24,6 +24,10 @@ METHODS = {
     "classical": Method("limits"),
     "diagnostics": Method(
         "diagnostics", columns=dict.fromkeys(("mu_hat", "mu_hat_error", "mu_hat_low", "mu_hat_high"), float)
+    ),
+    "bayes": Method("limits"),
+    "discovery": Method(
+        "discovery", columns=column_types(Discovery, GlobalP), joint=lambda settings: settings.look_elsewhere
     ),
 }
 

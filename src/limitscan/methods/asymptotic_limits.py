@@ -30,6 +30,14 @@ def _height_of(log_p: Array, strength: float) -> tuple[float, float]:
     return height, (nudged - height) / (strength * _NUDGE[1])
 
 
+def _polished_crossing(
+    height: Callable[[float], tuple[float, float]], target: float, start: float, accepted: float, rejected: float
+) -> float:
+    """Search twice: where a height is far from a power of the strength, one search misjudges its own error."""
+    rough = Height(height).crossing(target, start, accepted=accepted, rejected=rejected)
+    return Height(height).crossing(target, rough, accepted=accepted, rejected=rejected)
+
+
 @lru_cache(maxsize=1024)
 def needed_separation(ordering: Ordering, n_sigma: float, alpha: float, ceiling: float = inf) -> float:
     """Return mu / sigma at the upper end for an estimate `n_sigma` above zero. A bound lies at `ceiling` sigma.
@@ -49,8 +57,7 @@ def needed_separation(ordering: Ordering, n_sigma: float, alpha: float, ceiling:
         return max(n_sigma - float(ndtri(alpha)), 0.0)
     if ceiling < inf and (best >= ceiling or height(ceiling)[0] < target):
         return ceiling
-    rough = Height(height).crossing(target, min(best + 2, (best + ceiling) / 2), accepted=best, rejected=ceiling)
-    return Height(height).crossing(target, rough, accepted=best, rejected=ceiling)
+    return _polished_crossing(height, target, min(best + 2, (best + ceiling) / 2), best, ceiling)
 
 
 def _separation(profile: Profile, strength: float) -> tuple[float, float]:
@@ -90,11 +97,8 @@ def lower_end(analysis: Analysis, ordering: Ordering, alpha: float) -> float:
     ceiling = _ceiling(analysis.postfit, ordering)
     if ndtr(-sqrt(q0) if sqrt(q0) <= ceiling else -(q0 + ceiling**2) / (2 * ceiling)) >= alpha:
         return 0.0
-    end = best.strength / 2
-    for _ in range(2):  # this height is far from a power of the strength, so the first answer is only a start
-        height = Height(partial(_observed_height, analysis, ordering))
-        end = height.crossing(sqrt(-2 * log(alpha)), end, accepted=best.strength, rejected=0.0)
-    return end
+    height = Height(partial(_observed_height, analysis, ordering))
+    return height.crossing(sqrt(-2 * log(alpha)), best.strength / 2, accepted=best.strength, rejected=0.0)
 
 
 def _observed_ends(analysis: Analysis, ordering: Ordering, alpha: float, sigma: float) -> tuple[float, float]:
@@ -108,10 +112,12 @@ def _observed_ends(analysis: Analysis, ordering: Ordering, alpha: float, sigma: 
     if not ordering.is_two_sided:
         return 0.0, height.crossing(target, start)
     lower, bound = lower_end(analysis, ordering, alpha), ordering.bound
-    if bound < inf and (best.strength >= bound or height.at(bound).height < target):
+    if bound == inf:
+        return lower, height.crossing(target, start, accepted=best.strength)
+    if best.strength >= bound or height.at(bound).height < target:
         return lower, bound
     start = min(start, (best.strength + bound) / 2)
-    return lower, height.crossing(target, start, accepted=best.strength, rejected=bound)
+    return lower, _polished_crossing(partial(_observed_height, analysis, ordering), target, start, best.strength, bound)
 
 
 def _mean_upper_end(separation: Height, ordering: Ordering, alpha: float, start: float, ceiling: float) -> float:

@@ -6,6 +6,8 @@ from math import exp, inf, log, sqrt
 from typing import NamedTuple
 
 from limitscan.errors import FitError
+from limitscan.fitting.fitter import Fit
+from limitscan.fitting.profile import Profile
 
 _ACCURACY = 2e-5  # of a crossing, relative
 _MOST_STEPS = 100
@@ -99,6 +101,19 @@ class Height:
 
     def _has_levelled_off(self, point: Point, start: float) -> bool:
         return point.strength > 1e9 * start or (point.strength > 1e3 * start and _power(point) < _LEVEL)
+
+
+def one_sigma_distance(profile: Profile, best: Fit, side: int, within: float = inf) -> float:
+    """Return how far above (`side` = 1) or below (-1) a fit -2 log L has risen by 1. It does so `within` this."""
+
+    def height(distance: float) -> tuple[float, float]:
+        fit = profile.at(best.strength + side * distance)
+        root = sqrt(max(2 * (fit.nll - best.nll), 0.0))
+        return root, side * fit.slope / root if root else 0.0
+
+    unit = profile.likelihood.unit
+    start = min(max(best.curvature**-0.5, unit / 2), 30 * unit + abs(best.strength), 0.9 * within)
+    return Height(height).crossing(1.0, start, rejected=within)
 
 
 def _power(point: Point) -> float:

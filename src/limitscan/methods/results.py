@@ -1,8 +1,8 @@
 """What methods return, and the rows that a scan stores for it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias, get_args, get_origin, get_type_hints
 
 Columns: TypeAlias = dict[str, list[Any]]  # of equal length; cells are float, int, bool, str or None
 EXPECTED_COLUMNS = ("expected_m2", "expected_m1", "expected", "expected_p1", "expected_p2")
@@ -12,6 +12,23 @@ class Result(Protocol):
     def tables(self) -> dict[str, Columns]:
         """Return this result's rows of each table. A scan adds the axes, the combination and the method's label."""
         ...
+
+
+def _cell_type(hint: Any) -> type:
+    if get_origin(hint) is Literal:
+        return str
+    return _cell_type(get_args(hint)[0]) if get_args(hint) else hint
+
+
+def column_types(*records: type) -> dict[str, type]:
+    """Return the columns that the fields of some dataclasses make."""
+    hints = {name: hint for record in records for name, hint in get_type_hints(record).items()}
+    return {name: _cell_type(hint) for name, hint in hints.items() if name != "details"}
+
+
+def as_columns(rows: Sequence[Any]) -> Columns:
+    """Return the fields of dataclasses of one kind."""
+    return {item.name: [getattr(row, item.name) for row in rows] for item in fields(rows[0]) if item.name != "details"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +72,49 @@ class Limit:
         return self.observed
 
     def tables(self) -> dict[str, Columns]:
-        row = {item.name: getattr(self, item.name) for item in fields(self) if item.name != "details"}
-        row.update(zip(EXPECTED_COLUMNS, row.pop("expected") or (None,) * 5, strict=True))
-        return {"limits": {name: [cell] for name, cell in row.items()}, **self.details()}
+        expected = {name: [end] for name, end in zip(EXPECTED_COLUMNS, self.expected or (None,) * 5, strict=True)}
+        return {"limits": as_columns([self]) | expected, **self.details()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Discovery:
+    """The evidence for a signal at one point. What depends on blinded data is None.
+
+    `p0` is at most 0.5, so that a `significance` is never negative. The expected one is the median for μ = 1.
+    """
+
+    p0: float | None = None
+    significance: float | None = None
+    significance_error: float = 0.0
+    expected_significance: float | None = None
+    q0: float | None = None
+    mu_hat: float | None = None
+    mu_hat_low: float | None = None
+    mu_hat_high: float | None = None
+    calculator: str
+    nuisances: str | None = None
+    expected_from: str
+    toys_fitted: int = 0
+    toys_failed: int = 0
+    status: Literal["ok", "no_sensitivity"] = "ok"
+    message: str = ""
+
+    def tables(self) -> dict[str, Columns]:
+        return {"discovery": as_columns([self])}
+
+
+@dataclass(frozen=True, kw_only=True)
+class GlobalP:
+    """The probability, without signal, of an excess as large as one point's anywhere in the scan.
+
+    `global_from` says whether it is the fraction of toys or the estimate from upcrossings. Both stand beside it.
+    """
+
+    global_p0: float | None = None
+    global_significance: float | None = None
+    global_p0_error: float | None = None
+    global_from: Literal["toys", "upcrossings"] | None = None
+    global_p0_toys: float | None = None
+    global_p0_upcrossings: float | None = None
+    global_toys: int = 0
+    global_message: str = ""

@@ -5,7 +5,7 @@ is cut at every edge that any point has, and a point's rows are then sums of tho
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -38,18 +38,30 @@ def _summed(cells: Array, bounds: Indices) -> Array:
 class Shared:
     """`whole` is a model without signal of all the data that any point sees."""
 
-    def __init__(self, models: Sequence[Model], parts: Sequence[_Part]) -> None:
-        parameters = models[0].parameters | {name: p for part in parts for name, p in part.parameters.items()}
-        self.whole = replace(models[0], channels=tuple(part.channel for part in parts), parameters=parameters)
-        self._models, self._parts = models, parts
+    def __init__(self, models: Sequence[Model], fullest: Model, parts: Sequence[_Part]) -> None:
+        parameters = fullest.parameters | {name: p for part in parts for name, p in part.parameters.items()}
+        self.whole = replace(fullest, channels=tuple(part.channel for part in parts), parameters=parameters)
+        self._models, self._parts = models, {part.channel.name: part for part in parts}
+        self._starts = dict(zip(self._parts, accumulate((p.channel.n_bins for p in parts), initial=0), strict=False))
+
+    def _bounds(self, point: int) -> list[tuple[Channel, Indices]]:
+        return [(c, self._starts[c.name] + self._parts[c.name].bounds[point]) for c in self._models[point].channels]
 
     def rows(self, point: int, data: Array) -> Array:
         """Return data sets of `whole`'s rows, along the last axis, as rows of one point's model."""
-        blocks, start = [], 0
-        for part, channel in zip(self._parts, self._models[point].channels, strict=True):
-            cells = _summed(data[..., start : (start := start + part.channel.n_bins)], part.bounds[point])
+        blocks = []
+        for channel, bounds in self._bounds(point):
+            cells = _summed(data, bounds)
             blocks += [cells, np.zeros((*data.shape[:-1], channel.n_bins - cells.shape[-1]))]
         return np.concatenate(blocks, axis=-1)
+
+    def cells(self, point: int, values: Array) -> Array:
+        """Return for each of `whole`'s rows the value of the point's row that it lies in, or 0."""
+        cells, start = np.zeros(sum(channel.n_bins for channel in self.whole.channels)), 0
+        for channel, bounds in self._bounds(point):
+            cells[bounds[0] : bounds[-1]] = np.repeat(values[start : start + len(bounds) - 1], np.diff(bounds))
+            start += channel.n_bins
+        return cells
 
 
 def _same(first: Array | None, second: Array | None) -> bool:
@@ -59,6 +71,10 @@ def _same(first: Array | None, second: Array | None) -> bool:
 def _as_it_is(channels: Sequence[Channel]) -> _Part | None:
     first = channels[0]
     if not all(_same(c.observed, first.observed) and _same(c.sigmas, first.sigmas) for c in channels):
+        return None
+    # Selections that differ by mass can have equal counts by chance, above all zeros. Their backgrounds tell.
+    backgrounds = [sum((s.yields for s in other_backgrounds(c)), np.zeros(c.n_bins)) for c in channels]
+    if not np.allclose(backgrounds, backgrounds[0], rtol=1e-3, atol=0):
         return None
     # Signals stay, at zero, since per-bin parameters know their samples by position.
     samples = tuple(Sample(s.name, 0 * s.yields) if s.is_signal or s.name == SPURIOUS else s for s in first.samples)
@@ -160,14 +176,16 @@ def _have_same_events(one: Channel, other: Channel) -> bool:
 
 def share(models: Sequence[Model]) -> Shared | None:
     """Return what the models of one combination share, or None if they are blinded or have different data."""
-    names = [[channel.name for channel in model.channels] for model in models]
-    if any(model.is_blind for model in models) or any(others != names[0] for others in names):
+    by_name = [{channel.name: channel for channel in model.channels} for model in models]
+    fullest = max(models, key=lambda model: len(model.channels))  # a point may leave out channels without its signal
+    names = {channel.name for channel in fullest.channels}
+    if any(model.is_blind for model in models) or any(own.keys() - names for own in by_name):
         return None
     parts = []
-    for channels in zip(*(model.channels for model in models), strict=True):
+    for channels in ([own.get(channel.name, channel) for own in by_name] for channel in fullest.channels):
         is_fixed = all(c.weights is None and _same(c.edges, channels[0].edges) for c in channels)
-        part = _as_it_is(channels) if is_fixed else _joined(channels, models[0].parameters)
+        part = _as_it_is(channels) if is_fixed else _joined(channels, fullest.parameters)
         if part is None:
             return None
         parts.append(part)
-    return Shared(models, parts)
+    return Shared(models, fullest, parts)

@@ -1,33 +1,26 @@
 """Many results' rows into typed columns."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
 import pyarrow as pa
 
 from limitscan.methods import METHODS
-from limitscan.methods.results import EXPECTED_COLUMNS, Columns, Limit
+from limitscan.methods.results import EXPECTED_COLUMNS, Columns, Limit, column_types
 
 _ARROW_TYPES = {float: pa.float64(), int: pa.int64(), bool: pa.bool_(), str: pa.string()}
 _BATCH = 20_000  # rows held as Python objects, which take four times the room
-
-
-def _cell_type(hint: Any) -> type:
-    if get_origin(hint) is Literal:
-        return str
-    return _cell_type(get_args(hint)[0]) if get_args(hint) else hint
 
 
 def declared_columns(table: str) -> dict[str, type]:
     """Return the columns that a method's own table has whatever the results."""
     columns: dict[str, type] = {}
     if table == "limits":
-        for name, hint in get_type_hints(Limit).items():
+        for name, kind in column_types(Limit).items():
             if name == "expected":
                 columns |= dict.fromkeys(EXPECTED_COLUMNS, float)
-            elif name != "details":
-                columns[name] = _cell_type(hint)
+            else:
+                columns[name] = kind
     for method in METHODS.values():
         if method.table == table:
             columns |= method.columns

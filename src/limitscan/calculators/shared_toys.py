@@ -1,0 +1,156 @@
+"""Toys without signal that every point of a scan sees, drawn from one fit to all the data that the points share.
+
+With many events a toy's √q0 is linear in its data, and needs no fit.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from hashlib import sha256
+from typing import NamedTuple
+
+import numpy as np
+
+from limitscan.calculators import choice
+from limitscan.calculators.analysis import Analysis
+from limitscan.calculators.curves import fit_curves, fit_distinct_curves
+from limitscan.calculators.excess import observed_q0
+from limitscan.calculators.sampling import Sampling, constrained, draw_parameters
+from limitscan.config.methods import CalculatorSettings
+from limitscan.model.codec import digest
+from limitscan.model.spec import Array, Model
+from limitscan.model.spectra import Shared
+
+_VERSION = 1  # part of every chunk's key: raise it when chunks change
+LEVELS = np.arange(0.5, 4.1, 0.5)  # of √q0, at which upcrossings are counted
+_FITTED_CHUNK, _LINEAR_CHUNK = 200, 2000
+_TOLERANCE, _DISCRETE_TOLERANCE = 1e-3, 1e-9
+
+
+class Point(NamedTuple):
+    """What is kept of one point. Its √q0 is about `slopes` times the data's deviations from their means."""
+
+    position: int
+    q0: float
+    slopes: Array  # by the point's own rows
+    auxiliary_slopes: dict[str, float]  # by parameter, for each standard deviation
+    analysis: Analysis | None  # only if its toys are to be fitted
+
+
+def _point(position: int, analysis: Analysis, calculator: str) -> Point:
+    likelihood, null = analysis.likelihood, analysis.postfit
+    # The way that the best fit at a small strength moves the means: the part of the signal that nothing can mimic.
+    moved = likelihood.asimov(null.at(likelihood.unit).x)
+    deviations = Sampling(likelihood, auxiliary=True).deviations((null.data + moved) / 2)
+    pulls = np.divide(moved - null.data, deviations, out=np.zeros(len(moved)), where=deviations > 0)
+    rows = slice(likelihood.n_rows)
+    slopes = np.divide(pulls, deviations, out=np.zeros(len(moved)), where=deviations > 0)[rows]
+    auxiliary = {likelihood.names[slot]: pull for slot, pull in enumerate(pulls[rows.stop :].tolist()) if pull}
+    is_linear = calculator == "asymptotic" or (
+        calculator != "toys" and choice.has_enough_events(analysis, 2 * likelihood.unit)
+    )
+    return Point(position, observed_q0(analysis.data), slopes, auxiliary, None if is_linear else analysis)
+
+
+def _summary(roots: Array) -> Array:
+    """Return each toy's highest q0, its number of failed fits and its upcrossings of LEVELS, from √q0 by point."""
+    failed, roots = np.isnan(roots).sum(axis=1), np.maximum(np.nan_to_num(roots), 0)
+    above = (roots > level for level in LEVELS)
+    return np.column_stack([roots.max(axis=1) ** 2, failed, *((a[:, 1:] & ~a[:, :-1]).sum(axis=1) for a in above)])
+
+
+class SharedToys:
+    """Makes chunks of toys for the `points`: those of the models that have a signal."""
+
+    def __init__(self, models: Sequence[Model], shared: Shared, settings: CalculatorSettings) -> None:
+        self._shared, self._whole = shared, Analysis(shared.whole)
+        analyses = enumerate(map(Analysis, models))
+        self.points = [_point(k, own, settings.calculator) for k, own in analyses if own.likelihood.has_signal]
+        self.fitted = [point.analysis for point in self.points if point.analysis]
+        self.chunk_size = _FITTED_CHUNK if self.fitted else _LINEAR_CHUNK
+        self._is_hybrid = len(self.fitted) == len(self.points) and all(
+            choice.choose_nuisances(analysis, settings.nuisances) == "hybrid" for analysis in self.fitted
+        )
+        inputs = (_VERSION, [digest(model) for model in models], settings.calculator, self._is_hybrid, settings.seed)
+        self.key = sha256(repr(inputs).encode()).hexdigest()
+
+    def chunk(self, index: int) -> Array:
+        """Return the `_summary` of one chunk."""
+        rng = np.random.default_rng([int(self.key, 16), index])
+        if not self.fitted:
+            return _summary(rng.standard_normal((self.chunk_size, self._factor.shape[1])) @ self._factor.T)
+        whole, count = self._whole.likelihood, self.chunk_size
+        x = self._whole.data.at(0.0).x
+        drawn = np.where(constrained(whole), draw_parameters(whole, rng, count), x) if self._is_hybrid else x
+        data = Sampling(whole, auxiliary=not self._is_hybrid).draw(
+            rng, np.maximum(whole.asimov(drawn), self._floor), count
+        )
+        auxiliary = dict(zip(whole.names, data[:, whole.n_rows :].T, strict=True))
+        roots = self._linear_roots(rng, data)
+        for column, point in enumerate(self.points):
+            if point.analysis:
+                roots[:, column] = self._fitted_roots(point.position, point.analysis, data, auxiliary, rng)
+        return _summary(roots)
+
+    @cached_property
+    def _floor(self) -> Array:
+        """The least mean of each entry of the data: a function that is fitted to few events can dip below 0."""
+        whole = self._whole.likelihood
+        return np.concatenate([np.where(whole.rows.sigma > 0, -np.inf, 0.0), np.full(len(whole.names), -np.inf)])
+
+    @cached_property
+    def _deviations(self) -> Array:
+        return Sampling(self._whole.likelihood, auxiliary=True).deviations(self._whole.postfit.data)
+
+    @cached_property
+    def _directions(self) -> Array:
+        """For each point, the unit vector along which the standardised data raise its √q0.
+
+        The entries are those of the whole's data, and then the auxiliary measurements that only signals have.
+        """
+        whole = self._whole.likelihood
+        extra = sorted({name for point in self.points for name in point.auxiliary_slopes} - set(whole.names))
+        directions = np.array(
+            [
+                np.append(
+                    self._shared.cells(point.position, point.slopes) * self._deviations[: whole.n_rows],
+                    [point.auxiliary_slopes.get(name, 0.0) for name in (*whole.names, *extra)],
+                )
+                for point in self.points
+            ]
+        )
+        return directions / np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-300)
+
+    @cached_property
+    def _factor(self) -> Array:
+        """A matrix with few columns that gives independent normal numbers the correlation of the points' √q0."""
+        if self._directions.shape[1] <= len(self.points):
+            return self._directions
+        # Unlike eigenvectors, a Cholesky factor is the same on every processor.
+        return np.linalg.cholesky(self._directions @ self._directions.T + 1e-9 * np.eye(len(self.points)))
+
+    def _linear_roots(self, rng: np.random.Generator, data: Array) -> Array:
+        pulls = rng.standard_normal((len(data), self._directions.shape[1]))
+        drawn = np.flatnonzero(self._deviations)
+        pulls[:, drawn] = (data - self._whole.postfit.data)[:, drawn] / self._deviations[drawn]
+        return pulls @ self._directions.T
+
+    def _fitted_roots(
+        self, position: int, analysis: Analysis, data: Array, auxiliary: dict[str, Array], rng: np.random.Generator
+    ) -> Array:
+        """Return one point's √q0. It adds to `auxiliary` the measurements that no earlier point had."""
+        likelihood, guide = analysis.likelihood, analysis.postfit
+        sampling = Sampling(likelihood, auxiliary=not self._is_hybrid)
+        own = np.tile(likelihood.observed, (len(data), 1))
+        own[:, : likelihood.n_rows] = self._shared.rows(position, data)
+        slots = [] if self._is_hybrid else np.flatnonzero(constrained(likelihood)).tolist()
+        if any(likelihood.names[slot] not in auxiliary for slot in slots):
+            fresh = sampling.draw(rng, guide.data, len(data))[:, likelihood.n_rows :]
+            auxiliary.update(
+                {name: new for name, new in zip(likelihood.names, fresh.T, strict=True) if name not in auxiliary}
+            )
+        for slot in slots:
+            own[:, likelihood.n_rows + slot] = auxiliary[likelihood.names[slot]]
+        fit, tolerance = (
+            (fit_distinct_curves, _DISCRETE_TOLERANCE) if sampling.is_discrete else (fit_curves, _TOLERANCE)
+        )
+        return np.sqrt(np.maximum(2 * fit(guide, own, "two_sided", np.zeros(0), tolerance).at_zero, 0))

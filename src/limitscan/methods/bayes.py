@@ -1,0 +1,113 @@
+"""Credible intervals with a flat prior on μ ≥ 0. Nuisance parameters are marginalised."""
+
+from dataclasses import replace
+from math import ceil, hypot, inf
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from limitscan import methods
+from limitscan.calculators.analysis import Analysis
+from limitscan.calculators.bank import ToyBank
+from limitscan.calculators.marginal import spread_points
+from limitscan.config.methods import BayesSettings
+from limitscan.fitting.profile import Profile
+from limitscan.methods.posterior import ImproperError, Posterior
+from limitscan.methods.results import Limit
+from limitscan.methods.typical_data import typical_data
+from limitscan.model.codec import digest
+from limitscan.model.spec import Array, Model
+
+_FIRST_POINTS, _MOST_POINTS = 1024, 65_536
+_MOST_NUMBERS = 2e7  # in all the points
+_BAND_PRECISION = 2.0  # times that of the observed and the median limit
+
+
+class _Interval(NamedTuple):
+    lower: float
+    upper: float
+    error: float
+    posterior: Posterior | None = None
+
+
+def _interval(profile: Profile, settings: BayesSettings, precision: float, seed: list[int]) -> _Interval:
+    """Return one data set's interval, from as many points as its precision takes."""
+    likelihood, rng = profile.likelihood, np.random.default_rng(seed)
+    posterior = Posterior(profile, (settings.mu_max or inf) ** (1 / likelihood.mu_power))
+    dimensions, count = len(likelihood.nuisances), _FIRST_POINTS
+    while True:
+        if dimensions:
+            posterior.marginalise(spread_points(dimensions, count, rng))
+        lower, upper, error = posterior.ends(settings.cl, settings.interval)
+        most = min(_MOST_POINTS, int(_MOST_NUMBERS / max(dimensions, 1)))
+        if error <= precision * upper or count >= most:
+            return _Interval(lower, upper, error, posterior)
+        count = min(most, ceil(2 * count * (error / upper / precision) ** 2))
+
+
+def _expected(analysis: Analysis, data: Array, settings: BayesSettings, seed: list[int]) -> list[_Interval]:
+    found: dict[bytes, _Interval] = {}  # few events can give two bands the same data
+    for band in (2, 0, 1, 3, 4):
+        if (key := data[band].tobytes()) not in found:
+            profile = Profile(analysis.fitter, data[band], analysis.expected.at(0.0).x)
+            try:
+                found[key] = _interval(profile, settings, settings.precision * (band == 2 or _BAND_PRECISION), seed)
+            except ImproperError:
+                if band == 2 and analysis.is_blind:
+                    raise
+                found[key] = _Interval(0.0, inf, 0.0)
+    return sorted((found[one.tobytes()] for one in data), key=lambda interval: interval.upper)
+
+
+def _without_signal(analysis: Analysis, settings: BayesSettings) -> Limit:
+    top = settings.mu_max or inf
+    return Limit(
+        cl=settings.cl,
+        calculator="exact" if settings.calculator == "auto" else settings.calculator,
+        expected_from=analysis.expected_from,
+        observed=None if analysis.is_blind else top,
+        expected=(top,) * 5,
+        status="no_sensitivity",
+        message="the signal is zero in every bin",
+    )
+
+
+def compute(model: Model, settings: BayesSettings, bank: ToyBank) -> Limit:
+    analysis, seed = Analysis(model, settings.expected), [int(digest(model), 16), settings.seed]
+    if not analysis.likelihood.has_signal:
+        return _without_signal(analysis, settings)
+    seen = None if analysis.is_blind else _interval(analysis.data, settings, settings.precision, seed)
+    typical = typical_data(analysis, settings, seed)
+    expected = _expected(analysis, typical.data, settings, seed)
+    median, shown = expected[2], seen or expected[2]
+    notes = []
+    if expected[-1].upper == inf:
+        notes.append("some expected limits do not exist: their posteriors cannot be normalised")
+    if (reached := max(found.error / found.upper for found in (shown, median))) > settings.precision:
+        notes.append(f"the integration stopped at its cap, with a precision of {reached:.2%}")
+    limit = Limit(
+        cl=settings.cl,
+        calculator=typical.calculator,
+        nuisances=typical.nuisances,
+        expected_from=analysis.expected_from,
+        expected=tuple(interval.upper for interval in expected),
+        expected_error=hypot(median.error, typical.median_error * median.upper) if median.upper < inf else 0.0,
+        mu_hat=analysis.mu_hat(),
+        toys_fitted=typical.toys_fitted,
+        toys_failed=typical.toys_failed,
+        message="; ".join(notes),
+    )
+    if seen is None or (posterior := seen.posterior) is None:
+        return limit
+    return replace(
+        limit,
+        observed=seen.upper,
+        observed_lower=None if settings.interval == "upper" else seen.lower,
+        observed_error=seen.error,
+        details=lambda: {"posterior": posterior.table()},
+    )
+
+
+def bayes_limit(model: Model, **settings: Any) -> Limit:
+    """Return the Bayesian upper limit or credible interval on mu. The keywords are those of the `bayes` method."""
+    return cast(Limit, methods.compute("bayes", model, BayesSettings.from_keywords(settings)))

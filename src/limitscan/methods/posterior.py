@@ -1,0 +1,135 @@
+"""The posterior of the strength for one data set, with a flat prior on μ from 0 to a bound.
+
+Its logarithm is the profile, which fits give at many strengths, plus the log volume that the nuisance parameters
+fill around the profile, which is costly but smooth and so is integrated at a few.
+"""
+
+from functools import partial
+from itertools import pairwise
+from math import inf, log, sqrt
+
+import numpy as np
+
+from limitscan.calculators.marginal import GROUPS, MOST_ON_LATTICE, Points, log_volumes
+from limitscan.errors import FitError
+from limitscan.fitting.profile import Profile, hermite_weights
+from limitscan.methods.credible import credible_ends
+from limitscan.methods.inversion import one_sigma_distance
+from limitscan.methods.results import Columns
+from limitscan.model.spec import Array
+
+_NEGLIGIBLE = log(1e-6)  # of the posterior's bulk
+_FARTHEST = 1e5  # times its scale: the cut-off of a posterior that does not fall to nothing
+_STEPS = (1.0, 2.2, 3.8)  # in sigma from the peak; further steps grow by a factor
+_ACCURACY = 1e-4  # of the profile's integral between two fits, relative to the whole
+_BETWEEN_FITS = 32
+_MOST_FITS = 400
+
+
+class ImproperError(FitError):
+    """The posterior has no finite integral."""
+
+
+class Posterior:
+    def __init__(self, profile: Profile, bound: float = inf) -> None:
+        self._profile, self._bound, self._power = profile, bound, profile.likelihood.mu_power
+        self._peak = profile.best if profile.best.strength < bound else profile.at(bound)
+        width = one_sigma_distance(profile, self._peak, 1)
+        self._sigma = min(width if width < inf else profile.likelihood.unit, bound / 3)
+        self._is_cut_off = False
+        nodes = {*self._march(-1), self._peak.strength, *self._march(1)}
+        if self._power != 1:  # there may be further peaks
+            nodes |= {s for s in profile.likelihood.scan_grid()[::3].tolist() if s < bound}
+        self._nodes = np.array(sorted({max(node, 1e-4 * self._sigma) for node in nodes}))
+        fitted = self._refined()
+        steps = np.arange((len(fitted) - 1) * _BETWEEN_FITS + 1) / _BETWEEN_FITS
+        self._strengths = np.interp(steps, np.arange(len(fitted)), fitted)
+        self._log_profile = self._peak.nll - profile.interpolate(self._strengths)
+        self._log_volumes = np.zeros((1, len(self._strengths)))
+
+    def _march(self, side: int) -> list[float]:
+        """Return strengths from the peak outwards, until the profile is negligible or the prior ends."""
+        peak, nodes, sigmas = self._peak, [], 0.0
+        scale = peak.strength + self._sigma
+        while True:
+            sigmas = next((step for step in _STEPS if step > sigmas), sigmas * (1.7 if sigmas < 20 else 3))
+            strength = peak.strength + side * sigmas * self._sigma
+            if not 0.3 * self._sigma < strength < self._bound - 0.3 * self._sigma:
+                end = 0.0 if side < 0 else self._bound
+                return [*nodes, end] if abs(end - peak.strength) > 1e-3 * self._sigma else nodes
+            try:
+                height = peak.nll - self._profile.at(strength).nll
+            except FitError:
+                # Far along a plateau, a fit has to cancel a huge signal to the last digits.
+                if strength < 300 * scale or self._bound < inf:
+                    raise
+                self._is_cut_off = True
+                return nodes
+            nodes.append(strength)
+            if height + log(sigmas) + (self._power - 1) * log(strength / scale) < _NEGLIGIBLE:
+                return nodes
+            if strength**self._power > _FARTHEST * scale**self._power and self._bound == inf:
+                self._is_cut_off = True
+                return nodes
+
+    def _refined(self) -> Array:
+        """Fit between the nodes until interpolation gives the profile, and return all those strengths."""
+        profile, fitted = self._profile, self._nodes.tolist()
+        todo = list(pairwise(fitted))
+        while todo and len(fitted) < _MOST_FITS:
+            left, right = todo.pop()
+            ends, middle = (profile.at(left), profile.at(right)), (left + right) / 2
+            guess = (ends[0].nll + ends[1].nll) / 2 + (right - left) * (ends[0].slope - ends[1].slope) / 8
+            found, guessed = np.exp(np.minimum(self._peak.nll - np.array([profile.at(middle).nll, guess]), 50))
+            fitted.append(middle)
+            # The new fit cuts the error that it has revealed by a factor of 16.
+            if abs(found - guessed) / 16 > _ACCURACY * max(self._sigma / (right - left), found):
+                todo += [(left, middle), (middle, right)]
+        return np.array(sorted(fitted))
+
+    def marginalise(self, points: Points) -> None:
+        """Integrate over the nuisance parameters: with all the points, and with each group left out in turn."""
+        nodes = self._nodes
+        if points.positions.shape[1] <= MOST_ON_LATTICE:
+            nodes = np.sort(np.concatenate([nodes, (nodes[1:] + nodes[:-1]) / 2]))
+        by_group = np.array([log_volumes(self._profile, node, points) for node in nodes.tolist()]).T
+        top = by_group.max(axis=0)
+        used = np.vstack([np.ones(GROUPS), 1 - np.eye(GROUPS)])
+        volumes = top + np.log(used @ np.exp(by_group - top))
+        at, wanted = (np.arcsinh(strengths / self._sigma) for strengths in (nodes, self._strengths))
+        slopes = np.gradient(volumes, at, axis=1, edge_order=min(2, len(at) - 1))
+        self._log_volumes = np.hstack([volumes, slopes]) @ hermite_weights(at, wanted).T
+
+    def _density(self, estimate: int = 0) -> tuple[Array, Array, Array]:
+        """Return mu, and the posterior's density and its integral there."""
+        log_density = self._log_profile + self._log_volumes[estimate]
+        mu, density = self._strengths**self._power, np.exp(log_density - log_density.max())
+        if self._strengths[0] <= 1e-4 * self._sigma:
+            mu[0] = 0.0
+        below = np.concatenate([[0], np.cumsum(np.diff(mu) * (density[1:] + density[:-1]) / 2)])
+        return mu, density / below[-1], below / below[-1]
+
+    def ends(self, cl: float, interval: str) -> tuple[float, float, float]:
+        """Return the interval's ends in mu and the error of the upper one, or raise `ImproperError`."""
+        found = []
+        for estimate in range(len(self._log_volumes)):
+            mu, _, below = self._density(estimate)
+            found.append(credible_ends(partial(np.interp, xp=below, fp=mu), cl, interval))
+        if self._is_cut_off:
+            mu, _, below = self._density()
+            with_lower_cut_off, limit = np.interp([cl * np.interp(mu[-1] / 100, mu, below), cl], below, mu)
+            if limit > 1.01 * with_lower_cut_off:
+                raise ImproperError(
+                    "the posterior cannot be normalised: the nuisance parameters can hide a signal of any size, so "
+                    "the limit grows with the prior's cut-off. Set mu_max, or give the signal log-normal uncertainties."
+                )
+        # The jackknife.
+        error = float(np.std(np.array(found)[1:, 1])) * sqrt(GROUPS - 1) if len(found) > 1 else 0.0
+        return *found[0], error
+
+    def table(self) -> Columns:
+        """Return the density where it can be seen."""
+        mu, density, below = self._density()
+        low, high = np.interp([1e-4, 0.999], below, mu)
+        shown = np.linspace(low if low > high / 5 else 0.0, high, 80)
+        return {"mu": shown.tolist(), "density": np.interp(shown, mu, density).tolist()}

@@ -1,0 +1,128 @@
+import csv
+
+import numpy as np
+import pytest
+from made_up import count, gaussian, interfering, typed
+from pytest import approx
+from scipy.stats import gamma, norm, poisson, truncnorm
+
+import limitscan
+from limitscan import FitError, bayes_limit, cls_limit, counting
+
+
+def quantile(mu, density, probability):
+    below = np.concatenate([[0], np.cumsum(np.diff(mu) * (density[1:] + density[:-1]))])
+    return np.interp(probability, below / below[-1], mu)
+
+
+def test_flat_prior_limits_without_background():
+    published = [2.30, 3.89, 5.32, 6.68, 7.99, 9.27, 10.53, 11.77, 12.99, 14.21]
+    assert [bayes_limit(count(n, 0), cl=0.9).observed for n in range(10)] == approx(published, abs=0.006)
+
+
+@pytest.mark.parametrize(("n", "b"), [(0, 3), (2, 3.5), (9, 1.2), (20, 100), (1300, 1000)])
+def test_with_a_known_background_they_are_the_cls_limits(n, b):
+    bayes, cls = bayes_limit(count(n, b, 2)), cls_limit(count(n, b, 2))
+    assert (bayes.observed, *bayes.expected) == approx((cls.observed, *cls.expected), rel=1e-3)
+    assert (bayes.calculator, bayes.observed_lower, bayes.observed_error) == ("exact", None, 0)
+
+
+def test_central_and_shortest_intervals_of_a_gamma_distribution():
+    central, shortest = (bayes_limit(count(5, 0), cl=0.9, interval=name) for name in ("central", "shortest"))
+    assert (central.lower, central.upper) == approx(gamma.ppf([0.05, 0.95], 6), rel=1e-3)
+    assert gamma.pdf(shortest.lower, 6) == approx(gamma.pdf(shortest.upper, 6), rel=0.02)
+    assert np.diff(gamma.cdf([shortest.lower, shortest.upper], 6)) == approx(0.9, abs=1e-3)
+    assert bayes_limit(count(2, 3), interval="shortest").lower == 0
+
+
+@pytest.mark.parametrize("bound", [None, 1.5, 0.01])
+@pytest.mark.parametrize("measured", [-4.0, 1.0, 30.0])
+def test_a_gaussian_is_cut_at_zero_and_at_the_bound(measured, bound):
+    def limit(x):
+        return truncnorm.ppf(0.95, -x, (bound or np.inf) - x, loc=x)
+
+    found = bayes_limit(gaussian(measured), mu_max=bound)
+    assert (found.observed, *found.expected) == approx([limit(x) for x in (measured, -2, -1, 0, 1, 2)], rel=2e-3)
+
+
+def test_limits_by_quadrature(reference):
+    with (reference / "bayes.csv").open() as file:
+        for row in csv.DictReader(file):
+            sizes = {f"on_{name}": row[f"{name}_uncertainty"] for name in ("signal", "background")}
+            model = count(
+                int(row["observed"]), float(row["background"]), **{k: v for k, v in sizes.items() if v != "0%"}
+            )
+            assert bayes_limit(model, cl=float(row["cl"])).observed == approx(float(row["upper_limit"]), rel=0.002)
+
+
+@pytest.mark.parametrize("control", [1, 12])
+def test_a_control_count_has_a_flat_prior(control):
+    mu, b = np.linspace(0, 30, 1501), np.linspace(0, 40, 4001)[:, None]
+    density = np.trapezoid(poisson.pmf(4, mu + b) * gamma.pdf(b, control + 1, scale=3 / control), axis=0)
+    found = bayes_limit(count(4, 3, on_background={"control_events": control}))
+    assert found.observed == approx(quantile(mu, density, 0.95), rel=3e-3)
+
+
+def many_factors(observed):
+    """Return a count whose signal and background each have 16 log-normal factors, which multiply to 1.3^x and 1.4^x."""
+
+    def sample(name, yields, total):
+        size = {"relative": total**0.25 - 1}
+        return {"yields": yields, "uncertainties": {f"{name}{k}": size for k in range(16)}}
+
+    return typed(sr={"observed": observed, "signal": sample("s", 1, 1.3), "backgrounds": {"b": sample("b", 5.5, 1.4)}})
+
+
+def test_sampling_in_many_dimensions_is_right_and_its_error_honest():
+    truth = bayes_limit(count(8, 5.5, on_signal="30%", on_background="40%"), calculator="asymptotic")
+    found = [bayes_limit(many_factors(8), calculator="asymptotic", seed=seed) for seed in range(12)]
+    limits, errors = np.array([(one.observed, one.observed_error) for one in found]).T
+    assert errors.max() < 0.01 * truth.observed
+    assert limits.mean() == approx(truth.observed, rel=0.004)
+    assert 0.5 < limits.std() / np.sqrt(np.mean(errors**2)) < 1.7
+
+
+def test_bands_from_toys_are_the_limits_at_the_counts_quantiles():
+    found = bayes_limit(count(3, 3.2, on_background="1%", on_signal="20%"))
+    counts = poisson.ppf(norm.cdf([-2, -1, 0, 1, 2]), 3.2)
+    limits = [bayes_limit(count(n, 3.2, on_background="1%", on_signal="20%")).observed for n in counts]
+    assert found.calculator == "toys"
+    assert found.expected == approx(limits, rel=1e-3)
+
+
+def test_bands_from_toys_and_from_asimov_data_agree_with_many_events():
+    background = {"yields": [300, 120], "uncertainties": {"norm": "10%"}}
+    model = typed(sr={"observed": [310, 118], "signal": [5, 12], "backgrounds": {"b": background}})
+    asimov, toys = bayes_limit(model), bayes_limit(model, calculator="toys")
+    assert asimov.calculator == "asymptotic"
+    assert toys.expected == approx(asimov.expected, rel=0.06)
+
+
+def test_the_prior_is_flat_in_mu_also_with_interference():
+    mu = np.linspace(0, 5, 20_001) ** 2
+    density = poisson.pmf(105, 100 + 8 * mu - 3 * np.sqrt(mu)) * poisson.pmf(230, 200 + 10 * mu + 6 * np.sqrt(mu))
+    assert bayes_limit(interfering([105, 230])).observed == approx(quantile(mu, density, 0.95), rel=2e-3)
+
+
+def test_a_gaussian_factor_on_the_signal_leaves_no_finite_integral():
+    model = count(3, 2, on_signal={"sigma": 0.4})
+    with pytest.raises(FitError, match="cannot be normalised"):
+        bayes_limit(model)
+    assert bayes_limit(count(3, 2)).observed < bayes_limit(model, mu_max=100).observed < 100
+    assert bayes_limit(count(3, 2, on_signal={"sigma": 0.1})).observed == approx(6.1, abs=0.2)
+
+
+def test_a_blind_model_has_only_expected_limits():
+    found = bayes_limit(counting(observed=None, background=3, background_uncertainty="20%"))
+    assert (found.observed, found.mu_hat, list(found.tables())) == (None, None, ["limits"])
+    assert found.expected[2] == approx(5.4, rel=0.05)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scan", ["histfactory/atlas_sbottom", "histfactory/atlas_1Lbb", "combine/cms_htt"])
+def test_real_models_come_close_to_cls(reference, scan):
+    scan = limitscan.load(reference / scan / "scan.yaml")
+    model = scan.model(**scan.points[len(scan.points) // 2])
+    bayes, cls = bayes_limit(model), cls_limit(model)
+    assert bayes.observed_error < 0.01 * bayes.observed
+    assert (bayes.observed, bayes.expected[2]) == approx((cls.observed, cls.expected[2]), rel=0.2)
