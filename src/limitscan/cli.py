@@ -114,6 +114,33 @@ def export(config: Path, point: tuple[str, ...], combination: str | None, out: P
 
 
 @main.command()
+@click.option("--observed", type=click.IntRange(0, 10**9), required=True, metavar="N", help="The events seen.")
+@click.option("--background", type=float, required=True, metavar="B", help="The background events expected.")
+@click.option("--signal", type=float, default=1.0, metavar="S", help="The signal events at μ = 1.  [default: 1]")
+@click.option("--background-uncertainty", metavar="SIZE", help="As in a config: 20%, or '{sigma: 0.8}'.")
+@click.option("--signal-uncertainty", metavar="SIZE", help="Likewise.")
+@click.option("--cl", multiple=True, default=("90%", "95%"), help="May be repeated.  [default: 90% and 95%]")
+def count(observed: int, background: float, signal: float, cl: tuple[str, ...], **uncertainties: str | None) -> None:
+    """Print every method's answer for one count. It needs no config."""
+    from limitscan.calculators.count import Count
+    from limitscan.config.methods import LimitSettings
+    from limitscan.methods.quick import side_by_side
+
+    if not (0 <= background <= 1e9 and 0 < signal < float("inf")):
+        raise InputError("--background must be from 0 to 1e9, and --signal above 0.")
+    levels = [LimitSettings.from_keywords({"cl": level}).cl for level in cl]
+    model = None
+    if any(uncertainties.values()):
+        from limitscan.config.document import parse_yaml
+        from limitscan.inputs.counting import counting
+
+        sizes = {name: parse_yaml(f"size: {text}")["size"] for name, text in uncertainties.items() if text}
+        model = counting(observed=observed, background=background, signal=signal, **sizes)
+    for line in side_by_side(Count(observed, signal, background), levels, model):
+        click.echo(line)
+
+
+@main.command()
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 def init(folder: Path) -> None:
     """Write a commented example that runs as it is."""

@@ -9,6 +9,9 @@ from scipy.stats import gamma, norm, poisson, truncnorm
 import limitscan
 from limitscan import FitError, bayes_limit, cls_limit, counting
 
+# A bound, however far, replaces the closed form by the numerical integral.
+INTEGRATED = pytest.mark.parametrize("far", [None, 1e6])
+
 
 def quantile(mu, density, probability):
     below = np.concatenate([[0], np.cumsum(np.diff(mu) * (density[1:] + density[:-1]))])
@@ -21,16 +24,20 @@ def test_flat_prior_limits_without_background():
 
 
 @pytest.mark.parametrize(("n", "b"), [(0, 3), (2, 3.5), (9, 1.2), (20, 100), (1300, 1000)])
-def test_with_a_known_background_they_are_the_cls_limits(n, b):
-    bayes, cls = bayes_limit(count(n, b, 2)), cls_limit(count(n, b, 2))
+@INTEGRATED
+def test_with_a_known_background_they_are_the_cls_limits(n, b, far):
+    bayes, cls = bayes_limit(count(n, b, 2), mu_max=far), cls_limit(count(n, b, 2))
     assert (bayes.observed, *bayes.expected) == approx((cls.observed, *cls.expected), rel=1e-3)
     assert (bayes.calculator, bayes.observed_lower, bayes.observed_error) == ("exact", None, 0)
 
 
-def test_central_and_shortest_intervals_of_a_gamma_distribution():
-    central, shortest = (bayes_limit(count(5, 0), cl=0.9, interval=name) for name in ("central", "shortest"))
+@INTEGRATED
+def test_central_and_shortest_intervals_of_a_gamma_distribution(far):
+    central, shortest = (
+        bayes_limit(count(5, 0), cl=0.9, interval=name, mu_max=far) for name in ("central", "shortest")
+    )
     assert (central.lower, central.upper) == approx(gamma.ppf([0.05, 0.95], 6), rel=1e-3)
-    assert gamma.pdf(shortest.lower, 6) == approx(gamma.pdf(shortest.upper, 6), rel=0.02)
+    assert gamma.pdf(shortest.lower, 6) == approx(gamma.pdf(shortest.upper, 6), rel=0.005)
     assert np.diff(gamma.cdf([shortest.lower, shortest.upper], 6)) == approx(0.9, abs=1e-3)
     assert bayes_limit(count(2, 3), interval="shortest").lower == 0
 

@@ -11,6 +11,8 @@ from limitscan.errors import InputError
 def _fraction(value: Any) -> Any:
     if isinstance(value, str) and value.strip().endswith("%"):
         value = float(value.strip().removesuffix("%") + "e-2")
+    elif isinstance(value, str):
+        value = float(value)
     if isinstance(value, int | float) and not 0 < value < 1:
         raise ValueError(f"{value:g} is not between 0 and 1. Write a fraction such as 0.95, or a percentage: 95%")
     return value
@@ -20,6 +22,7 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Fraction = Annotated[float, BeforeValidator(_fraction), Field(gt=0, lt=1)]
 
 
@@ -28,7 +31,7 @@ class MethodSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
-    freeze: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    freeze: Names = ()
     seed: Annotated[int, Field(ge=0)] = 1
 
     @classmethod
@@ -56,7 +59,7 @@ class LimitSettings(CalculatorSettings):
 
     cl: Annotated[Fraction, Field(gt=0.5)] = 0.95
     bands: tuple[float, float] = (1.0, 2.0)
-    mu_max: Annotated[float, Field(gt=0)] | None = None
+    mu_max: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
 
     @field_validator("bands", mode="before")
     @classmethod
@@ -110,18 +113,10 @@ Part = Literal["pulls", "impacts", "correlations", "yields", "likelihood_scan", 
 Strength = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-class DiagnosticsSettings(MethodSettings):
-    """Fit diagnostics. `at` is a list of points, or `middle` or `all`."""
+class ChosenPointsSettings(MethodSettings):
+    """What a method takes that runs `at` some points only: a list of them, or `middle` or `all`."""
 
     at: tuple[dict[str, float | str], ...] | Literal["middle", "all"] = "middle"
-    parts: Annotated[tuple[Part, ...], BeforeValidator(_as_list), Field(min_length=1)] = get_args(Part)
-    expected: Literal["postfit", "prefit"] = "postfit"
-    asimov: Strength | None = None
-    inject: tuple[Strength, ...] = ()
-    mu_min: Annotated[float, Field(le=0, allow_inf_nan=False)] | None = None
-    refit: Annotated[int, Field(ge=0)] | None = None
-    calculator: Literal["auto", "asymptotic", "toys"] = "auto"
-    toys: Annotated[int, Field(ge=20, le=100_000)] | None = None
 
     @field_validator("at", mode="before")
     @classmethod
@@ -131,6 +126,19 @@ class DiagnosticsSettings(MethodSettings):
         if not is_list and at not in ("middle", "all"):
             raise ValueError("write middle, all, or points with the names of their axes, such as [{mass: 750}]")
         return points
+
+
+class DiagnosticsSettings(ChosenPointsSettings):
+    """Fit diagnostics."""
+
+    parts: Annotated[tuple[Part, ...], BeforeValidator(_as_list), Field(min_length=1)] = get_args(Part)
+    expected: Literal["postfit", "prefit"] = "postfit"
+    asimov: Strength | None = None
+    inject: tuple[Strength, ...] = ()
+    mu_min: Annotated[float, Field(le=0, allow_inf_nan=False)] | None = None
+    refit: Annotated[int, Field(ge=0)] | None = None
+    calculator: Literal["auto", "asymptotic", "toys"] = "auto"
+    toys: Annotated[int, Field(ge=20, le=100_000)] | None = None
 
     @field_validator("inject", mode="before")
     @classmethod
@@ -148,11 +156,24 @@ class DiscoverySettings(CalculatorSettings):
     global_toys: Annotated[int, Field(ge=100, le=1_000_000)] | None = None
 
 
+class TwoHypothesesSettings(CalculatorSettings):
+    baseline: Annotated[Names, Field(min_length=1)]
+    alternative: Annotated[Names, Field(min_length=1)]
+    strength: Literal["fixed", "free"] = "fixed"
+
+
+class ModelIndependentSettings(ChosenPointsSettings, LimitSettings):
+    regions: Names = ()
+    luminosity: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+
+
 SETTINGS: dict[str, type[MethodSettings]] = {
     "cls": ClsSettings,
     "fc": FcSettings,
     "classical": ClassicalSettings,
     "bayes": BayesSettings,
     "discovery": DiscoverySettings,
+    "two_hypotheses": TwoHypothesesSettings,
+    "model_independent": ModelIndependentSettings,
     "diagnostics": DiagnosticsSettings,
 }

@@ -6,10 +6,12 @@ import numpy as np
 
 from limitscan.config.base import suggestion
 from limitscan.config.caps import MAX_BINS, MAX_PARAMETERS
+from limitscan.config.methods import ModelIndependentSettings, TwoHypothesesSettings
 from limitscan.config.scan import Method
-from limitscan.errors import InputError
+from limitscan.errors import InputError, located
 from limitscan.inputs.grid import Grid, Point
 from limitscan.model.freeze import freeze, parameter_names, selected_by
+from limitscan.model.questions import between_signals, signal_regions
 from limitscan.model.spec import MU, SQRT_MU, Array, Channel, Model
 
 
@@ -109,6 +111,19 @@ def check_freeze(methods: Mapping[str, Method], models: Iterable[Model]) -> None
 def _floating(model: Model) -> list[str]:
     per_bin = [p.name for channel in model.channels for p in channel.per_bin if not p.fixed and p.size.any()]
     return [name for name, parameter in model.parameters.items() if not parameter.fixed] + per_bin
+
+
+def check_names(methods: Mapping[str, Method], models: Iterable[Model]) -> None:
+    """Refuse signals and signal regions that a method names and the models lack."""
+    kinds = (TwoHypothesesSettings, ModelIndependentSettings)
+    naming = {label: method.settings for label, method in methods.items() if isinstance(method.settings, kinds)}
+    for model in models if naming else ():
+        for label, settings in naming.items():
+            with located(f"methods.{label}"):
+                if isinstance(settings, TwoHypothesesSettings):
+                    between_signals(model, settings.baseline, settings.alternative, is_free=False)
+                else:
+                    signal_regions(model, settings.regions)
 
 
 def check_calculators(methods: Mapping[str, Method], models: Iterable[Model]) -> None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from limitscan.calculators.bank import ToyBank
 from limitscan.config.methods import MethodSettings
-from limitscan.methods.results import Discovery, GlobalP, Result, column_types
+from limitscan.methods.results import Discovery, GlobalP, Region, Result, TwoHypotheses, column_types
 from limitscan.model.freeze import freeze
 from limitscan.model.spec import Model
 
@@ -29,6 +29,8 @@ METHODS = {
     "discovery": Method(
         "discovery", columns=column_types(Discovery, GlobalP), joint=lambda settings: settings.look_elsewhere
     ),
+    "two_hypotheses": Method("two_hypotheses", columns=column_types(TwoHypotheses)),
+    "model_independent": Method("model_independent", columns=column_types(Region)),
 }
 
 

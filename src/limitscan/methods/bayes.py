@@ -9,11 +9,15 @@ import numpy as np
 from limitscan import methods
 from limitscan.calculators.analysis import Analysis
 from limitscan.calculators.bank import ToyBank
+from limitscan.calculators.choice import as_one_count
+from limitscan.calculators.count import Count, quantiles
 from limitscan.calculators.marginal import spread_points
 from limitscan.config.methods import BayesSettings
 from limitscan.fitting.profile import Profile
+from limitscan.methods.credible import count_ends, count_table
+from limitscan.methods.limits import may_be_exact
 from limitscan.methods.posterior import ImproperError, Posterior
-from limitscan.methods.results import Limit
+from limitscan.methods.results import Columns, Limit
 from limitscan.methods.typical_data import typical_data
 from limitscan.model.codec import digest
 from limitscan.model.spec import Array, Model
@@ -72,10 +76,36 @@ def _without_signal(analysis: Analysis, settings: BayesSettings) -> Limit:
     )
 
 
+def _of_count(analysis: Analysis, count: Count, settings: BayesSettings) -> Limit:
+    def ends(n: float) -> list[float]:
+        return [end / count.signal for end in count_ends(n, count.background, settings.cl, settings.interval)]
+
+    def details() -> dict[str, Columns]:
+        table = count_table(count.observed, count.background)
+        mu, density = np.divide(table["mu"], count.signal), np.multiply(table["density"], count.signal)
+        return {"posterior": {"mu": mu.tolist(), "density": density.tolist()}}
+
+    expected = tuple(ends(n)[1] for n in quantiles(count.background, settings.band_sigmas).tolist())
+    limit = Limit(cl=settings.cl, calculator="exact", expected_from=analysis.expected_from, expected=expected)
+    if count.observed is None:
+        return limit
+    lower, upper = ends(count.observed)
+    return replace(
+        limit,
+        observed=upper,
+        observed_lower=None if settings.interval == "upper" else lower,
+        mu_hat=(count.observed - count.background) / count.signal,
+        details=details,
+    )
+
+
 def compute(model: Model, settings: BayesSettings, bank: ToyBank) -> Limit:
     analysis, seed = Analysis(model, settings.expected), [int(digest(model), 16), settings.seed]
     if not analysis.likelihood.has_signal:
         return _without_signal(analysis, settings)
+    is_plain = may_be_exact(analysis, settings.calculator) and settings.mu_max is None
+    if is_plain and (count := as_one_count(analysis.likelihood)):
+        return _of_count(analysis, count, settings)
     seen = None if analysis.is_blind else _interval(analysis.data, settings, settings.precision, seed)
     typical = typical_data(analysis, settings, seed)
     expected = _expected(analysis, typical.data, settings, seed)

@@ -1,10 +1,12 @@
 """Credible intervals from a posterior's quantiles."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
 from limitscan.calculators import count as poisson
+from limitscan.methods.results import Columns
 from limitscan.model.spec import Array
 
 Quantiles = Callable[[Array], Array]
@@ -23,6 +25,30 @@ def credible_ends(quantiles: Quantiles, cl: float, interval: str) -> tuple[float
     return lower if left_out else 0.0, upper
 
 
+def density_table(quantiles: Quantiles, density: Callable[[Array], Array]) -> Columns:
+    """Return the rows of the `posterior` table: the density where it can be seen."""
+    low, high = quantiles(np.array([1e-4, 0.999]))
+    mu = np.linspace(low if low > high / 5 else 0.0, high, 60)
+    return {"mu": mu.tolist(), "density": density(mu).tolist()}
+
+
+def _count_quantiles(count: float, background: float) -> Quantiles:
+    """With a known background, the posterior's tail above a number of signal events is that number's CLs."""
+    return lambda below: poisson.cls_upper(count, background, alpha=1 - below)
+
+
+# The points of a scan often differ only in their signal.
+@lru_cache(maxsize=1024)
 def count_ends(count: float, background: float, cl: float, interval: str) -> tuple[float, float]:
-    """Return the ends in events for a known background. The posterior's tail above a signal is that signal's CLs."""
-    return credible_ends(lambda below: poisson.cls_upper(count, background, alpha=1 - below), cl, interval)
+    """Return the ends in events."""
+    return credible_ends(_count_quantiles(count, background), cl, interval)
+
+
+@lru_cache(maxsize=1024)
+def count_table(count: float, background: float) -> Columns:
+    """Return the density in events."""
+    log_total = poisson.log_at_most(count, background)
+    return density_table(
+        _count_quantiles(count, background),
+        lambda events: np.exp(poisson.log_probability(count, background + events) - log_total),
+    )

@@ -26,7 +26,7 @@ from limitscan.model.spec import Model
 def one_sigma_end(profile: Profile, best: Fit, side: int) -> float:
     """Return the strength above (`side` = 1) or below (-1) the best fit at which -2 log L has risen by 1."""
     reach = inf
-    if side < 0 and best.strength > 0:
+    if side < 0:
         if observed_q0(profile) > 1:
             reach = best.strength
         elif profile.likelihood.mu_power != 1:

@@ -116,7 +116,7 @@ def _notes(analysis: Analysis, ends: Ends) -> list[str]:
     elif ends.upper and last_strength(analysis, 1.01 * ends.upper) < inf:
         notes.append("the limit is where the signal has used up a bin's yield: a larger μ would make it negative")
     # A range that starts at 0 only gives an interval its lower end.
-    if any(0 < low and high < inf for ranges in ends.rejected.values() for low, high in ranges):
+    if any(low > 0 and high < inf for ranges in ends.rejected.values() for low, high in ranges):
         notes.append("μ is excluded in several ranges (see excluded_mu); a limit is where the last one starts")
     if ends.toys_failed:
         notes.append(f"{ends.toys_failed} of {ends.toys_fitted} toys could not be fitted and were left out")

@@ -13,7 +13,7 @@ import numpy as np
 from limitscan.calculators.marginal import GROUPS, MOST_ON_LATTICE, Points, log_volumes
 from limitscan.errors import FitError
 from limitscan.fitting.profile import Profile, hermite_weights
-from limitscan.methods.credible import credible_ends
+from limitscan.methods.credible import credible_ends, density_table
 from limitscan.methods.inversion import one_sigma_distance
 from limitscan.methods.results import Columns
 from limitscan.model.spec import Array
@@ -28,6 +28,14 @@ _MOST_FITS = 400
 
 class ImproperError(FitError):
     """The posterior has no finite integral."""
+
+
+def _quantiles(mu: Array, density: Array, below: Array, probabilities: Array) -> Array:
+    """Return the quantiles of a density that is linear between the values of `mu`."""
+    left = np.clip(below.searchsorted(probabilities) - 1, 0, len(mu) - 2)
+    rest, slope = probabilities - below[left], np.diff(density)[left] / np.diff(mu)[left]
+    reached = np.sqrt(np.maximum(density[left] ** 2 + 2 * slope * rest, 0))
+    return mu[left] + 2 * rest / (density[left] + reached + 1e-300)
 
 
 class Posterior:
@@ -113,8 +121,7 @@ class Posterior:
         """Return the interval's ends in mu and the error of the upper one, or raise `ImproperError`."""
         found = []
         for estimate in range(len(self._log_volumes)):
-            mu, _, below = self._density(estimate)
-            found.append(credible_ends(partial(np.interp, xp=below, fp=mu), cl, interval))
+            found.append(credible_ends(partial(_quantiles, *self._density(estimate)), cl, interval))
         if self._is_cut_off:
             mu, _, below = self._density()
             with_lower_cut_off, limit = np.interp([cl * np.interp(mu[-1] / 100, mu, below), cl], below, mu)
@@ -128,8 +135,5 @@ class Posterior:
         return *found[0], error
 
     def table(self) -> Columns:
-        """Return the density where it can be seen."""
         mu, density, below = self._density()
-        low, high = np.interp([1e-4, 0.999], below, mu)
-        shown = np.linspace(low if low > high / 5 else 0.0, high, 80)
-        return {"mu": shown.tolist(), "density": np.interp(shown, mu, density).tolist()}
+        return density_table(partial(_quantiles, mu, density, below), partial(np.interp, xp=mu, fp=density))

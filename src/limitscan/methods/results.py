@@ -118,3 +118,58 @@ class GlobalP:
     global_p0_upcrossings: float | None = None
     global_toys: int = 0
     global_message: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TwoHypotheses:
+    """A test between two signals by q = -2 ln(L(alternative) / L(baseline)). What depends on blinded data is None.
+
+    Each p-value is the probability, under its hypothesis, of data at least as much like the other one. CLs is that of
+    the alternative. `expected_significance` is the median against the alternative if the baseline is true, and
+    `expected_significance_baseline` the converse.
+    """
+
+    q_observed: float | None = None
+    p_baseline: float | None = None
+    p_alternative: float | None = None
+    significance_baseline: float | None = None
+    significance_alternative: float | None = None
+    significance_error: float = 0.0
+    cls_observed: float | None = None
+    cls_expected: float = 1.0
+    expected_significance: float = 0.0
+    expected_significance_baseline: float = 0.0
+    calculator: str
+    nuisances: str | None = None
+    expected_from: str
+    toys_fitted: int = 0
+    toys_failed: int = 0
+    status: Literal["ok", "no_sensitivity"] = "ok"
+    message: str = ""
+    details: Callable[[], dict[str, Columns]] = field(default=dict, repr=False, compare=False)
+
+    def tables(self) -> dict[str, Columns]:
+        return {"two_hypotheses": as_columns([self]), **self.details()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Region:
+    """One signal region's CLs limits on the number of signal events. What depends on blinded data is None."""
+
+    region: str
+    events: float | None
+    background: float  # from the control regions and the constraints alone
+    cl: float
+    observed_events: float | None
+    expected_m2_events: float
+    expected_m1_events: float
+    expected_events: float
+    expected_p1_events: float
+    expected_p2_events: float
+    visible_cross_section: float | None  # observed_events / luminosity
+    clb: float | None  # at the observed limit
+    p0: float | None
+    significance: float | None
+    calculator: str
+    status: str
+    message: str

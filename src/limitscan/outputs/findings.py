@@ -18,6 +18,7 @@ class Findings:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.limits = read_limits(run)
+        self.discoveries, self.hypotheses = read_limits(run, "discovery"), read_limits(run, "two_hypotheses")
         self.views = list(default_views(run) if run.settings.views is None else run.settings.views)
         self._show_earlier_results()
         self._slices: dict[str, list[Slice]] = {}
@@ -40,19 +41,20 @@ class Findings:
         spread = np.linspace(0, len(slices) - 1, min(len(slices), MOST_SLICES_DRAWN))
         return [slices[round(index)] for index in spread]
 
-    def limits_in(self, view: View) -> list[Limits]:
+    def limits_in(self, view: View, among: list[Limits] | None = None) -> list[Limits]:
         return [
             limits
-            for limits in self.limits
+            for limits in (self.limits if among is None else among)
             if view.combination in (None, limits.combination) and view.method in (None, limits.method)
         ]
 
-    def panels(self, *, planes: bool) -> Iterator[tuple[Slice, Limits]]:
+    def panels(self, *, planes: bool, among: list[Limits] | None = None) -> Iterator[tuple[Slice, Limits]]:
         """Yield what gets a figure of its own, in the views with two axes or in those with one."""
         for view in self.views:
             if view.overlay is None and (view.y is not None) == planes:
                 for part in self.drawn_slices(view):
-                    yield from ((part, limits) for limits in self.limits_in(view) if limits.present[part.points].any())
+                    shown = self.limits_in(view, among)
+                    yield from ((part, limits) for limits in shown if limits.present[part.points].any())
 
     def exclusions_in(self, part: Slice, limits: Limits) -> list[Exclusion]:
         """Return the exclusion of each theory. Views that differ only in looks share them."""
@@ -75,14 +77,17 @@ class Findings:
         )
         return list(dict.fromkeys(found))
 
-    def chosen_points(self, calculator: str | None = None) -> Iterator[tuple[Limits, int]]:
+    def chosen_points(
+        self, calculator: str | None = None, among: list[Limits] | None = None
+    ) -> Iterator[tuple[Limits, int]]:
         """Yield the results of the main combination that get figures of their own, by one `calculator` or by any.
 
         They are those at `figures.points`; by default only one, at the edge of the expected exclusion.
         """
         wanted = self.run.settings.points
-        for limits in self.limits:
-            usable = limits.present & ~limits.failed & (limits.combination == self.limits[0].combination)
+        among = self.limits if among is None else among
+        for limits in among:
+            usable = limits.present & ~limits.failed & (limits.combination == among[0].combination)
             if calculator:
                 usable &= limits.rows["calculator"].to_numpy(dtype=object) == calculator
             if wanted is not None:

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -101,8 +101,42 @@ def _tables(limits: Limits) -> Iterator[str]:
     subject = "" if limits.tests_only else f" on {symbol}" + (f" in {_label(limits.unit)}" if limits.unit else "")
     source = escaped(f"combination {limits.combination}, method {limits.method}")
     failed = " A dash marks a point without a result." if limits.failed.any() else ""
+    yield from _pages(f"{escaped(limits.kind)}{subject}, for {source}.{failed}", heading, rows)
+
+
+def region_tables(results: list[Limits]) -> str:
+    """Return the model-independent tables."""
+    return "\n".join(line for regions in results for line in _region_table(regions)) + "\n"
+
+
+def _region_table(regions: Limits) -> Iterator[str]:
+    def column(name: str, form: Callable[[float], str] = _limit) -> list[str]:
+        return list(map(form, regions.values(name).tolist())) if regions.has(name) else []
+
+    low, median, high = (regions.values(f"expected{band}_events").tolist() for band in ("_m1", "", "_p1"))
+    level = f"{100 * regions.cl:g}"
+    columns = {
+        "Region": list(map(escaped, regions.rows["region"])),
+        "Events": column("events", "{:.10g}".format),
+        "Background": column("background"),
+        rf"$\langle\epsilon\sigma\rangle^{{{level}}}_\mathrm{{obs}}$ [fb]": column("visible_cross_section"),
+        rf"$S^{{{level}}}_\mathrm{{obs}}$": column("observed_events", "{:.1f}".format),
+        rf"$S^{{{level}}}_\mathrm{{exp}}$": [
+            f"${b:.1f}^{{+{c - b:.1f}}}_{{-{b - a:.1f}}}$" for a, b, c in zip(low, median, high, strict=True)
+        ],
+        r"$\mathrm{CL_b}$": column("clb", "{:.2f}".format),
+        "$p_0$": column("p0"),
+        "$Z$": column("significance", "{:.1f}".format),
+    }
+    shown = {heading: cells for heading, cells in columns.items() if cells}
+    rows = [" & ".join(cells) + r" \\[2pt]" for cells in zip(*shown.values(), strict=True)]
+    caption = f"{regions.level} upper limits on any signal, for combination {regions.combination}."
+    return _pages(escaped(caption), list(shown), rows)
+
+
+def _pages(first_caption: str, heading: list[str], rows: list[str]) -> Iterator[str]:
     for start in range(0, len(rows), _ROWS_A_PAGE):
-        caption = f"{escaped(limits.kind)}{subject}, for {source}{' (continued)' if start else ''}.{failed}"
+        caption = f"{first_caption} (continued)" if start else first_caption
         yield from (r"\begin{table}[p]" if len(rows) > _ROWS_A_PAGE else r"\begin{table}[htbp]", r"\centering\small")
         yield r"\setlength{\tabcolsep}{3pt}\setlength{\belowcaptionskip}{6pt}"
         yield rf"\caption{{{caption}}}"

@@ -177,9 +177,9 @@ def _significance(cls: np.ndarray) -> np.ndarray:
     return np.array([p if np.isnan(p) else -quantile(p / 2) for p in np.clip(cls, 1e-300, 1 - 1e-9)])
 
 
-def read_limits(run: Run) -> list[Limits]:
-    """Return the limits of each combination and method, the main combination first."""
-    table = run.table("limits")
+def read_limits(run: Run, name: str = "limits") -> list[Limits]:
+    """Return the rows of each combination and method in a table with one row a point, the main combination first."""
+    table = run.table(name)
     groups = dict(list(table.groupby(["combination", "method"], sort=False, observed=True)))
     picking = set(table["combination"][table["chosen"].notna()]) if "chosen" in table else set()
     combinations = run.presentation.combinations

@@ -22,6 +22,11 @@ TABLES = {
     "limits": ("observed_lower", "observed", "expected_m1", "expected", "expected_p1", "cls_observed", "cls_expected"),
     "excluded_mu": ("curve", "mu_low", "mu_high"),
     "discovery": ("p0", "significance", "expected_significance", "mu_hat", "global_p0", "global_significance"),
+    "two_hypotheses": ("q_observed", "p_baseline", "p_alternative", "cls_observed", "expected_significance"),
+    "model_independent": (
+        *("region", "events", "background", "visible_cross_section", "observed_events"),
+        *("expected_m1_events", "expected_events", "expected_p1_events", "clb", "p0", "significance"),
+    ),
     "diagnostics": ("mu_hat", "mu_hat_low", "mu_hat_high", "asimov_mu", "asimov_mu_error"),
     "goodness_of_fit": ("fit", "deviance", "degrees_of_freedom", "p_value", "p_error"),
 }

@@ -1,13 +1,14 @@
 """A run's result in words."""
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, islice
 
 import numpy as np
 
 from limitscan.outputs.exclusions import Exclusion
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import Limits
+from limitscan.outputs.other_results import other_results
 from limitscan.outputs.ranges import Range
 from limitscan.outputs.text import counted, number
 
@@ -31,12 +32,16 @@ def summary(findings: Findings) -> str:
             lines += [f"  {line}" for line in _first(statements, 2 * _MOST_LISTED, "exclusions.parquet")]
     if len(findings.limits) > _MOST_LISTED:
         lines.append(f"and {len(findings.limits) - _MOST_LISTED} more in report.html")
+    for heading, found, table in islice(other_results(findings), _MOST_LISTED):
+        lines += [heading, *(f"  {line}" for line in _first(found, 2 * _MOST_LISTED, table))]
     return "\n".join(lines) + "\n"
 
 
 def headline(findings: Findings) -> str:
     """Return the main result in a sentence."""
     if not findings.limits:
+        for heading, lines, _ in other_results(findings):
+            return f"{heading}: {'; '.join(lines[:3]) or 'no point has a result'}."
         return f"{counted(len(findings.run.points), 'point')} scanned."
     limits = findings.limits[0]
     for exclusion in findings.exclusions:

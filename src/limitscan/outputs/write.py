@@ -10,8 +10,9 @@ from limitscan.outputs.exclusions import exclusion_table
 from limitscan.outputs.figures.plot import all_plots, render
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.hepdata import submission
-from limitscan.outputs.latex import latex_tables
+from limitscan.outputs.latex import latex_tables, region_tables
 from limitscan.outputs.presentation import SUMMARY_FILE
+from limitscan.outputs.regions import read_regions
 from limitscan.outputs.report import report
 from limitscan.outputs.run import Run
 from limitscan.outputs.summary import summary
@@ -40,6 +41,8 @@ def _files(findings: Findings) -> Iterator[tuple[str, str | bytes]]:
         pictures.append((plot, files["png"]))
         yield from ((f"figures/{plot.name}.{suffix}", files[suffix]) for suffix in dict.fromkeys(settings.formats))
     yield from ((f"hepdata/{name}", text) for name, text in submission(findings).items())
+    if regions := read_regions(findings.run):
+        yield "model_independent.tex", region_tables(regions)
     if findings.limits:
         yield "limits.tex", latex_tables(findings)
     yield "report.html", report(findings, words, pictures, exclusions.to_pandas())

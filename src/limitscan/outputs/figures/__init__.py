@@ -10,5 +10,9 @@ FIGURES = (
     "p_values",
     "statistic",
     "limit_distribution",
+    "posterior",
+    "discovery",
+    "two_hypotheses",
+    "model_independent",
     "diagnostics",
 )

@@ -22,9 +22,10 @@ def point_plots(
     *,
     table: str,
     calculator: str | None = None,
+    among: list[Limits] | None = None,
 ) -> Iterator[Plot]:
     """Yield a plot for each chosen point that has more than one row in `table`."""
-    for limits, point in findings.chosen_points(calculator):
+    for limits, point in findings.chosen_points(calculator, among):
         rows = limits.details(table, point)
         if len(rows) > 1:
             coordinates = findings.run.coordinates(point)

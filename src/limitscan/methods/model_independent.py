@@ -1,0 +1,70 @@
+"""For each signal region, the limit on the number of signal events, whatever the signal is."""
+
+from typing import Any, NamedTuple, cast
+
+from limitscan import methods
+from limitscan.calculators.analysis import Analysis
+from limitscan.calculators.bank import ToyBank
+from limitscan.config.methods import ClsSettings, DiscoverySettings, ModelIndependentSettings
+from limitscan.errors import FitError
+from limitscan.methods import cls, discovery
+from limitscan.methods.hypotest import cls_at
+from limitscan.methods.results import EXPECTED_COLUMNS, Columns, Region, as_columns
+from limitscan.model.questions import region_models
+from limitscan.model.spec import Model
+
+_ROUGH = 0.1  # CLb gets the first round of toys only
+
+
+class Regions(NamedTuple):
+    rows: list[Region]
+
+    def tables(self) -> dict[str, Columns]:
+        return {"model_independent": as_columns(self.rows)}
+
+
+def _region(name: str, model: Model, settings: ModelIndependentSettings, bank: ToyBank) -> Region:
+    for_limit, for_p0 = (
+        kind(**settings.model_dump(include=set(kind.model_fields))) for kind in (ClsSettings, DiscoverySettings)
+    )
+    limit, excess = cls.compute(model, for_limit, bank), discovery.compute(model, for_p0, bank)
+    analysis, clb = Analysis(model, settings.expected), None
+    likelihood = analysis.likelihood
+    if limit.observed is not None and limit.status == "ok":
+        same = {"calculator": limit.calculator, "nuisances": limit.nuisances or "auto", "precision": _ROUGH}
+        clb = cls_at(analysis, limit.observed, for_limit.model_copy(update=same), bank).clb
+    row, luminosity = int(likelihood.signal.argmax()), settings.luminosity
+    # With the signal free, the region's own count says nothing about its background.
+    predicted = analysis.data.at(0.0).x if analysis.is_blind else analysis.data.unbounded().x.copy()
+    predicted[likelihood.mu_index] = 0.0
+    return Region(
+        region=name,
+        events=None if analysis.is_blind else float(likelihood.observed[row]),
+        background=float(likelihood.expected(predicted)[row]),
+        cl=settings.cl,
+        observed_events=limit.observed,
+        **dict(zip((f"{column}_events" for column in EXPECTED_COLUMNS), limit.expected or (), strict=True)),
+        visible_cross_section=limit.observed / luminosity if limit.observed and luminosity else None,
+        clb=clb,
+        p0=excess.p0,
+        significance=excess.significance,
+        calculator=limit.calculator,
+        status=limit.status,
+        message="; ".join(filter(None, [limit.message, excess.message])),
+    )
+
+
+def compute(model: Model, settings: ModelIndependentSettings, bank: ToyBank) -> Regions:
+    rows = []
+    for name, one_region in region_models(model, settings.regions):
+        try:
+            rows.append(_region(name, one_region, settings, bank))
+        except FitError as error:
+            raise FitError(f"{name}: {error}") from None
+    return Regions(rows)
+
+
+def model_independent(model: Model, **settings: Any) -> list[Region]:
+    """Return a row for each signal region. The keywords are those of the `model_independent` method."""
+    parsed = ModelIndependentSettings.from_keywords(settings)
+    return cast(Regions, methods.compute("model_independent", model, parsed)).rows

@@ -1,0 +1,114 @@
+"""Models that ask another question of the same data: which of two signals, or how many events of any signal."""
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+
+import numpy as np
+from msgspec.structs import replace
+
+from limitscan.errors import InputError
+from limitscan.model.spec import MU, SQRT_MU, Channel, Formula, Model, Parameter, PerBin, Sample
+
+_STRENGTH, _SCALE, _REST = "<strength>", "<scale>", "<1 - mu>"
+MOST_REGIONS = 200
+
+
+def _matching(patterns: Sequence[str], names: Sequence[str], setting: str, kind: str) -> set[str]:
+    """Return the names that the patterns select. `SR` also stands for the `SR` inside an import, `name/SR`."""
+    selected: set[str] = set()
+    for pattern in patterns:
+        found = {n for n in names if any(pattern == s or fnmatchcase(s, pattern) for s in (n, n.partition("/")[2]))}
+        if not found:
+            raise InputError(f"{setting}: no {kind} is called {pattern}. There are: {', '.join(dict.fromkeys(names))}.")
+        selected |= found
+    return selected
+
+
+def _renamed(formula: Formula, names: dict[str, str]) -> Formula:
+    arguments = (
+        _renamed(one, names) if isinstance(one, Formula) else names.get(one, one) if isinstance(one, str) else one
+        for one in formula.arguments
+    )
+    return Formula(formula.operation, tuple(arguments))
+
+
+def between_signals(model: Model, baseline: Sequence[str], alternative: Sequence[str], *, is_free: bool) -> Model:
+    """Return the model that has the `baseline` signals at μ = 0 and the `alternative` ones at μ = 1.
+
+    Signals that are neither are present in both. The original μ is 1, or a nuisance parameter if it `is_free`.
+    """
+    signals = [sample for channel in model.channels for sample in channel.samples if sample.is_signal]
+    names = [sample.name for sample in signals]
+    first, second = (
+        _matching(baseline, names, "baseline", "signal"),
+        _matching(alternative, names, "alternative", "signal"),
+    )
+    if both := first & second:
+        raise InputError(f"the signal {min(both)} is in both baseline and alternative. Name it in one or in neither.")
+    shares = dict.fromkeys(first, (_REST,)) | dict.fromkeys(second, (MU,))
+    has_root = any(SQRT_MU in sample.scales for sample in signals)
+    original = {MU: _STRENGTH, SQRT_MU: _SCALE}
+
+    def moved(sample: Sample) -> Sample:
+        if not sample.is_signal:
+            return sample
+        return replace(sample, scales=(*(original.get(n, n) for n in sample.scales), *shares.get(sample.name, ())))
+
+    return replace(
+        model,
+        channels=tuple(replace(channel, samples=tuple(map(moved, channel.samples))) for channel in model.channels),
+        parameters=model.parameters | {_SCALE: Parameter(1.0, low=0.0, fixed=not is_free)},
+        formulas={name: _renamed(formula, original) for name, formula in model.formulas.items()}
+        | {_REST: Formula("sub", (1.0, MU)), _STRENGTH: Formula("mul", (_SCALE, _SCALE if has_root else 1.0))},
+    )
+
+
+def _without_signal(channel: Channel) -> Channel:
+    """Return the channel with its signals at zero. They stay, since per-bin parameters know samples by position."""
+    is_signal = np.array([sample.is_signal for sample in channel.samples])
+
+    def without_errors(per_bin: PerBin) -> PerBin:
+        if per_bin.errors is None:
+            return per_bin
+        return replace(per_bin, errors=per_bin.errors * ~is_signal[list(per_bin.samples), None])
+
+    samples = tuple(Sample(s.name, np.zeros(channel.n_bins)) if s.is_signal else s for s in channel.samples)
+    return replace(channel, samples=samples, per_bin=tuple(map(without_errors, channel.per_bin)))
+
+
+def _one_bin(channel: Channel, index: int) -> Channel:
+    """Return the channel with a signal of one event in one bin. The other bins are switched off."""
+    chosen, plain = 1.0 * (np.arange(channel.n_bins) == index), _without_signal(channel)
+    return replace(
+        plain,
+        observed=None if channel.observed is None else channel.observed * chosen,
+        samples=(*plain.samples, Sample("any signal", chosen, (MU,))),
+        per_bin=tuple(replace(per_bin, size=per_bin.size * chosen) for per_bin in plain.per_bin),
+        weights=chosen,
+    )
+
+
+def signal_regions(model: Model, patterns: Sequence[str]) -> list[Channel]:
+    """Return the channels that the patterns select or, without any, the counting channels that have a signal."""
+    counting = [channel for channel in model.channels if channel.weights is None and channel.sigmas is None]
+    names = _matching(patterns, [channel.name for channel in counting], "regions", "channel of counts")
+    with_signal = [c for c in counting if any(sample.is_signal and sample.yields.any() for sample in c.samples)]
+    regions = [channel for channel in counting if channel.name in names] if patterns else with_signal
+    if not regions:
+        raise InputError("no channel of counts has a signal. Name the signal regions under `regions`.")
+    if (bins := sum(channel.n_bins for channel in regions)) > MOST_REGIONS:
+        raise InputError(f"each bin is a region, and {bins} are more than {MOST_REGIONS}. Name fewer under `regions`.")
+    return regions
+
+
+def region_models(model: Model, patterns: Sequence[str]) -> Iterator[tuple[str, Model]]:
+    """Yield for each bin of the signal regions a model whose μ counts events there, its channel first.
+
+    It holds that bin and the control regions, which are all the other channels, without any other signal.
+    """
+    regions = signal_regions(model, patterns)
+    controls = tuple(_without_signal(channel) for channel in model.channels if channel not in regions)
+    for channel in regions:
+        for index in range(channel.n_bins):
+            name = channel.name if channel.n_bins == 1 else f"{channel.name}, bin {index + 1}"
+            yield name, replace(model, channels=(_one_bin(channel, index), *controls))

@@ -1,0 +1,60 @@
+"""What the methods that give no limit on μ found, in words."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from limitscan.outputs.findings import Findings
+from limitscan.outputs.limits import Limits
+from limitscan.outputs.regions import read_regions, region_lines
+from limitscan.outputs.text import counted, number
+
+
+def _at(results: Limits, point: int) -> str:
+    place = results.run.describe(results.run.coordinates(point))
+    return f" at {place}" if place else ""
+
+
+def _excess_lines(found: Limits) -> Iterator[str]:
+    significance, expected = found.values("significance"), found.values("expected_significance")
+    if not found.has("significance"):
+        if found.has("expected_significance"):
+            point = int(np.nanargmax(expected))
+            yield f"for μ = 1 the expected significance reaches {expected[point]:.2f}σ{_at(found, point)}"
+        return
+    point = int(np.nanargmax(significance))
+    if significance[point] == 0:
+        yield "there is no excess at any point"
+        return
+    p0, best, low, high = (found.values(name)[point] for name in ("p0", "mu_hat", "mu_hat_low", "mu_hat_high"))
+    yield f"the largest excess is {significance[point]:.2f}σ (local p0 {number(p0, 2)}){_at(found, point)}"
+    yield f"best-fit μ {number(best)}, from {number(low)} to {number(high)} at 68%"
+    if not np.isnan(p := found.values("global_p0")[point]):
+        source, sigmas = found.rows["global_from"].iloc[point], found.values("global_significance")[point]
+        yield f"global p0 {number(p, 2)} ({sigmas:.2f}σ), from {source}"
+    if found.present.sum() > 1:
+        yield from found.rows["global_message"].iloc[[point]].replace("", None).dropna()
+
+
+def _hypothesis_lines(test: Limits) -> Iterator[str]:
+    baseline, alternative = (" + ".join(test.settings[key]) for key in ("baseline", "alternative"))
+    for point in np.flatnonzero(test.present & ~test.failed).tolist():
+        names = ("p_alternative", "p_baseline", "cls_observed", "expected_significance")
+        p_alternative, p_baseline, cls, separation = (test.values(name)[point] for name in names)
+        seen = f"p = {number(p_alternative, 2)} and {number(p_baseline, 2)}, CLs {number(cls, 2)}; "
+        expected = f"expected separation {separation:.2f}σ"
+        yield f"{alternative} against {baseline}{_at(test, point)}: {'' if np.isnan(cls) else seen}{expected}"
+
+
+def other_results(findings: Findings) -> Iterator[tuple[str, list[str], str]]:
+    """Yield each result's heading, its lines, and the table that has them all."""
+    kinds = (
+        (findings.discoveries, "discovery", "search for an excess", _excess_lines),
+        (findings.hypotheses, "two_hypotheses", "test between two signals", _hypothesis_lines),
+        (read_regions(findings.run), "model_independent", "{level} limits on events of any signal", region_lines),
+    )
+    for found, table, kind, lines in kinds:
+        for results in found:
+            what = kind.format(level=results.level) if "cl" in results.settings else kind
+            failed = f", {counted(int(results.failed.sum()), 'point')} failed" if results.failed.any() else ""
+            yield f"{results.combination}, {results.method}: {what}{failed}", list(lines(results)), f"{table}.parquet"
