@@ -148,6 +148,17 @@ def test_without_events_the_fit_stops_at_zero_and_the_expected_impacts_remain():
     assert result.table("impacts").query("fit == 'asimov'")["prefit_up"].item() < -0.3
 
 
+def test_scan_and_interval_end_where_an_empty_bin_would_expect_fewer_than_no_events():
+    model = typed(sr={"observed": [104, 0], "signal": [10, 1], "backgrounds": {"b": [100, 0.2]}})
+    result = limitscan.diagnose(model, parts="likelihood_scan")
+    assert result.mu_hat == 0
+    model = typed(sr={"observed": [114, 0], "signal": [10, 1], "backgrounds": {"b": [100, 0.2]}})
+    result = limitscan.diagnose(model, parts="likelihood_scan")
+    assert result.mu_hat == pytest.approx((1140 / 11 - 100) / 10, abs=1e-3)
+    assert result.mu_hat_low == pytest.approx(-0.2, abs=1e-3)
+    assert table(model, "likelihood_scan")["mu"].min() == pytest.approx(-0.2, abs=1e-3)
+
+
 def test_with_interference_the_scan_shows_both_minima_and_the_interval_is_about_the_lower():
     # The yield 1000 + 400 mu - 400 sqrt(mu) equals the count at sqrt(mu) = 1.05, and nearly at 0.
     model = typed(sr={"observed": 1021, "signal": 400, "interference": -400, "backgrounds": {"b": 1000}})

@@ -16,7 +16,7 @@ class Bins(NamedTuple):
     edges: Array | None
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
         return int(self.of_row.max()) + 1 if self.edges is None else len(self.edges) - 1
 
 
@@ -45,7 +45,7 @@ class Binning:
     def __init__(self, likelihood: Likelihood) -> None:
         expected = np.split(likelihood.background, likelihood.rows.channel_row_start[1:-1])
         self.channels = list(map(_bins, likelihood.model.channels, expected))
-        self.starts = np.cumsum([0, *(bins.count for bins in self.channels)])
+        self.starts = np.cumsum([0, *(bins.size for bins in self.channels)])
         of_row = np.concatenate([start + bins.of_row for start, bins in zip(self.starts, self.channels, strict=False)])
         places, shape = (of_row, np.arange(likelihood.n_rows)), (self.starts[-1], likelihood.n_rows)
         self.counting = sparse.csr_array((np.ones(likelihood.n_rows), places), shape=shape)

@@ -4,14 +4,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from limitscan.model.kernels.evaluate import differentiate
 from limitscan.model.likelihood import Likelihood
-from limitscan.model.spec import Array
-
-Mask = NDArray[np.bool_]
+from limitscan.model.spec import Array, Integers, Mask
 
 _FLAT = 1e-11  # of the diagonal: a curvature this small is rounding, and the data leave that direction open
 _NUDGE = 1e-4  # typical steps, for the slopes of the yields
@@ -72,7 +69,7 @@ class Covariance:
         is_open = self._flat.squared_lengths() > (_TAKES_PART * self._likelihood.parameters.step) ** 2
         return np.where(is_open, np.inf, np.sqrt(self._spread.squared_lengths()))
 
-    def columns(self, slots: NDArray[np.intp]) -> Array:
+    def columns(self, slots: Integers) -> Array:
         """Return the covariance of every parameter with those in `slots`."""
         wide, narrow = self._spread
         return wide @ wide[slots].T + (narrow @ narrow[slots].T).toarray()

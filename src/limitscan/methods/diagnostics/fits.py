@@ -11,16 +11,17 @@ from limitscan.config.methods import DiagnosticsSettings
 from limitscan.errors import FitError
 from limitscan.fitting.fitter import Fit
 from limitscan.fitting.profile import Profile
-from limitscan.methods.diagnostics.covariance import Covariance, Mask
+from limitscan.methods.diagnostics.covariance import Covariance
 from limitscan.methods.inversion import Height
 from limitscan.model.kernels.curves import WALL
 from limitscan.model.likelihood import Likelihood
-from limitscan.model.spec import Array, Model
+from limitscan.model.spec import Array, Mask, Model
 
 _REACH = 1.959964  # mu / sigma at the median 95% CLs limit
 _LOWER = 1e-3  # a fit that is lower by this much has found another minimum
 _SCAN_SIGMAS = 3.05
 _SCAN_FITS = 6  # on each side of the minimum
+_BISECTIONS = 12
 
 
 def is_physical(likelihood: Likelihood, x: Array) -> bool:
@@ -110,9 +111,20 @@ class Estimate:
                 if room == 0 or height.at(distance).height < sigmas:
                     return self.low
                 distance, rejected = 0.9 * distance, distance
-            return self.fit.strength + side * height.crossing(sigmas, distance, rejected=rejected)
+            return self._last_physical(self.fit.strength + side * height.crossing(sigmas, distance, rejected=rejected))
         except FitError:
             return nan
+
+    def _last_physical(self, strength: float) -> float:
+        """Return the strength, or the lowest one above it at which no expected count is negative."""
+        if not -inf < strength < 0 or is_physical(self.likelihood, self.profile.at(strength).x):
+            return strength
+        inside = min(self.fit.strength, 0.0)
+        for _ in range(_BISECTIONS):
+            middle = (inside + strength) / 2
+            is_inside = is_physical(self.likelihood, self.profile.at(middle).x)
+            inside, strength = (middle, strength) if is_inside else (inside, middle)
+        return inside
 
 
 class Fits:

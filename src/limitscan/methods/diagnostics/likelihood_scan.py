@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from limitscan.methods.diagnostics.fits import Estimate, Fits, is_physical
+from limitscan.methods.diagnostics.fits import Estimate, Fits
 from limitscan.methods.diagnostics.table import rows, stacked
 from limitscan.methods.results import Columns
 
@@ -18,7 +18,7 @@ def likelihood_scan(fits: Fits) -> dict[str, Columns]:
 
 def _curve(name: str, estimate: Estimate) -> Columns:
     likelihood = estimate.likelihood
-    nodes = [fit.strength for fit in estimate.scan if fit.strength >= 0 or is_physical(likelihood, fit.x)]
+    nodes = [fit.strength for fit in estimate.scan]
     strengths = np.interp(np.arange((len(nodes) - 1) * _STEPS + 1) / _STEPS, np.arange(len(nodes)), nodes)
     rise = 2 * (estimate.profile.interpolate(strengths) - estimate.fit.nll)
     return rows(fit=name, mu=strengths**likelihood.mu_power, twice_delta_nll=np.maximum(rise, 0.0))

@@ -21,7 +21,8 @@ def yields(fits: Fits) -> dict[str, Columns]:
     _, above, below = before_fit(likelihood)
     states = [("prefit", nominal, Covariance.diagonal(likelihood, nominal, np.nan_to_num(above + below) / 2))]
     states += [(estimate.name, estimate.x, estimate.covariance) for estimate in fits.to_data]
-    totals, processes = [], []
+    totals: list[Columns] = []
+    processes: list[Columns] = []
     for name, x, covariance in states:
         totals.append(_totals(likelihood, binning, name, x, covariance))
         shown = likelihood.nominal(1.0) if name == "prefit" else x
@@ -30,11 +31,11 @@ def yields(fits: Fits) -> dict[str, Columns]:
 
 
 def _totals(likelihood: Likelihood, binning: Binning, fit: str, x: Array, covariance: Covariance) -> Columns:
-    edges = [np.full(bins.count + 1, np.nan) if bins.edges is None else bins.edges for bins in binning.channels]
+    edges = [np.full(bins.size + 1, np.nan) if bins.edges is None else bins.edges for bins in binning.channels]
     return rows(
         fit=fit,
-        channel=[bins.channel.name for bins in binning.channels for _ in range(bins.count)],
-        bin=np.concatenate([np.arange(1, bins.count + 1) for bins in binning.channels]),
+        channel=[bins.channel.name for bins in binning.channels for _ in range(bins.size)],
+        bin=np.concatenate([np.arange(1, bins.size + 1) for bins in binning.channels]),
         low=np.concatenate([one[:-1] for one in edges]),
         high=np.concatenate([one[1:] for one in edges]),
         observed=binning.counting @ likelihood.observed[: likelihood.n_rows],
@@ -50,7 +51,7 @@ def _processes(likelihood: Likelihood, binning: Binning, fit: str, x: Array, *, 
     for bins, of_channel in zip(binning.channels, np.split(cells, ends[:-1]), strict=True):
         for (process, is_signal), events in _by_process(bins, of_channel).items():
             if with_signal or not is_signal:
-                place = {"channel": bins.channel.name, "bin": np.arange(1, bins.count + 1)}
+                place = {"channel": bins.channel.name, "bin": np.arange(1, bins.size + 1)}
                 yield rows(fit=fit, **place, process=process, is_signal=is_signal, events=events)
 
 
@@ -59,7 +60,7 @@ def _by_process(bins: Bins, cells: Array) -> dict[tuple[str, bool], Array]:
     channel = bins.channel
     found: dict[tuple[str, bool], Array] = {}
     for sample, own in zip(channel.samples, cells.reshape(len(channel.samples), -1), strict=True):
-        events = np.bincount(bins.of_row, own if channel.weights is None else own * channel.weights, bins.count)
+        events = np.bincount(bins.of_row, own if channel.weights is None else own * channel.weights, bins.size)
         key = (sample.name, sample.is_signal)
-        found[key] = found.get(key, 0.0) + events
+        found[key] = found.get(key, np.zeros(bins.size)) + events
     return found

@@ -48,9 +48,10 @@ def _draw(result: Diagnosed, fit: str, rows: pd.DataFrame, pulls: pd.DataFrame |
     for (side, sign, colour), offset in zip(_SIDES, (0.19, -0.19), strict=True):
         before, after = shifts[f"prefit_{side}"] / unit, shifts[f"postfit_{side}"] / unit
         ax.barh(heights + offset, np.nan_to_num(after), 0.36, color=colour, label=f"Post-fit {sign}1σ")
-        outline = {"fill": False, "edgecolor": colour, "lw": 0.9}
         if (known := np.isfinite(before)).any():
-            ax.barh(heights[known] + offset, before[known], 0.36, label=f"Pre-fit {sign}1σ", **outline)
+            ax.barh(
+                heights[known] + offset, before[known], 0.36, fill=False, ec=colour, lw=0.9, label=f"Pre-fit {sign}1σ"
+            )
     ax.plot([0, 0], [-0.5, len(names) - 0.5], color="0.3", lw=0.6)
     for height in heights[::2]:
         ax.axhspan(height - 0.5, height + 0.5, color="0.94", zorder=0)
