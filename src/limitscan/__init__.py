@@ -23,6 +23,8 @@ _HOMES = {
     "model_independent": "methods.model_independent",
     "belt": "methods.belts",
     "diagnose": "methods.diagnostics",
+    "f_test": "methods.f_test",
+    "bias_study": "methods.bias",
     "plot": "outputs.plotting",
     "list_figures": "outputs.plotting",
 }

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
+from limitscan.config.spectra import MAX_ORDER, FunctionForm
 from limitscan.errors import InputError
 
 
@@ -113,10 +114,13 @@ Part = Literal["pulls", "impacts", "correlations", "yields", "likelihood_scan", 
 Strength = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-class ChosenPointsSettings(MethodSettings):
-    """What a method takes that runs `at` some points only: a list of them, or `middle` or `all`."""
+ChosenPoints = tuple[dict[str, float | str], ...] | Literal["middle", "all"]
 
-    at: tuple[dict[str, float | str], ...] | Literal["middle", "all"] = "middle"
+
+class ChosenPointsSettings(MethodSettings):
+    """What a method takes that need not run at every point. `at` is a list of points, or `middle` or `all`."""
+
+    at: ChosenPoints = "middle"
 
     @field_validator("at", mode="before")
     @classmethod
@@ -126,6 +130,23 @@ class ChosenPointsSettings(MethodSettings):
         if not is_list and at not in ("middle", "all"):
             raise ValueError("write middle, all, or points with the names of their axes, such as [{mass: 750}]")
         return points
+
+
+class FTestSettings(ChosenPointsSettings):
+    """The order that a background function needs. An order is enough if the next improve on it with p >= `alpha`."""
+
+    alpha: Fraction = 0.05
+    highest_order: Annotated[int, Field(ge=0, le=MAX_ORDER)] | None = None
+
+
+class BiasSettings(ChosenPointsSettings):
+    """Toys that follow the function `generate`, fitted with the channels' own or with `fit`."""
+
+    at: ChosenPoints = "all"
+    generate: FunctionForm
+    fit: FunctionForm | None = None
+    inject: Strength = 0.0
+    toys: Annotated[int, Field(ge=20, le=1_000_000)] = 500
 
 
 class DiagnosticsSettings(ChosenPointsSettings):
@@ -176,4 +197,6 @@ SETTINGS: dict[str, type[MethodSettings]] = {
     "two_hypotheses": TwoHypothesesSettings,
     "model_independent": ModelIndependentSettings,
     "diagnostics": DiagnosticsSettings,
+    "f_test": FTestSettings,
+    "bias": BiasSettings,
 }

@@ -6,13 +6,14 @@ import numpy as np
 
 from limitscan.config.base import suggestion
 from limitscan.config.caps import MAX_BINS, MAX_PARAMETERS
-from limitscan.config.methods import ModelIndependentSettings, TwoHypothesesSettings
+from limitscan.config.methods import BiasSettings, FTestSettings, ModelIndependentSettings, TwoHypothesesSettings
 from limitscan.config.scan import Method
 from limitscan.errors import InputError, located
 from limitscan.inputs.grid import Grid, Point
 from limitscan.model.freeze import freeze, parameter_names, selected_by
+from limitscan.model.functions import check_suits
 from limitscan.model.questions import between_signals, signal_regions
-from limitscan.model.spec import MU, SQRT_MU, Array, Channel, Model
+from limitscan.model.spec import MU, SQRT_MU, Array, Channel, Function, Model
 
 
 def _total(channel: Channel, *, signal: bool) -> Array:
@@ -142,3 +143,22 @@ def check_calculators(methods: Mapping[str, Method], models: Iterable[Model]) ->
                     f"methods.{label}: {choice} allows no nuisance parameters, but the model has {floating[0]}. "
                     "Use calculator: auto or toys, or add freeze: all."
                 )
+
+
+def check_function_studies(methods: Mapping[str, Method], models: Iterable[Model]) -> None:
+    """Refuse an F-test or a bias study that has no function to work on, or names one that does not suit its range."""
+    studies = {
+        label: m.settings for label, m in methods.items() if isinstance(m.settings, FTestSettings | BiasSettings)
+    }
+    channels = [channel for model in (models if studies else ()) for channel in model.channels if channel.function]
+    for label, settings in studies.items():
+        with located(f"methods.{label}"):
+            if not channels:
+                raise InputError("no background is a free function, such as {shape: exponential}. Remove this method.")
+            if isinstance(settings, FTestSettings) and all(channel.observed is None for channel in channels):
+                raise InputError(
+                    "an F-test needs data, but they are blinded. Remove it, or run it on a control region."
+                )
+            for form in filter(None, (settings.generate, settings.fit) if isinstance(settings, BiasSettings) else ()):
+                for channel in channels:
+                    check_suits(Function("", form.shape, form.chosen_order, form.sqrt_s), channel)

@@ -11,7 +11,7 @@ from limitscan.config.caps import MAX_CONFIG_BYTES
 from limitscan.config.document import from_python, parse_yaml, to_plain
 from limitscan.config.scan import Config
 from limitscan.errors import InputError, located
-from limitscan.inputs.checks import check_calculators, check_freeze, check_model, check_names
+from limitscan.inputs.checks import check_calculators, check_freeze, check_function_studies, check_model, check_names
 from limitscan.inputs.combinations import read_combinations
 from limitscan.inputs.curves import coordinate_columns, read_derived, read_earlier, read_reference, read_theory
 from limitscan.inputs.grid import Coordinate, Point
@@ -47,6 +47,7 @@ class Scan:
         check_freeze(self.methods, (model for _, _, model in self.models()))
         check_calculators(self.methods, self._first_models())
         check_names(self.methods, self._first_models())
+        check_function_studies(self.methods, self._first_models())
         self._prefix = f"{path.name}: " if path else ""
 
     @property

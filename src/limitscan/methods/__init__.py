@@ -22,6 +22,8 @@ METHODS = {
     "cls": Method("limits"),
     "fc": Method("limits"),
     "classical": Method("limits"),
+    "f_test": Method("f_test", columns={"order": int}),
+    "bias": Method("bias", columns=dict.fromkeys(("injected", "spurious_mu", "median_pull", "pull_error"), float)),
     "diagnostics": Method(
         "diagnostics", columns=dict.fromkeys(("mu_hat", "mu_hat_error", "mu_hat_low", "mu_hat_high"), float)
     ),

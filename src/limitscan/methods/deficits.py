@@ -21,7 +21,7 @@ def _nominally_left(analysis: Analysis, strength: float) -> float:
 
 
 def _left(analysis: Analysis, strength: float) -> float:
-    """Return the least fraction of any bin's yield that is left, once nuisance parameters have made up what they can."""
+    """Return the least fraction of any bin's yield that is left after the nuisance parameters are fitted."""
     likelihood, nominal = analysis.likelihood, _nominally_left(analysis, strength)
     if nominal > 0.5 or not len(likelihood.nuisances):
         return nominal

@@ -13,7 +13,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.polynomial.legendre import legvander
 
-from limitscan.errors import InputError
+from limitscan.errors import InputError, located
 from limitscan.model.formula import evaluate
 from limitscan.model.rows import cell_counts, cell_edges, quadrature
 from limitscan.model.spec import SPURIOUS, Array, Channel, Function, Model, Morphs, Parameter, Sample
@@ -206,3 +206,10 @@ def with_curve(model: Model, channel: Channel, curve: Curve) -> Model:
         parameters={key: value for key, value in model.parameters.items() if key not in gone} | parameters,
         groups=model.groups | {name: (*(key for key in model.groups.get(name, ()) if key not in gone), *parameters)},
     )
+
+
+def with_function(model: Model, channel: Channel, function: Function) -> Model:
+    """Return the model with another function as this channel's background."""
+    with located(f"channel {channel.name}"):
+        check_suits(function, channel)
+    return with_curve(model, channel, refitted(model, channel, function))

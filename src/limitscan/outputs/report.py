@@ -28,6 +28,9 @@ TABLES = {
         *("expected_m1_events", "expected_events", "expected_p1_events", "clb", "p0", "significance"),
     ),
     "diagnostics": ("mu_hat", "mu_hat_low", "mu_hat_high", "asimov_mu", "asimov_mu_error"),
+    "f_test": ("order",),
+    "f_test_orders": ("channel", "order", "deviance", "degrees_of_freedom", "p_value", "f_p_value", "is_enough"),
+    "bias": ("injected", "spurious_mu", "spurious_events", "asimov_pull", "median_pull", "pull_error", "pull_width"),
     "goodness_of_fit": ("fit", "deviance", "degrees_of_freedom", "p_value", "p_error"),
 }
 _ALWAYS_SHOWN = ("quantity_observed", "quantity_expected", "chosen", "calculator", "status", "message")

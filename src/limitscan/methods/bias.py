@@ -1,0 +1,110 @@
+"""The false signal that a background function finds in data which follow another function."""
+
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from math import inf, pi, sqrt
+from typing import Any, cast
+
+import numpy as np
+
+from limitscan import methods
+from limitscan.calculators.analysis import Analysis
+from limitscan.calculators.bank import ToyBank
+from limitscan.calculators.sampling import Sampling, constrained
+from limitscan.config.methods import BiasSettings
+from limitscan.config.spectra import FunctionForm
+from limitscan.errors import FitError
+from limitscan.methods.results import Columns
+from limitscan.model.functions import with_function
+from limitscan.model.spec import Array, Function, Model
+
+_MOST_FAILED = 0.02
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bias:
+    """How far the fitted μ is from the injected one. A pull is that distance over the fit's own error.
+
+    `spurious_mu`, `spurious_events` and `asimov_pull` come from one fit to data without fluctuations; the others
+    from toys. `pull_error` is the statistical error on `median_pull`.
+    """
+
+    injected: float
+    spurious_mu: float | None = None
+    spurious_events: float | None = None
+    asimov_pull: float | None = None
+    median_pull: float | None = None
+    pull_error: float | None = None
+    pull_width: float | None = None
+    toys_fitted: int = 0
+    toys_failed: int = 0
+    status: str = "ok"
+    message: str = ""
+
+    def tables(self) -> dict[str, Columns]:
+        return {"bias": {name: [cell] for name, cell in asdict(self).items()}}
+
+
+def _in_form(model: Model, form: FunctionForm | None) -> Model:
+    for channel in model.channels:
+        if form and channel.function:
+            function = Function(channel.function.name, form.shape, form.chosen_order, form.sqrt_s)
+            model = with_function(model, channel, function)
+    return model
+
+
+def _true_means(truth: Analysis, fitted: Analysis, strength: float) -> tuple[Array, Array]:
+    """Return the means of the data under `truth`, laid out for `fitted`, and the parameters to start its fits from."""
+    x = truth.data.at(0.0).x.copy()
+    x[truth.likelihood.mu_index] = strength
+    likelihood, by_name = fitted.likelihood, dict(zip(truth.likelihood.names, x, strict=True))
+    start = likelihood.nominal(strength)
+    for slot in np.flatnonzero(constrained(likelihood)):
+        start[slot] = by_name[likelihood.names[slot]]
+    means = likelihood.asimov(start)
+    means[: likelihood.n_rows] = truth.likelihood.asimov(x)[: likelihood.n_rows]
+    return means, start
+
+
+def _pulls(fitted: Analysis, means: Array, start: Array, strength: float, settings: BiasSettings) -> list[float]:
+    sampling, rng = Sampling(fitted.likelihood, auxiliary=True), np.random.default_rng(settings.seed)
+    pulls = []
+    for _ in range(settings.toys):
+        with suppress(FitError):
+            fit = fitted.fitter.fit(sampling.draw(rng, means, 1)[0], start, -inf, inf)
+            pulls.append((fit.strength - strength) * sqrt(fit.curvature))
+    if len(pulls) < (1 - _MOST_FAILED) * settings.toys:
+        raise FitError(f"{settings.toys - len(pulls)} of {settings.toys} toys could not be fitted")
+    return pulls
+
+
+def compute(model: Model, settings: BiasSettings, bank: ToyBank) -> Bias:
+    if not any(channel.function for channel in model.channels):
+        return Bias(injected=settings.inject, message="no channel has a free function")
+    truth, fitted = Analysis(_in_form(model, settings.generate)), Analysis(_in_form(model, settings.fit))
+    likelihood = fitted.likelihood
+    if not likelihood.has_signal:
+        return Bias(injected=settings.inject, status="no_sensitivity", message="the signal is zero in every bin")
+    strength = settings.inject ** (1 / likelihood.mu_power)
+    means, start = _true_means(truth, fitted, strength)
+    asimov = fitted.fitter.fit(means, start, -inf, inf)
+    pulls = _pulls(fitted, means, asimov.x, strength, settings)
+    # Quantiles, since an empty stretch under the peak gives a few fits a meaningless error.
+    low, median, high = np.quantile(pulls, [0.1587, 0.5, 0.8413]).tolist()
+    spurious = fitted.mu(asimov.strength) - settings.inject
+    return Bias(
+        injected=settings.inject,
+        spurious_mu=spurious,
+        spurious_events=spurious * float(likelihood.signal.sum()),
+        asimov_pull=(asimov.strength - strength) * sqrt(asimov.curvature),
+        median_pull=median,
+        pull_error=(high - low) / 2 * sqrt(pi / 2 / len(pulls)),
+        pull_width=(high - low) / 2,
+        toys_fitted=settings.toys,
+        toys_failed=settings.toys - len(pulls),
+    )
+
+
+def bias_study(model: Model, **settings: Any) -> Bias:
+    """Return the bias on μ when data follow another background function. The keywords are those of `bias`."""
+    return cast(Bias, methods.compute("bias", model, BiasSettings.from_keywords(settings)))
