@@ -68,6 +68,7 @@ class Height:
         turns = [self._turn(left, right) for left, right in pairwise(points) if left.slope * right.slope < 0]
         points = sorted(points + turns)
         edges = [self.crossing(target, grid[0] / 2, rejected=grid[0])] if points[0].height >= target else []
+        edges = [edge * (edge > _ACCURACY * grid[0]) for edge in edges]  # where even 0 is rejected
         for left, right in pairwise(points):
             if (left.height < target) != (right.height < target):
                 inside, outside = (left, right) if left.height < target else (right, left)
