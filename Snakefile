@@ -20,5 +20,9 @@ onstart:
     driver.on_start()
 
 
+onsuccess:
+    driver.run.folder.tidy_work()
+
+
 include: "workflow/rules/compute.smk"
 include: "workflow/rules/publish.smk"

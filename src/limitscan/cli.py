@@ -1,5 +1,7 @@
 """The `limitscan` command. Each command imports what it needs when it runs, so that the others start quickly."""
 
+import atexit
+import gc
 import shutil
 import sys
 from pathlib import Path
@@ -48,6 +50,9 @@ def run(
     config: Path, out: Path | None, cores: int | None, profile: str | None, dry_run: bool, snakemake_args: tuple[str]
 ) -> None:
     """Compute what is missing, and write tables and figures."""
+    # A run makes millions of objects and few cycles. Looking for them so often, and at exit, would cost half a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     from limitscan.pipeline.launch import launch
 
     dry = ["--dry-run", "--quiet", "all"] if dry_run else []

@@ -148,6 +148,14 @@ def test_cheap_points_share_a_cluster_job_unless_told_otherwise(tmp_path, toys):
         assert len(run.rounds.jobs(0)) == jobs
 
 
+def test_two_hundred_jobs_leave_two_files_in_the_store(tmp_path, toys):
+    config = scan(tmp_path, {mass: mass / 100 for mass in range(1, 201)}, 0.3, cluster={"points_per_job": 1})
+    run = run_here(config, tmp_path / "out", slots=200, cluster=True)
+    assert len(run.rounds.jobs(0)) == 200
+    assert len(list(run.folder.store.glob("*/*"))) == 2
+    assert list(limits(tmp_path / "out").status) == ["ok"] * 200
+
+
 def test_a_job_asks_for_its_estimated_time_and_for_more_on_a_retry(tmp_path, toys, monkeypatch):
     run = run_here(scan(tmp_path, cluster={"minutes_per_job": 60}), tmp_path / "out", slots=200, cluster=True)
     monkeypatch.chdir(run.folder.work)

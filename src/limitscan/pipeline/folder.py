@@ -74,6 +74,11 @@ class Folder:
     def unlock(self) -> None:
         self._lock.release(force=True)
 
+    def tidy_work(self) -> None:
+        """Remove what a finished run no longer needs. Its logs stay."""
+        for name in ("jobs", "staging"):
+            shutil.rmtree(self.work / name, ignore_errors=True)
+
     def clear_work(self) -> None:
         """Remove what the last run left, Snakemake's own lock included. Its jobs stop when their plans are gone."""
         if self.work.exists():

@@ -57,6 +57,7 @@ def _parse(cores: int | None, profile: str | None, extra: Sequence[str]) -> tupl
     from snakemake.cli import parse_args
 
     arguments = ["--snakefile", str(packaged("Snakefile")), "--scheduler", "greedy", "--keep-going"]
+    arguments += ["--drop-metadata"]  # a file for each job, which no later run reads
     if profile:
         ours = packaged("workflow") / "profiles" / profile
         arguments += ["--profile", str(ours) if profile.isidentifier() and ours.is_dir() else profile]
@@ -135,7 +136,7 @@ def _report_trouble(run: Run, log: Path) -> None:
     unfinished = run.rounds.unfinished_jobs() if run.rounds else []
     logs = [path for job in unfinished if (path := run.folder.work / job_file(LOG, job)).exists()]
     run.say(f"Not finished: {', '.join(unfinished[:5])}." if unfinished else "The workflow failed.")
-    for path in [*logs[:1], log]:
+    for path in [*[path for path in logs if path.stat().st_size][:1], log]:
         run.say(f"The end of {path}:")
         run.say(indent("\n".join(path.read_text(errors="replace").splitlines()[-12:]), "  "))
     if logs:

@@ -16,7 +16,7 @@ from zlib import crc32
 _HEADER = struct.Struct("<HQI")  # the lengths of the key and of the content, and their checksum
 _SUFFIX = ".records"
 _MANY_FILES = 16
-_SMALL_FILE = 64 << 20
+_SMALL_FILE = 4 << 20
 
 
 class Place(NamedTuple):

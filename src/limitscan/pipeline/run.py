@@ -50,7 +50,6 @@ class Run:
         self.folder.clear_work()
         self.folder.staging.mkdir(parents=True)
         self.state.remember()
-        self.state.store.compact()
 
     def force(self, methods: Collection[str]) -> None:
         """Have these methods' results computed again, toys and all."""
@@ -89,6 +88,7 @@ class Run:
 
         state = self.state
         if self._missing:
+            state.store.compact()
             state.results = state.store.results.read()
         receipts = self.rounds.receipts() if self.rounds else []
         reasons = {key: reason for receipt in receipts for key, reason in receipt.failures.items()}

@@ -40,7 +40,8 @@ def write_tables(
         table = _finish(builder, catalogue, is_main=name in main_tables)
         if table.num_rows or name == "limits":
             names.append(Path(f"{name}.parquet"))
-            pyarrow.parquet.write_table(table, folder / names[-1])
+            text = [field.name for field in table.schema if field.type == pa.string()]
+            pyarrow.parquet.write_table(table, folder / names[-1], use_dictionary=text)
         if name == "limits":
             names.append(Path("limits.csv"))
             pyarrow.csv.write_csv(_for_spreadsheets(table), folder / names[-1])

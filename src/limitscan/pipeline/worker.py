@@ -155,13 +155,11 @@ _encode_result = msgspec.msgpack.Encoder(enc_hook=lambda numpy_value: numpy_valu
 def main(job: str) -> None:
     # A scheduler sends SIGTERM before it kills. As an exception, it lets finished work be saved.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("Terminated."))
-    gc.disable()  # imports make many objects and no garbage
+    gc.set_threshold(200_000)  # imports make many objects and no garbage
     from limitscan.fitting import compile_kernels
 
     worker = Worker(job, Path())
     compile_kernels(announce=worker.announce)
-    gc.freeze()
-    gc.enable()
     worker.run()
     os._exit(0)  # all is written, and unloading numba would take a further 0.2 s
 

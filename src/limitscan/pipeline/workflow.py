@@ -9,7 +9,6 @@ from importlib import import_module
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote, unquote
 
 from limitscan.errors import InputError, LimitscanError
 from limitscan.methods import METHODS
@@ -25,6 +24,7 @@ ROUND = "steps/round-{round}"
 GATHERED = "steps/gathered"
 PUBLISHED = "steps/published"
 CHECKED = "steps/checked"
+# For cluster jobs, which start where Snakemake did. They inherit it: `envvars:` would add quotes on HTCondor.
 _WORK_VARIABLE = "LIMITSCAN_WORK"
 
 prepared: "Run | None" = None  # `limitscan run` leaves its run here, and reports on it itself
@@ -38,7 +38,7 @@ class Driver:
     def __init__(self, workflow: Any, *, example: Path) -> None:
         self._workflow = workflow
         if not workflow.is_main_process:
-            os.chdir(unquote(os.environ[_WORK_VARIABLE]))
+            os.chdir(os.environ.get(_WORK_VARIABLE, "."))
             return
         try:
             self.run = prepared or self._prepare(example)
@@ -47,8 +47,7 @@ class Driver:
             sys.exit(2)
         # From here on every path is relative, so no shell, and no Snakemake pattern, sees a user's text.
         os.chdir(self.run.folder.work)
-        os.environ[_WORK_VARIABLE] = quote(str(self.run.folder.work))
-        workflow.register_envvars(_WORK_VARIABLE)
+        os.environ[_WORK_VARIABLE] = str(self.run.folder.work)
 
     def _prepare(self, example: Path) -> "Run":
         """Begin the run for plain `snakemake`. Snakemake's own reading of the config file is not used."""
