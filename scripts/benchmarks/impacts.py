@@ -95,4 +95,6 @@ def compare(reference):
 
 
 if __name__ == "__main__":
+    if hasattr(os, "sched_setaffinity"):  # on several cores jax's idle threads would count against cabinetry
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     compare(sys.argv[1])

@@ -55,6 +55,21 @@ def test_figures_show_the_tables_numbers(example):
     assert data.get_ydata().tolist() == [412, 179, 79, 51, 16]
 
 
+def test_summary_gives_the_best_fit_or_the_failure(tmp_path, monkeypatch):
+    def summary_of(name):
+        channel = {"observed": 3, "sigma": 1, "signal": 1}
+        config = {"channels": {"x": channel}, "methods": {"diagnostics": {"parts": "goodness_of_fit"}}}
+        run_here(write(tmp_path, config), tmp_path / name, draw=True)
+        return (tmp_path / name / "summary.txt").read_text(encoding="utf-8")
+
+    def fail(*_):
+        raise limitscan.FitError("no minimum")
+
+    assert "best-fit μ 3, from 2 to 4; goodness of fit p = 0.0027 without signal" in summary_of("fine")
+    monkeypatch.setattr("limitscan.methods.diagnostics.compute", fail)
+    assert "failed; no minimum" in summary_of("failed")
+
+
 def test_odd_names_stay_text_and_bins_of_unequal_width_become_densities(tmp_path):
     backgrounds = {"_hidden": [30, 20], "$\\broken{$": [10, 10], "x" * 200: [5, 5]}
     channel = {"edges": [0, 1, 5], "observed": [40, 36], "signal": [1, 2], "backgrounds": backgrounds}

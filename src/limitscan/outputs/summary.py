@@ -5,6 +5,7 @@ from itertools import groupby, islice
 
 import numpy as np
 
+from limitscan.outputs.diagnostics import diagnostics_results
 from limitscan.outputs.exclusions import Exclusion
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import Limits
@@ -32,7 +33,7 @@ def summary(findings: Findings) -> str:
             lines += [f"  {line}" for line in _first(statements, 2 * _MOST_LISTED, "exclusions.parquet")]
     if len(findings.limits) > _MOST_LISTED:
         lines.append(f"and {len(findings.limits) - _MOST_LISTED} more in report.html")
-    for heading, found, table in islice(other_results(findings), _MOST_LISTED):
+    for heading, found, table in islice(_without_limits(findings), _MOST_LISTED):
         lines += [heading, *(f"  {line}" for line in _first(found, 2 * _MOST_LISTED, table))]
     return "\n".join(lines) + "\n"
 
@@ -40,7 +41,7 @@ def summary(findings: Findings) -> str:
 def headline(findings: Findings) -> str:
     """Return the main result in a sentence."""
     if not findings.limits:
-        for heading, lines, _ in other_results(findings):
+        for heading, lines, _ in _without_limits(findings):
             return f"{heading}: {'; '.join(lines[:3]) or 'no point has a result'}."
         return f"{counted(len(findings.run.points), 'point')} scanned."
     limits = findings.limits[0]
@@ -48,6 +49,11 @@ def headline(findings: Findings) -> str:
         if exclusion.limits is limits and exclusion.margins:
             return f"At {limits.level}, {_statement(exclusion)}."
     return f"{limits.kind}: {'; '.join(_limit_lines(limits)) or 'no point has a result'}."
+
+
+def _without_limits(findings: Findings) -> Iterator[tuple[str, list[str], str]]:
+    yield from other_results(findings)
+    yield from diagnostics_results(findings.run)
 
 
 def _first(lines: list[str], most: int, table: str) -> list[str]:
