@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 from made_up import UNIT_GAUSSIAN, count, with_every_term
+from made_up_cards import TEMPLATES, model_of
 from scipy.optimize import minimize
 
+import limitscan
 from limitscan.calculators.analysis import Analysis
 from limitscan.calculators.sampling import Sampling
 from limitscan.model.spec import MU, Channel, Model, Morphs, Parameter, PerBin, Sample
@@ -71,3 +73,9 @@ def test_two_free_factors_on_one_sample_act_as_one():
     free = Parameter(1.0, 0.0, 100.0)
     profile = one_bin(40, Sample("b", np.array([10.0]), ("a", "b")), {"a": free, "b": free}).data
     assert np.prod(profile.at(4.0).x[:2]) == pytest.approx(3.6, rel=1e-4)
+
+
+def test_toys_converge_where_per_bin_parameters_are_linear_and_can_cancel_the_signal(tmp_path):
+    shapes = {"data_obs": [2, 1, 0], "sig": [1, 1, 1], "bkg": ([2, 0, 0.2], [1, 0.3, 0.2])}
+    limit = limitscan.cls_limit(model_of(tmp_path, TEMPLATES + "* autoMCStats 10", shapes), precision=0.1)
+    assert limit.toys_failed < 0.001 * limit.toys_fitted

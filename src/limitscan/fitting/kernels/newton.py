@@ -66,12 +66,14 @@ def _descend(
     complete_gradient(layout, work.state, x, search.gradient)
     renew, renewed, renewed_at, saddle = careful, False, nll, -1
     remembered, mu_held = signed(0), is_held(search, x, mu)
+    # With many parameters a Hessian costs as much as many steps, so a few poor steps are the lesser evil.
+    age, patience, promise = signed(0), mu // 32, np.inf
     for _ in range(_MAX_STEPS):
         fresh = renew or _holds_differ(search, x, work.factor.held, mu)
         if fresh:
             saddle, renewed, renewed_at = _renew(layout, work, x), True, nll
         if fresh or mu_held != is_held(search, x, mu):
-            remembered, mu_held = signed(0), is_held(search, x, mu)
+            remembered, age, mu_held = 0, 0, is_held(search, x, mu)
         promise = find_direction(layout.rows, work.factor, search, remembered, mu_held) / 2
         if promise < tolerance:
             doubtful = saddle >= 0 or promise < 0 or (careful and renewed_at - nll > _DRIFT)
@@ -89,9 +91,11 @@ def _descend(
             renew = True
             continue
         convex = accept(search, x, remembered)
-        remembered, nll = remembered + 1, reached
-        renew = not convex or remembered == MEMORY or length < (0.5 if careful else 0.1)
-    return np.nan, -1, renewed
+        remembered, age, nll = remembered + convex, age + 1, reached
+        is_poor = not convex or length < (0.5 if careful else 0.1)
+        renew = age == MEMORY or (is_poor and (age > patience or length < 0.02))
+    # Where nuisance parameters can cancel the signal, -log L creeps down for ever as mu grows.
+    return nll if not mu_held and promise < _STALL else np.nan, -1, renewed
 
 
 @entry_point

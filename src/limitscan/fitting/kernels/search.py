@@ -115,7 +115,7 @@ def line_search(layout: Layout, state: State, search: Search, data: Array, x: Ar
     """Find a `trial` point below `nll`, with its gradient. Return its -log L and the step's length: 0 if none is."""
     length, to_bound = _lengths(search, x, layout.parameters.init, layout.parameters.step)
     set_scaled(search.expected, 1.0, state.expected)
-    for _ in range(40):
+    for attempt in range(40):
         _move(search, x, length, search.trial)
         promised = 0.0
         for i in range(len(x)):
@@ -126,10 +126,10 @@ def line_search(layout: Layout, state: State, search: Search, data: Array, x: Ar
             return reached, length
         # Aim at the obstacle, so that the next Hessian feels it; else at the minimum of a parabola.
         fraction = _fraction_to_wall(layout.rows, data, search.expected, state.expected)
-        if fraction > 0.95:
+        if fraction > 0.95 or attempt > 2:
             fraction = min(promised / (2 * (promised + nll - reached)), 0.5)
         fraction = fraction if fraction > 0.1 else 0.1  # also where it is NaN
-        length = to_bound if fraction * length / 10 < to_bound < length else fraction * length
+        length = to_bound if to_bound < length and (attempt > 0 or to_bound > length / 100) else fraction * length
     return nll, 0.0
 
 
