@@ -83,6 +83,8 @@ class Profile:
     def _descend_from(self, fit: Fit) -> Fit:
         if fit.strength == 0 and fit.slope >= 0:
             return fit
+        if self.likelihood.signal.min() < 0 and self.likelihood.mu_power == 1:
+            return self.fitter.fit(self.data, fit.x, 0.0, inf)  # a step ahead could take a yield below zero
         # Events where only the signal expects any make the slope at 0 all but infinite, and Newton steps tiny.
         strength = fit.strength or max(-fit.slope / fit.curvature, 0.1 * self.likelihood.unit)
         return self.fitter.fit(self.data, self._guess(strength), 0.0, inf)

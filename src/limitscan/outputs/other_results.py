@@ -46,6 +46,18 @@ def _hypothesis_lines(test: Limits) -> Iterator[str]:
         yield f"{alternative} against {baseline}{_at(test, point)}: {'' if np.isnan(cls) else seen}{expected}"
 
 
+def _order_lines(test: Limits) -> Iterator[str]:
+    for point in np.flatnonzero(test.present & ~test.failed).tolist():
+        yield f"{test.rows['message'].iloc[point]}{_at(test, point)}"
+
+
+def _bias_lines(study: Limits) -> Iterator[str]:
+    if study.has("median_pull"):
+        point = int(np.nanargmax(np.abs(study.values("median_pull"))))
+        pull, error = (study.values(name)[point] for name in ("median_pull", "pull_error"))
+        yield f"the largest median pull is {pull:+.2f} ± {error:.2f}{_at(study, point)}"
+
+
 def other_results(findings: Findings) -> Iterator[tuple[str, list[str], str]]:
     """Yield each result's heading, its lines, and the table that has them all."""
     kinds = (
