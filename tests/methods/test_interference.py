@@ -82,6 +82,15 @@ def test_a_small_uncertainty_changes_little(case):
     assert_close(found_edges(limit), cls_edges(*case), 0.025)
 
 
+def test_toys_stay_physical_where_only_an_uncertainty_keeps_a_yield_positive():
+    model = count(3, 4, 0, -2, rate="20%")
+    limit = limitscan.cls_limit(model)
+    assert limit.nuisances == "frequentist"
+    assert limit.observed == pytest.approx(limitscan.cls_limit(model, calculator="asymptotic").observed, rel=0.08)
+    with pytest.raises(limitscan.FitError, match="below zero"):
+        limitscan.cls_limit(model, nuisances="hybrid")
+
+
 @pytest.mark.parametrize(("calculator", "tolerance"), [("asymptotic", 1e-3), ("toys", 0.02)])
 def test_a_gaussian_measurement_has_closed_forms_for_the_data_and_the_bands(calculator, tolerance):
     model = model_of({"observed": 0.7, "sigma": 1, "signal": 5, "interference": -10})

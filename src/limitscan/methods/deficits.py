@@ -7,9 +7,11 @@ from math import inf, log
 import numpy as np
 
 from limitscan.calculators.analysis import Analysis
+from limitscan.calculators.choice import choose_nuisances
 from limitscan.errors import FitError
 
 _ALL_BUT_GONE = 0.004  # of a yield
+_SLIGHTLY = 0.15  # of a yield
 _STEP = 0.5  # in the logarithm of what is left of it, from node to node
 
 
@@ -47,6 +49,21 @@ def last_strength(analysis: Analysis, top: float, left: float = _ALL_BUT_GONE) -
         middle = (low + high) / 2
         low, high = (middle, high) if _left(analysis, middle) > left else (low, middle)
     return float(f"{low:.5g}")
+
+
+def kind_of_toys(analysis: Analysis, setting: str, top: float) -> str:
+    """Return the kind of toys for strengths up to `top`.
+
+    Where only a nuisance parameter keeps a yield above zero, hybrid toys would draw negative yields that no fit allows.
+    """
+    if setting == "frequentist" or not _lowers(analysis) or _nominally_left(analysis, top) > 0:
+        return choose_nuisances(analysis, setting)
+    last = last_strength(analysis, top)
+    if last < inf and _nominally_left(analysis, last) > -_SLIGHTLY:
+        return choose_nuisances(analysis, setting)
+    if setting == "hybrid":
+        raise FitError("the signal would take the yields of hybrid toys below zero. Use nuisances: frequentist")
+    return "frequentist"
 
 
 def following_yields(analysis: Analysis, nodes: Sequence[float]) -> tuple[float, ...]:

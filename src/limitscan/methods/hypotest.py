@@ -17,6 +17,7 @@ from limitscan.calculators.toys import Design, Toys
 from limitscan.config.methods import ClsSettings
 from limitscan.errors import InputError
 from limitscan.methods import asymptotic_limits, count_limits, ensemble_tables
+from limitscan.methods.deficits import kind_of_toys
 from limitscan.methods.ends import PValues
 from limitscan.methods.limits import may_be_asymptotic, may_be_exact
 from limitscan.methods.nodes import anchors
@@ -78,7 +79,7 @@ def _from_ensemble(ensemble: Ensemble, observed: Outcomes | None, mu: float, set
 
 def _from_toys(analysis: Analysis, mu: float, settings: ClsSettings, bank: ToyBank, count: int | None) -> Hypotest:
     strength = mu ** (1 / analysis.likelihood.mu_power)
-    nuisances = choice.choose_nuisances(analysis, settings.nuisances)
+    nuisances = kind_of_toys(analysis, settings.nuisances, strength)
     under = (0.0, strength) if count else (*anchors(analysis, (strength,)), strength, strength)
     design = Design(settings.statistic, nuisances, not analysis.is_blind, (strength,), under, settings.seed)
 

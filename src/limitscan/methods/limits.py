@@ -15,7 +15,7 @@ from limitscan.calculators.statistics import Ordering
 from limitscan.config.methods import LimitSettings
 from limitscan.errors import InputError
 from limitscan.methods import asymptotic_limits, count_limits, ensemble_limits, toy_limits
-from limitscan.methods.deficits import last_strength
+from limitscan.methods.deficits import kind_of_toys, last_strength
 from limitscan.methods.ends import Ends
 from limitscan.methods.nodes import Span
 from limitscan.methods.results import Columns, Limit
@@ -100,9 +100,15 @@ def invert(analysis: Analysis, ordering: Ordering, settings: LimitSettings, bank
             pass
     typical = next((end for end in guess.expected[2::-1] if 0 < end < inf), likelihood.unit)
     inner = [edge for pair in guess.rejected.get("expected", ()) for edge in pair if 0 < edge < typical]
-    if all(may_be_asymptotic(analysis, ordering, wanted, strength) for strength in (typical, *inner)):
+    # Where interference folds the prediction back, no formula gives the bands of a two-sided test.
+    needs_toys = (
+        wanted == "auto" and ordering.is_two_sided and any(len(r) > 1 for r in guess.rejected.values() if r and r[0][0])
+    )
+    if not needs_toys and all(
+        may_be_asymptotic(analysis, ordering, wanted, strength) for strength in (typical, *inner)
+    ):
         return Inverted(guess, "exact" if wanted == "exact" else "asymptotic")
-    nuisances = choice.choose_nuisances(analysis, settings.nuisances)
+    nuisances = kind_of_toys(analysis, settings.nuisances, 1.5 * top)
     ends = toy_limits.invert(analysis, ordering, settings, nuisances, guess, bank)
     return Inverted(ends, "toys", nuisances if len(likelihood.nuisances) else None)
 

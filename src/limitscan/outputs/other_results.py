@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from limitscan.outputs.findings import Findings
-from limitscan.outputs.limits import Limits
+from limitscan.outputs.limits import Limits, read_limits
 from limitscan.outputs.regions import read_regions, region_lines
 from limitscan.outputs.text import counted, number
 
@@ -64,6 +64,8 @@ def other_results(findings: Findings) -> Iterator[tuple[str, list[str], str]]:
         (findings.discoveries, "discovery", "search for an excess", _excess_lines),
         (findings.hypotheses, "two_hypotheses", "test between two signals", _hypothesis_lines),
         (read_regions(findings.run), "model_independent", "{level} limits on events of any signal", region_lines),
+        (read_limits(findings.run, "f_test"), "f_test", "order of the background function", _order_lines),
+        (read_limits(findings.run, "bias"), "bias", "bias of the background function", _bias_lines),
     )
     for found, table, kind, lines in kinds:
         for results in found:
