@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 from pipeline.support import assert_same_tables, command, facts, toy_scan, wait_for, write
 
 PROGRAM = os.environ.get("LIMITSCAN_ON_SLURM")
@@ -33,18 +32,20 @@ def jobs(out, form):
     return [line.split("|")[1:] for line in lines if out in Path(line.split("|")[0]).parents]
 
 
-def costly_point():
-    """Return a config whose toys are slow to fit, and much longer than a job is meant to be."""
-    config, chance = toy_scan(points=1, precision=0.05, cluster={"minutes_per_job": 0.002}), np.random.default_rng(1)
-    shifts = {f"shape{k}": chance.normal(0, 0.1, 60) for k in range(100)}
-    shapes = {name: {"up": (5 + shift).tolist(), "down": (5 - shift).tolist()} for name, shift in shifts.items()}
-    background = {"yields": [5] * 60, "uncertainties": shapes}
-    config["channels"]["sr"] = {"observed": [5] * 60, "signal": [1] * 60, "backgrounds": {"b": background}}
+def costly_points():
+    """Return a config whose toys take much longer than a job should. Its first job has two points, and so the time to
+    load the kernels does not hide the pace of the second one's toys."""
+    config = toy_scan(points=2, precision=0.05, cluster={"minutes_per_job": 0.002, "points_per_job": 2})
+    shifts = np.random.default_rng(1).normal(0, 0.1, (150, 100))
+    shapes = {f"s{k}": {"up": (5 + shift).tolist(), "down": (5 - shift).tolist()} for k, shift in enumerate(shifts)}
+    background = {"yields": [5] * 100, "uncertainties": shapes}
+    signal = {100: [1] * 100, 101: [2] * 50 + [0] * 50}
+    config["channels"]["sr"] = {"observed": [5] * 100, "signal": signal, "backgrounds": {"b": background}}
     return config
 
 
 def test_toys_shared_among_jobs_give_the_tables_of_a_local_run(tmp_path):
-    config = write(tmp_path, costly_point())
+    config = write(tmp_path, costly_points())
     out = tmp_path / 'a b "$(touch pwned)" {mass}'
     limitscan("run", config, "--out", tmp_path / "local")
     limitscan("run", config, "--out", out, *ON_SLURM, "--default-resources", "slurm_partition=other")

@@ -74,7 +74,6 @@ def _parse(cores: int | None, profile: str | None, extra: Sequence[str]) -> tupl
         raise InputError(_refusal(said.getvalue(), profile)) from None
     if args.executor in _LOCAL:
         args.cores = args.cores or args.jobs or _usable_cores()
-        args.max_jobs_per_timespan = None  # its timer would hold up the end of the run by a second
     return parser, args
 
 

@@ -24,6 +24,7 @@ ROUND = "steps/round-{round}"
 GATHERED = "steps/gathered"
 PUBLISHED = "steps/published"
 CHECKED = "steps/checked"
+_UP_TO_DATE = Path("up-to-date")
 # For cluster jobs, which start where Snakemake did. They inherit it: `envvars:` would add quotes on HTCondor.
 _WORK_VARIABLE = "LIMITSCAN_WORK"
 
@@ -68,7 +69,9 @@ class Driver:
             return [CHECKED]
         if not self._workflow.output_settings.dryrun:
             self.run.conclude()
-        return []
+            self.check()
+        _UP_TO_DATE.touch()  # without any input, the rule would run
+        return [str(_UP_TO_DATE)]
 
     def on_start(self) -> None:
         if prepared:
@@ -113,6 +116,8 @@ class Driver:
             # The steps that follow the jobs need this process: it holds the run and the folder's lock.
             workflow.execution_settings.use_threads = True
         cluster = workflow.nodes is not None and workflow.non_local_exec_or_dryrun
+        if workflow.scheduling_settings and not cluster:
+            workflow.scheduling_settings.max_jobs_per_timespan = None  # its timer would delay the exit by a second
         if cluster and not workflow.dryrun:
             as_script = getattr(workflow.executor_settings, "pass_command_as_script", False)
             check_paths([run.folder.root, *workflow.overwrite_configfiles], as_script=as_script)
