@@ -54,3 +54,10 @@ def test_the_reference_page_shows_valid_configs(tmp_path):
 
 def test_check_lists_what_channels_share():
     assert "shared by ee, mumu: lumi, pdf, top_cross_section" in summarise(load(EXAMPLES[0]))
+
+
+def test_the_page_on_channels_shows_configs_that_build(tmp_path):
+    for block in re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/channels.md").read_text(), re.DOTALL):
+        assert schema_errors(block) == []
+        (tmp_path / "scan.yaml").write_text(block)
+        assert list(load(tmp_path / "scan.yaml").models())

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from io import BytesIO, StringIO
+from math import isfinite
 from pathlib import Path
 
 from limitscan.config.base import suggestion
@@ -20,6 +21,7 @@ from limitscan.inputs.sources import Sources, plain_suffix
 Row = tuple[int, list[str]]  # a line's number and its cells
 
 _COMMENT = re.compile(r'^[ \t]*"?#', re.MULTILINE)
+_PLAIN = re.compile(r"[-+.0-9eE]*")
 _SEPARATED = re.compile(r"[-+−]?[0-9]*(?:[.,][0-9]+)+(?:[eE][-+]?[0-9]+)?\s*%?")
 _GROUPED = re.compile(r"[-+−]?[1-9][0-9]{0,2}(?:([.,])[0-9]{3})(?:\1[0-9]{3})*(?:(?!\1)[.,][0-9]+)?")
 _EITHER_WAY = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
@@ -75,6 +77,17 @@ class Table:
             f"{self.place(row, column)}: the mark in {text} may stand for decimals or for thousands. "
             'Beside `table`, add decimal: "." or decimal: ",".'
         )
+
+    def plain_numbers(self, rows: Sequence[int], column: int) -> list[float] | None:
+        """Return cells that are all plain finite numbers, at the speed that a million events need; otherwise None."""
+        texts = [self.rows[row][column] for row in rows]
+        if self._mark != "." or not _PLAIN.fullmatch("".join(texts)):
+            return None
+        try:
+            numbers = list(map(float, texts))
+        except ValueError:
+            return None
+        return numbers if isfinite(sum(numbers)) else None
 
     @cached_property
     def _mark(self) -> str | None:

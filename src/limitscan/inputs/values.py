@@ -106,6 +106,8 @@ def coordinates_in(table: Table, rows: Sequence[int], columns: dict[str, int], g
 def numbers_in(table: Table, rows: Sequence[int], value: TableValue) -> tuple[Array, bool]:
     """Return the rows' numbers, and whether they are percentages."""
     column = table.column(value.column)
+    if (plain := table.plain_numbers(rows, column)) is not None:
+        return np.array(plain) * value.scale, False
     read: dict[str, tuple[float, bool]] = {}
     texts = [table.cell(row, column) for row in rows]
     for text in dict.fromkeys(texts):

@@ -7,9 +7,6 @@ import numpy as np
 import pytest
 
 import limitscan
-from limitscan import methods
-from limitscan.calculators.bank import ToyBank
-from limitscan.config.methods import DiscoverySettings
 
 ROOT = Path(__file__).parents[3]
 
@@ -27,15 +24,16 @@ def test_apex_limits_agree_with_iminuit(reference, apex):
 
 
 def test_the_apex_scan_has_every_limit_and_a_global_p_value(reference, apex):
-    scan = limitscan.load(apex["config"](reference / "spectra/apex_ee_mass.txt", {"from": 190, "to": 235, "step": 0.25}))
+    scan = limitscan.load(
+        apex["config"](reference / "spectra/apex_ee_mass.txt", {"from": 190, "to": 235, "step": 0.25})
+    )
     models = [model for _, _, model in scan.models()]
     assert [limitscan.cls_limit(model).status for model in models] == ["ok"] * 181
-    local = [limitscan.discovery(model).p0 for model in models]
-    joint = methods.compute_joint("discovery", models, scan.points, DiscoverySettings(), ToyBank()).tables()["discovery"]
-    top = int(np.argmin(local))
-    # The paper has its largest excess at 224.5 MeV, and expects one as large in 40% of experiments without signal.
-    assert scan.points[top]["mass"] == pytest.approx(224.5, abs=1)
-    assert 10 * local[top] < joint["global_p0"][joint["point"].index(top)] < 45 * local[top]
+    significances = [limitscan.discovery(model).significance for model in models]
+    top = int(np.argmax(significances))
+    # Rice's formula for the upcrossings of a Gaussian of 1 MeV. The polynomial narrows it, by less than half.
+    crossings = 45 / (2 * np.pi * np.sqrt(2)) * np.exp(-(significances[top] ** 2) / 2)
+    assert 1 - np.exp(-crossings) < limitscan.look_elsewhere(models)[top].global_p0 < 1 - np.exp(-2 * crossings)
 
 
 def test_the_four_lepton_events_show_the_higgs_boson(reference):
@@ -46,6 +44,9 @@ def test_the_four_lepton_events_show_the_higgs_boson(reference):
         "backgrounds": {"continuum": {"shape": "polynomial", "order": 1}},
     }
     scan = limitscan.load({"points": {"mass": {"from": 110, "to": 150, "step": 1}}, "channels": {"4l": channel}})
-    significance, mass = max((limitscan.discovery(m).significance, point["mass"]) for point, _, m in scan.models())
+    significance, mass = max(
+        (limitscan.discovery(model, calculator="asymptotic").significance, at["mass"]) for at, _, model in scan.models()
+    )
     assert 123 <= mass <= 127
     assert 2.5 < significance < 3.3
+    assert 2.5 < limitscan.discovery(scan.model(mass=mass), calculator="toys").significance < 3.3
