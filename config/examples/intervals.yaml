@@ -9,7 +9,7 @@ channels:
       uncertainties: {efficiency: 10%}
     backgrounds:
       total:
-        yields: {100: 14, 200: 8.5, 300: 5.2, 400: 3.1, 500: 1.4}
+        yields: {100: 14.2, 200: 8.2, 300: 5.2, 400: 3.1, 500: 1.2}
         uncertainties: {rate: 10%}
 methods:
   classical: {}                                         # empty at 200, where too few events were seen

@@ -1,10 +1,7 @@
-"""Integrates a likelihood over its nuisance parameters, at one strength, around their best fit.
+"""A likelihood as a function of its nuisance parameters, at one strength, in coordinates that suit integration.
 
-Constraints act as priors, and free parameters have flat ones. The integral is a sum over points that are spread like a
-Gaussian with the likelihood's Hessian: a lattice in one or two dimensions, and importance sampling in more.
+Constraints act as priors, and free parameters have flat ones.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -15,34 +12,9 @@ from limitscan.fitting.profile import Profile
 from limitscan.model import arrays
 from limitscan.model.spec import Array
 
-GROUPS = 8  # of points, each an estimate of its own
-MOST_ON_LATTICE = 2  # dimensions
-_LATTICE_REACH = 2.7  # the points lie at 1.5 sinh(t) for |t| up to this
 _PROBE = np.sqrt(3)  # the outer nodes of the three-point Gauss-Hermite rule
 _PROBING_ROUNDS = 2
 _BATCH = 500_000  # numbers that are held at once
-
-
-class Points(NamedTuple):
-    """Points about the origin, at a scale of 1, whose weighted sum integrates over all space. Groups are runs."""
-
-    positions: Array
-    log_weights: Array
-
-
-def spread_points(dimensions: int, count: int, rng: np.random.Generator) -> Points:
-    """Return about `count` points. The weights leave out a factor that depends only on the number of dimensions."""
-    if dimensions <= MOST_ON_LATTICE:
-        side = round(np.sqrt(count / GROUPS) * (3 if dimensions == 1 else 1.2))
-        lattice = np.indices((side,) * dimensions).reshape(dimensions, -1).T
-        shifted = lattice + rng.random((GROUPS, 1, dimensions))
-        t = (2 * shifted.reshape(-1, dimensions) / side - 1) * _LATTICE_REACH
-        return Points(1.5 * np.sinh(t), np.log(np.cosh(t)).sum(axis=1))
-    # Student's t, whose tails keep the weights bounded, in pairs of opposite points.
-    freedom, pairs = 2 * dimensions + 2, count // (2 * GROUPS) * GROUPS
-    half = rng.standard_normal((pairs, dimensions)) / np.sqrt(rng.chisquare(freedom, (pairs, 1)) / freedom)
-    positions = np.stack([half, -half], axis=1).reshape(-1, dimensions)
-    return Points(positions, (freedom + dimensions) / 2 * np.log1p((positions**2).sum(axis=1) / freedom))
 
 
 class _Integrand:
@@ -106,18 +78,25 @@ def _axes(hessian: Array, width: Array) -> tuple[Array, float]:
     return axes, float(np.log(axes.diagonal()).sum())
 
 
-def log_volumes(profile: Profile, strength: float, points: Points) -> Array:
-    """Return each group's estimate of log(the integral of the likelihood / its maximum) at one strength."""
-    integrand = _Integrand(profile, strength)
-    centre, (axes, log_volume) = integrand.centre, _axes(integrand.hessian, integrand.width)
-    # The Hessian describes the peak only. A parabola through wider probes moves and scales each axis to fit the bulk.
-    for _ in range(_PROBING_ROUNDS):
-        probed = integrand.log(np.vstack([centre, centre + _PROBE * axes, centre - _PROBE * axes]))
-        up, down = np.minimum(probed[0] - probed[1:], 8.0).reshape(2, -1)
-        curvature = np.clip((up + down) / _PROBE**2, 0.25, 4.0)
-        centre = centre + np.clip((down - up) / (2 * _PROBE * curvature), -0.7, 0.7) @ axes
-        axes = axes / np.sqrt(curvature)[:, None]
-        log_volume -= np.log(curvature).sum() / 2
-    terms = (integrand.log(centre + points.positions @ axes) + points.log_weights).reshape(GROUPS, -1)
-    top = terms.max()
-    return log_volume + top + np.log(np.exp(terms - top).mean(axis=1) + 1e-300)
+class Standardised:
+    """The likelihood at one strength in coordinates z where it is roughly a unit Gaussian.
+
+    What is left of its shape changes little with the strength and the data, so one set of points integrates them all.
+    """
+
+    def __init__(self, profile: Profile, strength: float) -> None:
+        self._integrand = integrand = _Integrand(profile, strength)
+        centre, (axes, log_volume) = integrand.centre, _axes(integrand.hessian, integrand.width)
+        # The Hessian describes the peak only. A parabola through wider probes moves and scales each axis.
+        for _ in range(_PROBING_ROUNDS):
+            probed = integrand.log(np.vstack([centre, centre + _PROBE * axes, centre - _PROBE * axes]))
+            up, down = np.minimum(probed[0] - probed[1:], 8.0).reshape(2, -1)
+            curvature = np.clip((up + down) / _PROBE**2, 0.25, 4.0)
+            centre = centre + np.clip((down - up) / (2 * _PROBE * curvature), -0.7, 0.7) @ axes
+            axes = axes / np.sqrt(curvature)[:, None]
+            log_volume -= np.log(curvature).sum() / 2
+        self._centre, self._axes, self._log_volume = centre, axes, log_volume
+
+    def log(self, z: Array) -> Array:
+        """Return the log of the density in z whose integral is that of the likelihood over its maximum."""
+        return self._integrand.log(self._centre + z @ self._axes) + self._log_volume

@@ -1,7 +1,7 @@
 """Credible intervals with a flat prior on μ ≥ 0. Nuisance parameters are marginalised."""
 
 from dataclasses import replace
-from math import ceil, hypot, inf
+from math import hypot, inf
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -11,7 +11,7 @@ from limitscan.calculators.analysis import Analysis
 from limitscan.calculators.bank import ToyBank
 from limitscan.calculators.choice import as_one_count
 from limitscan.calculators.count import Count, quantiles
-from limitscan.calculators.marginal import spread_points
+from limitscan.calculators.integration import Points, finer_points
 from limitscan.config.methods import BayesSettings
 from limitscan.fitting.profile import Profile
 from limitscan.methods.credible import count_ends, count_table
@@ -22,44 +22,44 @@ from limitscan.methods.typical_data import typical_data
 from limitscan.model.codec import digest
 from limitscan.model.spec import Array, Model
 
-_FIRST_POINTS, _MOST_POINTS = 1024, 65_536
-_MOST_NUMBERS = 2e7  # in all the points
-_BAND_PRECISION = 2.0  # times that of the observed and the median limit
-
 
 class _Interval(NamedTuple):
     lower: float
     upper: float
     error: float
     posterior: Posterior | None = None
+    points: Points | None = None
 
 
-def _interval(profile: Profile, settings: BayesSettings, precision: float, seed: list[int]) -> _Interval:
-    """Return one data set's interval, from as many points as its precision takes."""
-    likelihood, rng = profile.likelihood, np.random.default_rng(seed)
+def _interval(profile: Profile, settings: BayesSettings, seed: list[int], given: Points | None = None) -> _Interval:
+    """Return one data set's interval, from the `given` points or from as many as its precision takes."""
+    likelihood = profile.likelihood
     posterior = Posterior(profile, (settings.mu_max or inf) ** (1 / likelihood.mu_power))
-    dimensions, count = len(likelihood.nuisances), _FIRST_POINTS
-    while True:
-        if dimensions:
-            posterior.marginalise(spread_points(dimensions, count, rng))
-        lower, upper, error = posterior.ends(settings.cl, settings.interval)
-        most = min(_MOST_POINTS, int(_MOST_NUMBERS / max(dimensions, 1)))
-        if error <= precision * upper or count >= most:
-            return _Interval(lower, upper, error, posterior)
-        count = min(most, ceil(2 * count * (error / upper / precision) ** 2))
+    if not (dimensions := len(likelihood.nuisances)):
+        return _Interval(*posterior.ends(settings.cl, settings.interval), posterior)
+    rng = np.random.default_rng(seed)
+    for points in [given] if given else finer_points(posterior.standardised(), dimensions, settings.precision, rng):
+        posterior.marginalise(points)
+        found = _Interval(*posterior.ends(settings.cl, settings.interval), posterior, points)
+        if found.error <= settings.precision * found.upper:
+            break
+    return found
 
 
 def _expected(analysis: Analysis, data: Array, settings: BayesSettings, seed: list[int]) -> list[_Interval]:
     found: dict[bytes, _Interval] = {}  # few events can give two bands the same data
+    points = None
     for band in (2, 0, 1, 3, 4):
         if (key := data[band].tobytes()) not in found:
             profile = Profile(analysis.fitter, data[band], analysis.expected.at(0.0).x)
             try:
-                found[key] = _interval(profile, settings, settings.precision * (band == 2 or _BAND_PRECISION), seed)
+                found[key] = _interval(profile, settings, seed, points)
             except ImproperError:
                 if band == 2 and analysis.is_blind:
                     raise
                 found[key] = _Interval(0.0, inf, 0.0)
+            if points is None and (used := found[key].points):
+                points = used.thinned()
     return sorted((found[one.tobytes()] for one in data), key=lambda interval: interval.upper)
 
 
@@ -106,7 +106,7 @@ def compute(model: Model, settings: BayesSettings, bank: ToyBank) -> Limit:
     is_plain = may_be_exact(analysis, settings.calculator) and settings.mu_max is None
     if is_plain and (count := as_one_count(analysis.likelihood)):
         return _of_count(analysis, count, settings)
-    seen = None if analysis.is_blind else _interval(analysis.data, settings, settings.precision, seed)
+    seen = None if analysis.is_blind else _interval(analysis.data, settings, seed)
     typical = typical_data(analysis, settings, seed)
     expected = _expected(analysis, typical.data, settings, seed)
     median, shown = expected[2], seen or expected[2]

@@ -25,7 +25,7 @@ _ENOUGH_UPCROSSINGS = 0.3  # for each toy: the highest level with so many is the
 _BOUND_IS_CLOSE = 0.1  # below this p-value
 _MOST_FAILED = 0.02
 # The default number of toys: what takes a few seconds, in units of about one term of a likelihood.
-_WORK, _LEAST_TOYS, _MOST_FITTED, _MOST_LINEAR = 6e7, 200, 5_000, 40_000
+_WORK, _LEAST_TOYS, _MOST_FITTED, _MOST_LINEAR = 6e7, 200, 5_000, 20_000
 
 
 class LookElsewhere(NamedTuple):

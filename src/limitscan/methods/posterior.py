@@ -6,11 +6,12 @@ fill around the profile, which is costly but smooth and so is integrated at a fe
 
 from functools import partial
 from itertools import pairwise
-from math import inf, log, sqrt
+from math import inf, log
 
 import numpy as np
 
-from limitscan.calculators.marginal import GROUPS, MOST_ON_LATTICE, Points, log_volumes
+from limitscan.calculators.integration import ESTIMATES, MOST_ON_LATTICE, Points, error_of, log_integrals
+from limitscan.calculators.marginal import Standardised
 from limitscan.errors import FitError
 from limitscan.fitting.profile import Profile, hermite_weights
 from limitscan.methods.credible import credible_ends, density_table
@@ -95,15 +96,16 @@ class Posterior:
                 todo += [(left, middle), (middle, right)]
         return np.array(sorted(fitted))
 
+    def standardised(self) -> Standardised:
+        """Return the likelihood at a strength that lies between the peak and the limit."""
+        return Standardised(self._profile, min(self._peak.strength + 1.3 * self._sigma, self._bound))
+
     def marginalise(self, points: Points) -> None:
-        """Integrate over the nuisance parameters: with all the points, and with each group left out in turn."""
+        """Integrate over the nuisance parameters, once for each of the `ESTIMATES`."""
         nodes = self._nodes
         if points.positions.shape[1] <= MOST_ON_LATTICE:
             nodes = np.sort(np.concatenate([nodes, (nodes[1:] + nodes[:-1]) / 2]))
-        by_group = np.array([log_volumes(self._profile, node, points) for node in nodes.tolist()]).T
-        top = by_group.max(axis=0)
-        used = np.vstack([np.ones(GROUPS), 1 - np.eye(GROUPS)])
-        volumes = top + np.log(used @ np.exp(by_group - top))
+        volumes = np.array([log_integrals(Standardised(self._profile, node), points) for node in nodes.tolist()]).T
         at, wanted = (np.arcsinh(strengths / self._sigma) for strengths in (nodes, self._strengths))
         slopes = np.gradient(volumes, at, axis=1, edge_order=min(2, len(at) - 1))
         self._log_volumes = np.hstack([volumes, slopes]) @ hermite_weights(at, wanted).T
@@ -130,9 +132,7 @@ class Posterior:
                     "the posterior cannot be normalised: the nuisance parameters can hide a signal of any size, so "
                     "the limit grows with the prior's cut-off. Set mu_max, or give the signal log-normal uncertainties."
                 )
-        # The jackknife.
-        error = float(np.std(np.array(found)[1:, 1])) * sqrt(GROUPS - 1) if len(found) > 1 else 0.0
-        return *found[0], error
+        return *found[0], error_of(np.array(found)[:, 1]) if len(found) == len(ESTIMATES) else 0.0
 
     def table(self) -> Columns:
         mu, density, below = self._density()
