@@ -49,8 +49,7 @@ def test_hybrid_toys_give_the_tail_averaged_over_the_constraint(n):
     """At n = 70 the excess is nearly 10 sigma, and owes most to a background that is 8 sigma high."""
     pulls = np.linspace(-8, 20, 4001)
     p0 = np.trapezoid(norm.pdf(pulls) * poisson.sf(n - 1, 2 * 1.3**pulls), pulls)
-    result = discovery(count(n, 2, on_background="30%"), nuisances="hybrid")
-    assert result.calculator == "toys"
+    result = discovery(count(n, 2, on_background="30%"), calculator="toys", nuisances="hybrid")
     assert result.significance == approx(norm.isf(p0), abs=0.06)
 
 
@@ -90,6 +89,12 @@ def test_no_event_is_no_excess_and_the_fit_stops_at_zero_events():
     result = discovery(count(0, 3))
     assert (result.p0, result.significance) == (0.5, 0)
     assert (result.mu_hat, result.mu_hat_low, result.mu_hat_high) == approx((-3, -3, -2.5), abs=2e-3)
+
+
+@pytest.mark.parametrize("uncertainty", [None, "10%"])
+def test_one_event_without_background_is_certain(uncertainty):
+    result = discovery(count(1, 0, signal=2, on_signal=uncertainty))
+    assert (result.p0, result.significance, result.expected_significance) == (0, np.inf, np.inf)
 
 
 def test_interference_keeps_mu_positive():

@@ -36,8 +36,8 @@ def anchors_for(strength: float, q0: float, nuisances: str) -> tuple[float, ...]
     Hybrid toys can also get there with less signal on a background that was drawn high.
     """
     sigmas = max(sqrt(q0), 2.0)
-    between = np.arange(1, ceil(sigmas) - 1) / sigmas if nuisances == "hybrid" else []
-    return tuple(strength * float(share) for share in (0, *between, 1 - 1 / sigmas, 1, 1, 1, 1 + 0.5 / sigmas))
+    between = [k / sigmas for k in range(1, ceil(sigmas) - 1)] if nuisances == "hybrid" else []
+    return tuple(strength * share for share in (0, *between, 1 - 1 / sigmas, 1, 1, 1, 1 + 0.5 / sigmas))
 
 
 def median_q0(ensemble: Ensemble, strength: float) -> float:

@@ -126,7 +126,8 @@ class SharedToys:
         if self._directions.shape[1] <= len(self.points):
             return self._directions
         # Unlike eigenvectors, a Cholesky factor is the same on every processor.
-        return np.linalg.cholesky(self._directions @ self._directions.T + 1e-9 * np.eye(len(self.points)))
+        correlation = self._directions @ self._directions.T
+        return np.linalg.cholesky(correlation + 1e-9 * np.eye(len(correlation))).astype(float)
 
     def _linear_roots(self, rng: np.random.Generator, data: Array) -> Array:
         pulls = rng.standard_normal((len(data), self._directions.shape[1]))

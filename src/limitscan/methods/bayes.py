@@ -18,9 +18,12 @@ from limitscan.methods.credible import count_ends, count_table
 from limitscan.methods.limits import may_be_exact
 from limitscan.methods.posterior import ImproperError, Posterior
 from limitscan.methods.results import Columns, Limit
-from limitscan.methods.typical_data import typical_data
+from limitscan.methods.typical_data import Typical, typical_data
 from limitscan.model.codec import digest
 from limitscan.model.spec import Array, Model
+
+_AT_MEDIAN = [2, 5, 6, 7, 8]  # among the typical toys
+_TREND = 0.025  # the likely change, from the median to a band, of the ratio of a limit to the rough one
 
 
 class _Interval(NamedTuple):
@@ -46,21 +49,38 @@ def _interval(profile: Profile, settings: BayesSettings, seed: list[int], given:
     return found
 
 
-def _expected(analysis: Analysis, data: Array, settings: BayesSettings, seed: list[int]) -> list[_Interval]:
+def _intervals(analysis: Analysis, data: Array, settings: BayesSettings, seed: list[int]) -> list[_Interval]:
+    """Return the intervals of the typical data sets. The others reuse the points of the median, which is the third."""
     found: dict[bytes, _Interval] = {}  # few events can give two bands the same data
     points = None
-    for band in (2, 0, 1, 3, 4):
-        if (key := data[band].tobytes()) not in found:
-            profile = Profile(analysis.fitter, data[band], analysis.expected.at(0.0).x)
+    for one in (data[2], *data):
+        if (key := one.tobytes()) not in found:
+            profile = Profile(analysis.fitter, one, analysis.expected.at(0.0).x)
             try:
                 found[key] = _interval(profile, settings, seed, points)
             except ImproperError:
-                if band == 2 and analysis.is_blind:
+                if not found and analysis.is_blind:
                     raise
                 found[key] = _Interval(0.0, inf, 0.0)
             if points is None and (used := found[key].points):
                 points = used.thinned()
-    return sorted((found[one.tobytes()] for one in data), key=lambda interval: interval.upper)
+    return [found[one.tobytes()] for one in data]
+
+
+def _expected(typical: Typical, intervals: list[_Interval]) -> tuple[tuple[float, ...], float]:
+    """Return the five expected limits and the error of the median.
+
+    A toy's limit scatters about its rough one. So the quantiles are the rough limits times the mean ratio of the two at
+    the median, and a band's own ratio counts as far as the scatter is below the likely trend.
+    """
+    limits, error = np.array([interval.upper for interval in intervals]), intervals[2].error
+    if typical.rough_limits is not None and np.isfinite(limits[_AT_MEDIAN]).all():
+        ratios = limits / typical.rough_limits
+        mean, scatter = ratios[_AT_MEDIAN].mean(), ratios[_AT_MEDIAN].std(ddof=1) / ratios[_AT_MEDIAN].mean()
+        ratios[2] = mean
+        limits = typical.rough_limits * (mean + (ratios - mean) * _TREND**2 / (_TREND**2 + scatter**2))
+        error = hypot(error, limits[2] * typical.median_error, limits[2] * scatter / len(_AT_MEDIAN) ** 0.5)
+    return tuple(np.sort(limits[:5]).tolist()), error
 
 
 def _without_signal(analysis: Analysis, settings: BayesSettings) -> Limit:
@@ -108,20 +128,20 @@ def compute(model: Model, settings: BayesSettings, bank: ToyBank) -> Limit:
         return _of_count(analysis, count, settings)
     seen = None if analysis.is_blind else _interval(analysis.data, settings, seed)
     typical = typical_data(analysis, settings, seed)
-    expected = _expected(analysis, typical.data, settings, seed)
-    median, shown = expected[2], seen or expected[2]
+    intervals = _intervals(analysis, typical.data, settings, seed)
+    expected, expected_error = _expected(typical, intervals)
     notes = []
-    if expected[-1].upper == inf:
+    if expected[-1] == inf:
         notes.append("some expected limits do not exist: their posteriors cannot be normalised")
-    if (reached := max(found.error / found.upper for found in (shown, median))) > settings.precision:
+    if (reached := max(found.error / found.upper for found in (seen, intervals[2]) if found)) > settings.precision:
         notes.append(f"the integration stopped at its cap, with a precision of {reached:.2%}")
     limit = Limit(
         cl=settings.cl,
         calculator=typical.calculator,
         nuisances=typical.nuisances,
         expected_from=analysis.expected_from,
-        expected=tuple(interval.upper for interval in expected),
-        expected_error=hypot(median.error, typical.median_error * median.upper) if median.upper < inf else 0.0,
+        expected=tuple(min(end, settings.mu_max or inf) for end in expected),
+        expected_error=expected_error,
         mu_hat=analysis.mu_hat(),
         toys_fitted=typical.toys_fitted,
         toys_failed=typical.toys_failed,

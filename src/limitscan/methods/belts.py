@@ -13,7 +13,7 @@ from limitscan.calculators.asymptotic import log_tails, statistic_at
 from limitscan.calculators.statistics import Ordering
 from limitscan.config.methods import LimitSettings
 from limitscan.errors import InputError
-from limitscan.model.spec import Array
+from limitscan.model.spec import Array, Mask
 
 Kind: TypeAlias = Literal["fc", "cls", "upper", "central", "flip_flop"]
 _STEP, _REACH = 0.002, 8.0  # of Gaussian outcomes, in sigma
@@ -50,7 +50,7 @@ def _gaussian_ends(x: Array, kind: Kind, alpha: float) -> tuple[Array, Array]:
         return np.maximum(x - reach, 0) * (kind == "central"), x + reach
     ordering, best = Ordering("two_sided" if kind == "fc" else "lhc", modified=kind == "cls"), np.maximum(x, 0)
 
-    def is_accepted(mu: Array) -> Array:
+    def is_accepted(mu: Array) -> Mask:
         name = ordering.statistic
         return ordering.log_p(*log_tails(name, statistic_at(name, x, mu), mu**2)) > np.log(alpha)
 

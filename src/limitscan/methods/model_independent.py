@@ -24,9 +24,8 @@ class Regions(NamedTuple):
 
 
 def _region(name: str, model: Model, settings: ModelIndependentSettings, bank: ToyBank) -> Region:
-    for_limit, for_p0 = (
-        kind(**settings.model_dump(include=set(kind.model_fields))) for kind in (ClsSettings, DiscoverySettings)
-    )
+    for_limit = ClsSettings(**settings.model_dump(include=set(ClsSettings.model_fields)))
+    for_p0 = DiscoverySettings(**settings.model_dump(include=set(DiscoverySettings.model_fields)))
     limit, excess = cls.compute(model, for_limit, bank), discovery.compute(model, for_p0, bank)
     analysis, clb = Analysis(model, settings.expected), None
     likelihood = analysis.likelihood

@@ -58,7 +58,8 @@ class Posterior:
 
     def _march(self, side: int) -> list[float]:
         """Return strengths from the peak outwards, until the profile is negligible or the prior ends."""
-        peak, nodes, sigmas = self._peak, [], 0.0
+        peak, sigmas = self._peak, 0.0
+        nodes: list[float] = []
         scale = peak.strength + self._sigma
         while True:
             sigmas = next((step for step in _STEPS if step > sigmas), sigmas * (1.7 if sigmas < 20 else 3))
@@ -107,7 +108,7 @@ class Posterior:
             nodes = np.sort(np.concatenate([nodes, (nodes[1:] + nodes[:-1]) / 2]))
         volumes = np.array([log_integrals(Standardised(self._profile, node), points) for node in nodes.tolist()]).T
         at, wanted = (np.arcsinh(strengths / self._sigma) for strengths in (nodes, self._strengths))
-        slopes = np.gradient(volumes, at, axis=1, edge_order=min(2, len(at) - 1))
+        slopes = np.gradient(volumes, at, axis=1, edge_order=2 if len(at) > 2 else 1)
         self._log_volumes = np.hstack([volumes, slopes]) @ hermite_weights(at, wanted).T
 
     def _density(self, estimate: int = 0) -> tuple[Array, Array, Array]:
@@ -136,4 +137,4 @@ class Posterior:
 
     def table(self) -> Columns:
         mu, density, below = self._density()
-        return density_table(partial(_quantiles, mu, density, below), partial(np.interp, xp=mu, fp=density))
+        return density_table(partial(_quantiles, mu, density, below), lambda at: np.interp(at, mu, density))

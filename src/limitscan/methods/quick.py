@@ -18,7 +18,7 @@ from limitscan.methods.results import Discovery, Limit
 from limitscan.model.spec import Model
 
 # A row's name, its method, and the setting that picks the kind of interval.
-_ROWS = (
+_ROWS: tuple[tuple[str, str, dict[str, str]], ...] = (
     ("CLs upper limit", "cls", {}),
     ("Feldman-Cousins", "fc", {}),
     ("classical upper limit", "classical", {}),

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate
-from math import inf, sqrt
+from math import inf, log, sqrt
 
 import numpy as np
 from msgspec.structs import replace
@@ -18,6 +18,7 @@ from limitscan.calculators.excess import Excess, anchors_for, excess_in, median_
 from limitscan.calculators.statistics import Ordering
 from limitscan.calculators.toys import Design, Toys
 from limitscan.config.methods import CalculatorSettings
+from limitscan.fitting.profile import Profile
 from limitscan.methods.limits import may_be_asymptotic, may_be_exact
 from limitscan.methods.nodes import rounded
 from limitscan.methods.toy_limits import until_precise
@@ -29,7 +30,7 @@ _FAR_NOTE = f"a significance beyond {_FARTHEST:g}σ comes from the asymptotic fo
 
 
 class Significance:
-    """One model's significances. Its `calculator` is chosen without regard to the size of the excess."""
+    """One model's significances. One `calculator` gives both."""
 
     def __init__(self, analysis: Analysis, settings: CalculatorSettings, bank: ToyBank) -> None:
         self._analysis, self._settings, self._bank = analysis, settings, bank
@@ -55,9 +56,7 @@ class Significance:
         q0 = observed_q0(data)
         if self._has_formula or q0 < TIE:
             return Excess(sqrt(q0))
-        likelihood = self._analysis.likelihood
-        counts = likelihood.observed[: likelihood.n_rows] * (likelihood.rows.sigma == 0)
-        if (counts[likelihood.expected(data.at(0.0).x) <= 0] > 0).any():
+        if _without_background(data) > 0:
             return Excess(inf, notes=("events were seen where the background is 0",))
         return self._counted(self._analysis, data.best.strength, q0, is_median=False)
 
@@ -72,6 +71,8 @@ class Significance:
         q0 = max(2 * (asimov.at(0.0).nll - float(analysis.likelihood.nll(asimov.data, x))), 0.0)
         if self._has_formula or q0 < TIE:
             return Excess(sqrt(q0))
+        if _without_background(asimov) > log(2):  # more than half of the experiments then have such an event
+            return Excess(inf)
         if self.calculator == "toys" and not (is_postfit and self.nuisances == "frequentist"):
             analysis = _with_data(analysis, asimov.data)
         return self._counted(analysis, 1.0, q0, is_median=True)
@@ -103,6 +104,13 @@ class Significance:
         if self.calculator == "exact":
             notes += ("so large a signal has too many outcomes to sum, and its significance comes from toys",)
         return excess._replace(notes=notes)
+
+
+def _without_background(profile: Profile) -> float:
+    """Return the events in the rows where only the signal can put any."""
+    likelihood = profile.likelihood
+    rows = (likelihood.expected(profile.at(0.0).x) <= 0) & (likelihood.rows.sigma == 0)
+    return float(np.nansum(profile.data[: likelihood.n_rows][rows]))
 
 
 def _with_data(analysis: Analysis, data: Array) -> Analysis:

@@ -24,13 +24,15 @@ from limitscan.model.spec import Array
 
 _NODES, _GRID = np.array([0.6, 2.2, 7.0]), np.linspace(0.1, 7.0, 70)  # in sigma
 _TOLERANCE = 1e-3
+_NEXT_TO_MEDIAN = np.array([-2, -1, 1, 2])
 _BATCH, _LEAST_TOYS, _MOST_TOYS = 500, 1000, 20_000
 
 
 class Typical(NamedTuple):
-    data: Array
+    data: Array  # by band; with toys, a few more from next to the median follow
     calculator: str
     nuisances: str | None = None
+    rough_limits: Array | None = None  # of toys, in proportion to their limits but for some scatter
     median_error: float = 0.0  # relative, from the number of toys
     toys_fitted: int = 0
     toys_failed: int = 0
@@ -58,7 +60,7 @@ def _rough_limits(analysis: Analysis, data: Array, sigma: float, cl: float, *, i
     density = np.exp(nll.min(axis=1, keepdims=True) - nll) * grid ** (analysis.likelihood.mu_power - 1)
     below = np.cumsum(density, axis=1)
     # The number of grid steps under the quantile, the last of them in part.
-    steps = np.clip((cl * below[:, -1:] - below) / (density + 1e-300) + 1, 0, 1).sum(axis=1)
+    steps = 0.5 + np.clip((cl * below[:, -1:] - below) / (density + 1e-300) + 1, 0, 1).sum(axis=1)
     return steps**analysis.likelihood.mu_power
 
 
@@ -85,8 +87,8 @@ def _from_toys(analysis: Analysis, sigma: float, settings: BayesSettings, seed: 
         drawn = np.where(constrained(likelihood), draw_parameters(likelihood, rng, _BATCH), x)
         return sampling.draw(rng, likelihood.asimov(drawn), _BATCH)
 
-    # The median of N limits, which spread by about 40%, has a relative error of 0.5 / sqrt(N).
-    batches = ceil(np.clip((0.5 / settings.precision) ** 2, _LEAST_TOYS, _MOST_TOYS) / _BATCH)
+    # The median of N limits, which spread by about 30%, has a relative error of 0.4 / sqrt(N).
+    batches = ceil(np.clip((0.38 / settings.precision) ** 2, _LEAST_TOYS, _MOST_TOYS) / _BATCH)
     limits = np.concatenate(
         [
             _rough_limits(analysis, batch(k), sigma, settings.cl, is_discrete=sampling.is_discrete)
@@ -97,11 +99,13 @@ def _from_toys(analysis: Analysis, sigma: float, settings: BayesSettings, seed: 
     if fitted.mean() < 0.98:
         raise FitError(f"{(~fitted).sum()} of {len(limits)} toys could not be fitted")
     around_median = 0.5 + np.array([-1, 1]) / sqrt(len(limits))  # two standard errors
-    *typical, low, high = quantile_outcomes(limits, fitted * 1.0, [*ndtr(settings.band_sigmas), *around_median])
+    wanted = [*ndtr(settings.band_sigmas), *(0.5 + _NEXT_TO_MEDIAN / len(limits)), *around_median]
+    *typical, low, high = quantile_outcomes(limits, fitted * 1.0, wanted)
     return Typical(
         np.array([batch(toy // _BATCH)[toy % _BATCH] for toy in typical]),
         "toys",
         nuisances if len(likelihood.nuisances) else None,
+        limits[typical],
         float((limits[high] - limits[low]) / 4 / limits[typical[2]]),
         len(limits),
         int((~fitted).sum()),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from math import erfc, sqrt
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -58,7 +59,7 @@ def _draw_p0(line: Slice, found: Limits, ax: Axes) -> None:
     ax.set_ylim(_p_value(most), 1.3)
     for sigmas in range(0, int(most) + 1, 1 if most < 8 else 2 if most < 14 else 5):
         if _p_value(sigmas) < _p_value(most) ** 0.04 or sigmas == 0:
-            style = {"color": THEORY_COLOURS[0], "transform": ax.get_yaxis_transform()}
+            style: dict[str, Any] = {"color": THEORY_COLOURS[0], "transform": ax.get_yaxis_transform()}
             ax.axhline(_p_value(sigmas), color=THEORY_COLOURS[0], lw=0.6, ls=":", zorder=1)
             ax.text(1.012, _p_value(sigmas), rf"{sigmas}$\sigma$", va="center", fontsize="small", **style)
     observed, expected = (np.vectorize(_p_value)(np.minimum(z, 1.2 * _MOST_SIGMA)) for z in (observed, expected))
