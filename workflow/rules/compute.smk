@@ -38,4 +38,4 @@ checkpoint next_round:
     output:
         touch(steps.ROUND),
     run:
-        driver.run.advance()
+        driver.step(driver.run.advance)

@@ -8,7 +8,7 @@ rule gather:
     output:
         touch(steps.GATHERED),
     run:
-        driver.run.gather()
+        driver.step(driver.run.gather)
 
 
 rule figures:
@@ -18,7 +18,7 @@ rule figures:
     output:
         touch(steps.PUBLISHED),
     run:
-        driver.run.draw()
+        driver.step(driver.run.draw)
 
 
 rule check:

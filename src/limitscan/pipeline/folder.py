@@ -66,7 +66,7 @@ class Folder:
                 f"{self.shown}: another limitscan is already running in this folder. "
                 "Wait for it, or choose another folder with --out."
             ) from None
-        except (PermissionError, FileExistsError, NotADirectoryError) as error:
+        except OSError as error:
             raise InputError(
                 f"{self.shown}: cannot write here ({error.strerror}). Choose a folder with --out."
             ) from None

@@ -1,6 +1,8 @@
 """`limitscan run`: Snakemake on the packaged workflow, with its chatter in a log and our progress on the screen."""
 
 import os
+import re
+import shutil
 import signal
 import sys
 import tempfile
@@ -78,7 +80,7 @@ def _parse(cores: int | None, profile: str | None, extra: Sequence[str]) -> tupl
 
 
 def _refusal(said: str, profile: str | None) -> str:
-    problem = said.rpartition("error:")[2].strip()
+    problem = re.split("[Ee]rror:", said)[-1].strip()
     if profile in ("slurm", "htcondor") and "--executor" in problem:
         return f"--profile {profile} needs Snakemake's plugin: pip install snakemake-executor-plugin-{profile}"
     return f"Snakemake refuses these options: {problem}"
@@ -132,6 +134,10 @@ def _stopping_on_signals(run: Run) -> Iterator[threading.Event]:
 
 def _report_trouble(run: Run, log: Path) -> None:
     """Say what stopped the workflow. If it was a job, publish the results that did arrive."""
+    if shutil.disk_usage(log).free < 1e6:
+        raise OSError(f"{run.folder.shown}: the disk is full. Make room and run again: finished results are kept.")
+    if run.error:
+        raise run.error
     unfinished = run.rounds.unfinished_jobs() if run.rounds else []
     logs = [path for job in unfinished if (path := run.folder.work / job_file(LOG, job)).exists()]
     run.say(f"Not finished: {', '.join(unfinished[:5])}." if unfinished else "The workflow failed.")

@@ -31,6 +31,7 @@ class Run:
         self.rounds: Rounds | None = None
         self.failures: dict[str, str] = {}
         self.concluded = False
+        self.error: Exception | None = None  # what stopped one of its own steps
         self._missing = self.state.missing()
         self._staged: list[Path] = []
         self._dry = False

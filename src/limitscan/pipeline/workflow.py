@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from itertools import count
@@ -91,6 +92,14 @@ class Driver:
                 break
             outputs = list(checkpoint.get(round=number + 1).output)
         return outputs
+
+    def step(self, action: Callable[[], None]) -> None:
+        """Do one of the run's own steps. Snakemake only logs an exception, so it is kept for the user as well."""
+        try:
+            action()
+        except Exception as error:
+            self.run.error = error
+            raise
 
     def check(self) -> None:
         """Fail the workflow if a point failed, now that the others' tables and figures are written."""
