@@ -79,7 +79,7 @@ def test_every_spelling_of_a_matrix_is_one_model(tmp_path):
     pairs = [(i, j) for i in (2, 0, 1) for j in range(3)]
     texts = {
         "square.csv": "a,b,c\n4,2.4,-1\n2.4,9,1.5\n-1,1.5,6.25\n",
-        "labelled.csv": "bin,a,b,c\nc,-1,1.5,6.25\na,4,2.4,-1\nb,2.4,9,1.5\n",
+        "labelled.csv": "a,b,c,bin,note\n-1,1.5,6.25,c,x\n4,2.4,-1,a,x\n2.4,9,1.5,b,x\n",
         "pairs.csv": "i,j,cov\n" + "".join(f"{i + 8},{j + 8},{COVARIANCE[i, j]}\n" for i, j in pairs),
         "triangle.csv": "i,j,cov\n" + "".join(f"{i},{j},{COVARIANCE[i, j]}\n" for i, j in pairs if i <= j),
     }

@@ -20,6 +20,7 @@ from limitscan.calculators.statistics import Statistic
 from limitscan.errors import FitError
 from limitscan.fitting.profile import Profile
 from limitscan.model.codec import digest
+from limitscan.model.rows import without_events
 from limitscan.model.spec import Array
 
 _VERSION = 1  # part of every chunk's key: raise it when chunks change
@@ -48,13 +49,16 @@ class Toys:
     def __init__(self, analysis: Analysis, design: Design) -> None:
         # Fits of its own, so that no warm start from what the caller fitted before can change a digit.
         self._analysis = Analysis(analysis.likelihood.model, analysis.expected_from)
-        self._likelihood, self.design, self._nodes = self._analysis.likelihood, design, np.array(design.nodes)
+        model = analysis.likelihood.model
+        drawn = without_events(model)
+        self._fitter = (self._analysis if drawn is model else Analysis(drawn)).fitter
+        self._likelihood, self.design, self._nodes = self._fitter.likelihood, design, np.array(design.nodes)
         self._is_hybrid = design.nuisances == "hybrid"
         self._sampling = Sampling(self._likelihood, auxiliary=not self._is_hybrid)
         self._anchors, repeats = np.unique(design.anchors, return_counts=True)
         self._counts = PER_ANCHOR * repeats
         source = "data" if design.on_data else analysis.expected_from
-        self.key = sha256(repr((_VERSION, digest(self._likelihood.model), source, design)).encode()).hexdigest()
+        self.key = sha256(repr((_VERSION, digest(model), source, design)).encode()).hexdigest()
 
     @property
     def chunk_size(self) -> int:
@@ -139,7 +143,7 @@ class Toys:
             data = self._means(x, self._likelihood.nominal() if self._is_hybrid else None)
             if self._is_hybrid:
                 data[rows:] = self._likelihood.observed[rows:]
-            guide = guides[anchor] = Profile(self._analysis.fitter, data, x)
+            guide = guides[anchor] = Profile(self._fitter, data, x)
             for strength in (max(anchor, 0.0), *sorted({0.0, *self.design.nodes}, key=lambda s: abs(s - anchor))):
                 guide.at(strength)
             guide.at(guide.best.strength)

@@ -16,22 +16,25 @@ MAX_SIZE = 2000
 _ROUNDING = 1e-3  # of a correlation: published matrices have three or four digits
 
 
-def _square(table: Table, given: SquareTable) -> Array:
-    rows = selected_rows(table, given.where)
+def _titles_of_bins(table: Table, rows: list[int], given: SquareTable) -> tuple[list[str], list[int]]:
+    """Return the titles of the matrix's columns, and its rows in that order. A column may name the rows."""
+    for column, title in enumerate(table.header):
+        by_name = {table.rows[row][column]: row for row in rows}
+        titles = [other for other in table.header if other in by_name and other != title]
+        if len(titles) == len(rows) == len(by_name):
+            return titles, [by_name[name] for name in titles]
     extra = len(table.header) - len(rows)
     if not 0 <= extra <= 1 + len(given.where):
         raise InputError(
             f"{table.label} has {len(rows)} rows under its header but {len(table.header)} columns: it is not square. "
             "If it has a row for each pair of bins, name its `column` of numbers and its two columns of `bins`."
         )
-    if all(as_number(title) is not None for title in table.header[extra:]) and table.header[0] in table.header[1:]:
-        raise InputError(f"{table.label} has no header that names each of its columns. Add one as its first line.")
-    columns = [TableValue(table=given.table, column=title) for title in table.header[extra:]]
-    matrix = np.array([numbers_in(table, rows, column)[0] for column in columns])
-    labels = [table.cell(row, extra - 1) for row in rows] if extra else []
-    if sorted(labels) == sorted(table.header[extra:]):
-        return matrix[:, [labels.index(title) for title in table.header[extra:]]]
-    return matrix
+    return table.header[extra:], rows
+
+
+def _square(table: Table, given: SquareTable) -> Array:
+    titles, rows = _titles_of_bins(table, selected_rows(table, given.where), given)
+    return np.array([numbers_in(table, rows, TableValue(table=given.table, column=title))[0] for title in titles]).T
 
 
 def _pairs(table: Table, given: PairTable) -> Array:

@@ -228,7 +228,7 @@ def read_table(path: Path, settings: TableFile, sources: Sources, column: str | 
     return table
 
 
-def selected_rows(table: Table, where: dict[str, str], *, may_be_empty: bool = False) -> list[int]:
+def selected_rows(table: Table, where: dict[str, str]) -> list[int]:
     """Return the rows that have the given value in each of these columns."""
     rows = list(range(len(table.rows)))
     for name, wanted in where.items():
@@ -244,7 +244,7 @@ def selected_rows(table: Table, where: dict[str, str], *, may_be_empty: bool = F
         rows = [row for row in rows if cells[row] in same]
         if not rows:
             raise InputError(f"{table.label} has no row where {name} is {wanted}. {suggestion(wanted, distinct)}")
-    if not (rows or may_be_empty):
+    if not rows:
         raise InputError(f"{table.label} has no rows below its header.")
     return rows
 

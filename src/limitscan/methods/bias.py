@@ -16,6 +16,7 @@ from limitscan.config.spectra import FunctionForm
 from limitscan.errors import FitError
 from limitscan.methods.results import Columns
 from limitscan.model.functions import with_function
+from limitscan.model.rows import without_events
 from limitscan.model.spec import Array, Function, Model
 
 _MOST_FAILED = 0.02
@@ -62,7 +63,7 @@ def _true_means(truth: Analysis, fitted: Analysis, strength: float) -> tuple[Arr
     for slot in np.flatnonzero(constrained(likelihood)):
         start[slot] = by_name[likelihood.names[slot]]
     means = likelihood.asimov(start)
-    means[: likelihood.n_rows] = truth.likelihood.asimov(x)[: likelihood.n_rows]
+    means[: likelihood.n_rows] = truth.likelihood.asimov(x)[np.flatnonzero(truth.likelihood.rows.weight)]
     return means, start
 
 
@@ -81,7 +82,8 @@ def _pulls(fitted: Analysis, means: Array, start: Array, strength: float, settin
 def compute(model: Model, settings: BiasSettings, bank: ToyBank) -> Bias:
     if not any(channel.function for channel in model.channels):
         return Bias(injected=settings.inject, message="no channel has a free function")
-    truth, fitted = Analysis(_in_form(model, settings.generate)), Analysis(_in_form(model, settings.fit))
+    truth = Analysis(_in_form(model, settings.generate))
+    fitted = Analysis(without_events(_in_form(model, settings.fit)))
     likelihood = fitted.likelihood
     if not likelihood.has_signal:
         return Bias(injected=settings.inject, status="no_sensitivity", message="the signal is zero in every bin")

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from limitscan.model.spec import Array, Channel, Sample
+from limitscan.model.spec import Array, Channel, Model, Sample
 
 
 @cache
@@ -60,3 +60,24 @@ def peak_in(sample: Sample, low: Array, high: Array) -> Sample:
     """Return a peak of the same total yield in other rows."""
     assert sample.peak
     return replace(sample, yields=np.full(len(low), sample.yields[0]), peak=replace(sample.peak, low=low, high=high))
+
+
+def _on_nodes(channel: Channel) -> Channel:
+    if channel.positions is None or channel.weights is None:
+        return channel
+    rows = np.flatnonzero(channel.weights)
+    nodes = channel.positions[rows]
+    return replace(
+        channel,
+        observed=None if channel.observed is None else channel.observed[rows],
+        samples=tuple(peak_in(s, nodes, nodes) if s.peak else take_rows(s, rows) for s in channel.samples),
+        weights=channel.weights[rows],
+        positions=nodes,
+    )
+
+
+def without_events(model: Model) -> Model:
+    """Return the model without the rows of its observed events, for toys, which sit on the nodes."""
+    if all(channel.positions is None for channel in model.channels):
+        return model
+    return replace(model, channels=tuple(map(_on_nodes, model.channels)))

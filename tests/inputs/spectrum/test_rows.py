@@ -186,6 +186,7 @@ def test_a_resonant_background_is_not_taken_for_the_continuum():
         ({"edges": {"from": 100, "to": 160, "step": 7}}, "do not end at 160"),
         ({"edges": None, "observed": [1, 2]}, "observed: {events"),
         ({"range": [0.1, 0.16]}, "holds none of the spectrum"),
+        ({"observed": {"events": [124000, 126000]}}, "Check their unit"),
         ({"range": [160, 100]}, "low end first"),
         ({"window": 15}, "give two ends"),
         ({"window": [110, 140]}, "Fixed ends are a `range`"),

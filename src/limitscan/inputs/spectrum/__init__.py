@@ -41,6 +41,8 @@ class Reader(ChannelReader[SpectrumSettings]):
         self._read_observed()
         self._read_samples()
         self.ends = Ends(settings, where, context, self.edges)
+        if self.events is not None and len(self.events):
+            self.ends.check_holds_some(self.events)
         given = settings.spurious_signal
         source = Interpolation(interpolated_axis(settings.interpolate, where, context), context)
         self.spurious = given and source.bind(bind_absolute, given, f"{where}.spurious_signal", "plain")

@@ -19,7 +19,7 @@ _ROUNDING = 0.02  # of a bin's width: what printing may have done to a centre or
 
 def _column(given: EdgeTable | EventTable, title: str, context: Context) -> Array:
     table = read_table(context.sources.path(given.table), given, context.sources, title)
-    rows = selected_rows(table, given.where, may_be_empty=isinstance(given, EventTable))
+    rows = selected_rows(table, given.where)
     if len(rows) > 1 and any(fold(cell) in ("total", "sum") for cell in table.rows[rows[-1]]):
         raise InputError(f"{table.label}, line {table.lines[rows[-1]]} is a total. Remove it.")
     numbers, percent = numbers_in(table, rows, TableValue(table=given.table, column=title, scale=given.scale))
@@ -86,6 +86,8 @@ def _one_number_a_line(given: EventTable, context: Context) -> Array:
                 f"{given.table}, line {position}: {line[:40]!r} is not one finite number with a decimal point. "
                 "If the file has a header, name the events' `column`."
             )
+    if not numbers:
+        raise InputError(f"{given.table} is empty. If no event was seen, write events: [].")
     return np.array(numbers) * given.scale
 
 

@@ -59,6 +59,17 @@ class Ends:
             raise self._nothing_left(point)
         return bins
 
+    def check_holds_some(self, events: Array) -> None:
+        """Refuse events in other units than the range. Taking them for none would give the strongest limit of all."""
+        if any(end.axes for end in self._range):
+            return
+        low, high = self._limits(self._grid.points[0])
+        if low < high and not ((events >= low) & (events < high)).any():
+            raise InputError(
+                f"{self._where}.observed: the events lie from {events[0]:g} to {events[-1]:g}, and none from {low:g} "
+                f"to {high:g}. Check their unit (a table takes scale: 0.001) or, if none was seen, write events: []."
+            )
+
     def _nothing_left(self, point: Point) -> InputError:
         return InputError(
             f"{self._where}: at {self._grid.describe(point)}, the range or window holds none of the spectrum. "
