@@ -8,6 +8,7 @@ from scipy.stats import gamma, norm, poisson, truncnorm
 
 import limitscan
 from limitscan import FitError, bayes_limit, cls_limit, counting
+from limitscan.calculators.analysis import Analysis
 
 # A bound, however far, replaces the closed form by the numerical integral.
 INTEGRATED = pytest.mark.parametrize("far", [None, 1e6])
@@ -125,11 +126,48 @@ def test_a_blind_model_has_only_expected_limits():
     assert found.expected[2] == approx(5.4, rel=0.05)
 
 
+def random_walk_limit(model, steps):
+    """Return the 95% quantile of mu from plain Metropolis chains over all the parameters at once."""
+    analysis, rng = Analysis(model), np.random.default_rng(1)
+    likelihood, start = analysis.likelihood, analysis.data.at(analysis.data.best.strength + analysis.likelihood.unit).x
+    slots = np.append(likelihood.nuisances, likelihood.mu_index)
+    low, high = (
+        np.append(likelihood.parameters.low[slots[:-1]], 0),
+        np.append(likelihood.parameters.high[slots[:-1]], np.inf),
+    )
+    x, kept = np.tile(start, (256, 1)), []
+    x[:, slots] = np.clip(x[:, slots], low + 1e-3, high - 1e-3)
+    nll = likelihood.nll(likelihood.observed, x)
+    hessian = likelihood.derivatives(likelihood.asimov(start), start)[1][np.ix_(slots, slots)]
+    axes, length = np.linalg.cholesky(np.linalg.inv(hessian)).T, 0.1
+    for step in range(steps):
+        trial = x.copy()
+        trial[:, slots] += length * rng.standard_normal((len(x), len(slots))) @ axes
+        inside = ((trial[:, slots] >= low) & (trial[:, slots] <= high)).all(axis=1)
+        trial_nll = likelihood.nll(likelihood.observed, trial)
+        taken = inside & (nll - trial_nll > -rng.exponential(size=len(x)))
+        x[taken], nll[taken] = trial[taken], trial_nll[taken]
+        if step < steps // 3:
+            length *= np.exp(0.1 * (taken.mean() - 0.23))
+        else:
+            kept.append(x[:, likelihood.mu_index].copy())
+    return np.quantile(kept, 0.95)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("scan", ["histfactory/atlas_sbottom", "histfactory/atlas_1Lbb", "combine/cms_htt"])
-def test_real_models_come_close_to_cls(reference, scan):
-    scan = limitscan.load(reference / scan / "scan.yaml")
-    model = scan.model(**scan.points[len(scan.points) // 2])
-    bayes, cls = bayes_limit(model), cls_limit(model)
-    assert bayes.observed_error < 0.01 * bayes.observed
-    assert (bayes.observed, bayes.expected[2]) == approx((cls.observed, cls.expected[2]), rel=0.2)
+@pytest.mark.parametrize(
+    ("folder", "point"),
+    [
+        ("histfactory/atlas_sbottom", (1300, 205, 60)),
+        ("histfactory/atlas_1Lbb", (600, 250)),
+        ("combine/cms_htt", (200,)),
+    ],
+)
+def test_real_models_against_a_plain_random_walk(reference, folder, point):
+    """The walk's own error is about 3%."""
+    scan = limitscan.load(reference / folder / "scan.yaml")
+    model = scan.model(**dict(zip(scan.axes, point, strict=True)))
+    found = bayes_limit(model, calculator="asymptotic", precision=0.02).observed
+    walk = random_walk_limit(model, 6000)
+    print(found, walk)
+    assert found == approx(walk, rel=0.08)

@@ -30,6 +30,12 @@ def test_no_event_on_three_expected_is_empty_only_for_the_classical_method():
     assert fc_interval(model).upper == approx(1.08, abs=0.005)
 
 
+@pytest.mark.parametrize(("calculator", "tolerance"), [("auto", 0.01), ("toys", 0.06)])
+def test_a_lower_limit_from_two_like_bins(calculator, tolerance):
+    limit = classical_interval(two_bins([7, 5], 2), side="lower", calculator=calculator)
+    assert limit.lower == approx((chi2.ppf(0.05, 24) / 2 - 2) / 2, rel=tolerance)
+
+
 def test_a_lower_limit_has_no_upper_end():
     limit = classical_interval(count(9, 2, signal=2), side="lower")
     assert limit.lower == approx((chi2.ppf(0.05, 18) / 2 - 2) / 2)

@@ -52,6 +52,11 @@ def test_a_bounded_count_against_the_construction_by_hand(n):
     assert (interval.lower, interval.upper) == approx((accepted[0], accepted[-1]), abs=0.02)
 
 
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_gap_among_the_accepted_strengths_is_no_lower_end(seed):
+    assert fc_interval(count(2, 8.2, 10, on_background="10%", on_signal="10%"), power=0.16, seed=seed).lower == 0
+
+
 @pytest.mark.parametrize("bound", [10, 1e6])
 def test_a_distant_bound_changes_nothing(bound):
     assert fc_interval(count(0, 3), mu_max=bound).upper == approx(1.08, abs=0.005)

@@ -66,13 +66,13 @@ class Inversion:
         halves = np.clip(_upper_ends(grid, margins.T), grid[0], grid[-1])
         is_out = margins[0] < 0
         edges = [self._edge(outcome, grid[k], grid[k + 1], is_out[k]) for k in np.flatnonzero(np.diff(is_out))]
-        if (
-            self.ordering.statistic in ("two_sided", "lower")
-            and not is_out[0]
-            and self.margins(outcome, np.zeros(1))[0, 0] < 0
-        ):
+        has_lower_end = self.ordering.statistic in ("two_sided", "lower")
+        rejects_zero = has_lower_end and self.margins(outcome, np.zeros(1))[0, 0] < 0
+        if rejects_zero and not is_out[0]:
             edges = [0.0, grid[0] / 2, *edges]  # the lower end lies under the first node
-        edges = [0.0] * int(is_out[0]) + edges + [inf] * int(is_out[-1])
+        # If 0 and some higher strength are accepted, a rejected first node lies in a gap, and is no lower end.
+        start = grid[0] if has_lower_end and not rejects_zero and edges else 0.0
+        edges = [start] * int(is_out[0]) + edges + [inf] * int(is_out[-1])
         return list(zip(edges[::2], edges[1::2], strict=True)), spread(halves)
 
     def lower_error(self, outcome: Outcomes) -> float:

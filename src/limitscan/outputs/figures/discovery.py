@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from limitscan.outputs.figures.labels import caption_of, title_of
 from limitscan.outputs.figures.line_frame import MOST_MARKERS, MOST_VECTORS, LineFrame
-from limitscan.outputs.figures.plane_frame import draw_context, mark_failed, marker_size, set_frame
+from limitscan.outputs.figures.plane_frame import draw_context, mark_failed, set_frame
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.figures.style import COLOURS, INNER_BAND, THEORY_COLOURS
 from limitscan.outputs.findings import Findings
@@ -92,10 +92,10 @@ def _draw_best_fit(line: Slice, found: Limits, ax: Axes) -> None:
 def _draw_map(plane: Slice, found: Limits, ax: Axes) -> None:
     name = "significance" if found.has("significance") else "expected_significance"
     values = np.minimum(found.values(name)[plane.points], _MOST_SIGMA)
-    set_frame(ax, plane, padding=0.04)
+    set_frame(ax, plane, padding=0.06)
     style = {"marker": "s", "cmap": "viridis", "vmin": 0, "vmax": np.nanmax([3.0, *values]), "lw": 0}
     x, y = (plane.values(axis) for axis in plane.view.drawn)
-    dots = ax.scatter(x, y, (1.7 * marker_size(plane)) ** 2, values, rasterized=len(x) > MOST_VECTORS, **style)
+    dots = ax.scatter(x, y, np.clip(30_000 / len(x), 6, 400), values, rasterized=len(x) > MOST_VECTORS, **style)
     label = "Local significance" if name == "significance" else r"Expected significance for $\mu$ = 1"
     ax.figure.colorbar(dots, cax=ax.inset_axes((1.02, 0, 0.04, 1)), label=rf"{label} [$\sigma$]")
     mark_failed(ax, plane, found)

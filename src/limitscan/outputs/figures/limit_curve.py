@@ -56,7 +56,7 @@ def _draw(line: Slice, limits: Limits, ax: Axes) -> None:
 def _observed(frame: LimitFrame, limits: Limits, points: np.ndarray) -> None:
     upper, lower = frame.values(limits, "observed"), frame.values(limits, "observed_lower")
     label = "Observed upper end" if limits.is_interval else "Observed"
-    frame.curve(points, upper, label=label, color="black", zorder=2.2)
+    frame.curve(points, np.where(upper == 0, frame.reach(upper), upper), label=label, color="black", zorder=2.2)
     if len(points) <= MOST_MARKERS and np.isfinite(upper[points]).any():
         frame.marks(points, upper, label=label, color="black", marker="o", ms=3.5, zorder=2.2)
     unconstrained = frame.values(limits, "observed_unconstrained")
