@@ -1,6 +1,7 @@
 """Made-up models for tests."""
 
 import numpy as np
+import pytest
 
 import limitscan
 from limitscan.model.spec import (
@@ -110,3 +111,16 @@ def with_every_term(seed, *, interference=False):
         "fixed": Parameter(0.3, fixed=True),
     }
     return Model(channels, parameters, formulas)
+
+
+def assert_derivatives_match(likelihood, x, *, step):
+    """Compare the gradient and the Hessian with central differences."""
+    data = likelihood.observed
+    floating = [likelihood.mu_index, *likelihood.nuisances]
+    gradient, hessian = likelihood.derivatives(data, x)
+    for slot in floating:
+        nudge = step * (np.arange(len(x)) == slot)
+        slope = (likelihood.nll(data, x + nudge) - likelihood.nll(data, x - nudge)) / (2 * step)
+        column = (likelihood.derivatives(data, x + nudge)[0] - likelihood.derivatives(data, x - nudge)[0]) / (2 * step)
+        assert gradient[slot] == pytest.approx(slope, rel=1e-5, abs=1e-6)
+        assert hessian[slot, floating] == pytest.approx(column[floating], rel=1e-4, abs=1e-5)

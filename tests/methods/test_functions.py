@@ -70,5 +70,5 @@ def test_a_study_that_cannot_run_is_refused_when_the_config_is_read():
         spectrum(counts, counts.tolist(), methods={"f_test": {}})
     with pytest.raises(InputError, match="needs data"):
         spectrum(counts, line | {"yields": counts.tolist()}, methods={"f_test": {}}, blind=True)
-    with pytest.raises(InputError, match="methods.bias: the range reaches 160, but sqrt_s is 13"):
+    with pytest.raises(InputError, match="bias: the range reaches 160, but sqrt_s is 13"):
         spectrum(counts, line, methods={"bias": {"generate": {"shape": "dijet", "sqrt_s": 13}}})

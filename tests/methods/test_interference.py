@@ -119,5 +119,5 @@ def test_a_limit_stops_where_the_yield_is_used_up(calculator):
 
 
 def test_interference_cannot_remove_more_than_there_is():
-    with pytest.raises(InputError, match="negative around μ = 2.25"):
+    with pytest.raises(InputError, match=r"negative around μ = 2\.25"):
         count(5, 6, -12, 4)

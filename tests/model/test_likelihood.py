@@ -1,7 +1,7 @@
 import numba
 import numpy as np
 import pytest
-from made_up import count, with_every_term
+from made_up import assert_derivatives_match, count, with_every_term
 from scipy.stats import norm, poisson
 
 from limitscan.model.codec import digest, pack, unpack
@@ -12,19 +12,12 @@ from limitscan.model.likelihood import Likelihood
 @pytest.mark.parametrize("seed", range(12))
 def test_derivatives_match_finite_differences(seed, interference):
     likelihood = Likelihood(with_every_term(seed, interference=interference))
-    step, data = likelihood.parameters.step, likelihood.observed
+    step = likelihood.parameters.step
     x = likelihood.nominal(1.3 * (seed % 3))  # a third of the points have mu = 0
     x[likelihood.nuisances] += (
         np.random.default_rng(seed).uniform(-1.5, 1.5, len(x)) * np.minimum(step, 0.3 + (x == 0))
     )[likelihood.nuisances]
-    floating = [likelihood.mu_index, *likelihood.nuisances]
-    gradient, hessian = likelihood.derivatives(data, x)
-    for slot in floating:
-        nudge = 1e-6 * (np.arange(len(x)) == slot)
-        slope = (likelihood.nll(data, x + nudge) - likelihood.nll(data, x - nudge)) / 2e-6
-        column = (likelihood.derivatives(data, x + nudge)[0] - likelihood.derivatives(data, x - nudge)[0]) / 2e-6
-        assert gradient[slot] == pytest.approx(slope, rel=1e-5, abs=1e-6)
-        assert hessian[slot, floating] == pytest.approx(column[floating], rel=1e-4, abs=1e-5)
+    assert_derivatives_match(likelihood, x, step=1e-6)
 
 
 def test_the_value_is_poisson_times_gaussian():

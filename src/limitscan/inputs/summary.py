@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from limitscan.inputs.grid import Point
 from limitscan.inputs.scan import Scan
-from limitscan.model.spec import Model
+from limitscan.model.spec import Channel, Model
 
 _LISTED = 12
 
@@ -30,9 +30,14 @@ def _size(model: Model) -> str:
     floating = [name for name, parameter in model.parameters.items() if not parameter.fixed]
     per_bin = sum(int((p.size != 0).sum()) for channel in model.channels for p in channel.per_bin if not p.fixed)
     return (
-        f"{_count(len(model.channels), 'channel')}, {_count(sum(c.n_bins for c in model.channels), 'bin')}, "
+        f"{_count(len(model.channels), 'channel')}, {_count(sum(c.n_bins for c in model.channels if c.positions is None), 'bin')}, "
         f"{_count(len(floating) + per_bin, 'nuisance parameter')}" + (f" ({per_bin:,} per-bin)" if per_bin else "")
     )
+
+
+def _rows(channel: Channel) -> str:
+    rows = _count(channel.n_bins, "bin") if channel.positions is None else "unbinned"
+    return rows if channel.edges is None else f"{rows} from {channel.edges[0]:g} to {channel.edges[-1]:g}"
 
 
 def _details(scan: Scan, combination: str, point: Point, model: Model) -> list[str]:
@@ -43,7 +48,7 @@ def _details(scan: Scan, combination: str, point: Point, model: Model) -> list[s
         )
         data = "no data (blind or projected)" if channel.observed is None else f"{channel.observed.sum():.10g} observed"
         lines.append(
-            f"  {channel.name}: {_count(channel.n_bins, 'bin')}, {data}; "
+            f"  {channel.name}: {_rows(channel)}, {data}; "
             f"signal: {_some(signals) or 'none'}; backgrounds: {_some(backgrounds) or 'none'}"
         )
     for label, fixed in (("parameters", False), ("fixed", True)):

@@ -48,9 +48,8 @@ class FTest:
         order = next(iter(self.orders.values())) if len(self.orders) == 1 else None
         message = "; ".join(said) or "no channel has both a free function and data"
         steps = dict(zip(Step._fields, map(list, zip(*self.steps, strict=True)), strict=False))
-        return {"f_test": {"order": [order], "status": ["ok"], "message": [message]}} | (
-            {"f_test_orders": steps} if steps else {}
-        )
+        row: Columns = {"order": [order], "status": ["ok"], "message": [message]}
+        return {"f_test": row, "f_test_orders": steps} if steps else {"f_test": row}
 
 
 def _deviances(model: Model, channel: Channel, highest: int) -> list[float]:

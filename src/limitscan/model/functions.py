@@ -60,7 +60,7 @@ class Curve(NamedTuple):
         if shape == "dijet" and order:
             assert self.function.sqrt_s
             terms[..., -1] = np.log1p(-x / self.function.sqrt_s)
-        return terms
+        return terms.astype(float, copy=False)
 
     def at(self, x: Array) -> Array:
         total = self.terms(x) @ self.coefficients

@@ -122,6 +122,8 @@ def test_a_column_called_mass_is_not_the_axis(tmp_path):
     np.savetxt(bare, EVENTS)
     from_table = {"observed": {"table": spectrum, "column": "count"}, "edges": {"table": spectrum, "centres": "mass"}}
     assert digest(model_of(BINNED | from_table)) == digest(model_of(BINNED))
+    template = {"backgrounds": {"b": from_table["observed"]}}
+    assert model_of(BINNED | template, blind=True).channels[0].samples[1].yields.tolist() == COUNTS.tolist()
     for source in ({"table": events, "column": "mass"}, {"table": bare}):
         assert digest(model_of(UNBINNED | {"observed": {"events": source}})) == digest(model_of(UNBINNED))
 
@@ -208,3 +210,11 @@ def test_a_resonant_background_is_not_taken_for_the_continuum():
 def test_a_mistake_is_named(change, message):
     with pytest.raises(InputError, match=message):
         model_of(BINNED | change)
+
+
+@pytest.mark.slow
+def test_a_million_events_give_the_limits_of_fine_bins(tmp_path):
+    np.savetxt(tmp_path / "events.txt", falling_events(1_000_000))
+    channel = UNBINNED | {"observed": {"events": {"table": str(tmp_path / "events.txt")}}}
+    fine = channel | {"edges": {"from": 100, "to": 160, "step": 0.005}}
+    assert limits(model_of(channel)) == pytest.approx(limits(model_of(fine)), rel=2e-3)

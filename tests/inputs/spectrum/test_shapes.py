@@ -1,5 +1,8 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
+from made_up import assert_derivatives_match
 from made_up_spectra import expected_yields, falling_events, limits, model_of
 from scipy import stats
 from scipy.integrate import quad
@@ -47,7 +50,7 @@ FLAT = {"b": {"shape": "polynomial", "order": 0}}
 
 
 def in_bins(density, edges=EDGES):
-    return np.array([quad(density, low, high)[0] for low, high in zip(edges, edges[1:], strict=False)])
+    return np.array([quad(density, low, high)[0] for low, high in pairwise(edges)])
 
 
 def binned(signal, backgrounds=FLAT, **rest):
@@ -153,14 +156,7 @@ def test_derivatives_match_finite_differences(seed, unbinned):
     likelihood = Likelihood(model_of(channel | ({"interference": {**peak, "yields": -5}} if seed % 2 else {})))
     floating, x = [likelihood.mu_index, *likelihood.nuisances], likelihood.nominal(1.0)
     x[floating] += rng.uniform(-0.7, 0.7, len(floating))
-    data = likelihood.observed
-    gradient, hessian = likelihood.derivatives(data, x)
-    for slot in floating:
-        nudge = 1e-5 * (np.arange(len(x)) == slot)
-        slope = (likelihood.nll(data, x + nudge) - likelihood.nll(data, x - nudge)) / 2e-5
-        column = (likelihood.derivatives(data, x + nudge)[0] - likelihood.derivatives(data, x - nudge)[0]) / 2e-5
-        assert gradient[slot] == pytest.approx(slope, rel=1e-5, abs=1e-6)
-        assert hessian[slot, floating] == pytest.approx(column[floating], rel=1e-4, abs=1e-5)
+    assert_derivatives_match(likelihood, x, step=1e-5)
 
 
 def test_a_template_signal_on_a_function_equals_the_peak_that_it_holds():

@@ -1,15 +1,14 @@
 """Distributions in one variable, binned or unbinned, whose samples are templates, peaks or a free function."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from limitscan.config.points import Listing
 from limitscan.config.spectra import Events, FunctionSettings, PeakSettings, SpectrumSettings
-from limitscan.config.values import TableValue
-from limitscan.errors import InputError
+from limitscan.config.values import AnyValue, TableValue
+from limitscan.errors import InputError, located
 from limitscan.inputs.grid import Grid, Point
 from limitscan.inputs.interpolation import Interpolation, interpolated_axis
 from limitscan.inputs.reader import ChannelReader, Context
@@ -18,6 +17,7 @@ from limitscan.inputs.spectrum.function import FunctionReader
 from limitscan.inputs.spectrum.nodes import place_nodes
 from limitscan.inputs.spectrum.peaks import Outline, PeakReader
 from limitscan.inputs.spectrum.placing import Ends, in_bins, on_rows, with_spurious_signal
+from limitscan.inputs.tables import read_table, selected_rows
 from limitscan.inputs.typed import assemble, listed_samples
 from limitscan.inputs.typed.samples import Binning, Part, SampleReader
 from limitscan.inputs.values import Values, bind, bind_absolute
@@ -47,11 +47,17 @@ class Reader(ChannelReader[SpectrumSettings]):
         source = Interpolation(interpolated_axis(settings.interpolate, where, context), context)
         self.spurious = given and source.bind(bind_absolute, given, f"{where}.spurious_signal", "plain")
 
-    def _context_for(self, value: Any) -> Context:
-        """In the table of the spectrum itself, a column called `mass` is the variable and not the scan's axis."""
-        tables = [getattr(given, "table", None) for given in (self.settings.observed, self.settings.edges)]
-        is_own = isinstance(value, TableValue) and value.table in tables and not value.axes
-        return self.context.on(Grid(Listing((), [()]))) if is_own and "{" not in value.table else self.context
+    def _context_for(self, value: AnyValue | None) -> Context:
+        """In a table with one row a bin, a column called `mass` that varies is the variable and not the scan's axis."""
+        context, axis = self.context, self.context.grid.mass_axis
+        if not (isinstance(value, TableValue) and self.binning and axis) or value.axes or "{" in value.table:
+            return context
+        with located(self.where):
+            table = read_table(context.sources.path(value.table), value, context.sources, value.column)
+            rows, column = selected_rows(table, value.where), table.find(axis)
+        varies = column is None or len({table.cell(row, column) for row in rows}) == len(rows)
+        is_by_bin = 1 < len(rows) == len(self.binning.edges) - 1 and varies
+        return context.on(Grid(Listing((), [()]))) if is_by_bin else context
 
     def _read_observed(self) -> None:
         observed, where = self.settings.observed, f"{self.where}.observed"
@@ -132,9 +138,8 @@ class Reader(ChannelReader[SpectrumSettings]):
     def _unbinned(
         self, point: Point, parts: list[Part], base: Model, low: float, high: float, peaks: Sequence[Outline]
     ) -> Model:
-        events, counts = np.zeros(0), np.zeros(0)
-        if self.events is not None:
-            events, counts = np.unique(self.events[slice(*self.events.searchsorted([low, high]))], return_counts=True)
+        seen = np.zeros(0) if self.events is None else self.events
+        events, counts = np.unique(seen[slice(*seen.searchsorted([low, high]))], return_counts=True)
         has_templates = len(peaks) < len(parts)
         panels = max(_PANELS, 2 * self.function.function.order) if self.function else _PANELS if peaks else 1
         while True:
@@ -159,7 +164,9 @@ class Reader(ChannelReader[SpectrumSettings]):
         return replace(base, channels=(replace(channel, samples=samples, per_bin=per_bin),), parameters=parameters)
 
     def _curve(self, point: Point, model: Model) -> Curve | None:
-        return self.function and self.function.curve(point, model, model.channels[0], self.ends.extent(point))
+        if self.function is None:
+            return None
+        return self.function.curve(point, model, model.channels[0], self.ends.extent(point))
 
     def _with_function(self, model: Model, curve: Curve | None) -> Model:
         return with_curve(model, model.channels[0], curve) if curve else model

@@ -21,14 +21,14 @@ def _density(given: FunctionSettings, x: Array, low: float, high: float) -> Arra
     """Return the function in its usual parameters, up to a factor."""
     p = given.parameters or ()
     if given.shape == "polynomial":
-        return polyval(x, [1, *p])
+        return np.asarray(polyval(x, [1, *p]), float)
     if given.shape == "bernstein":
         t, order = (x - low) / (high - low), len(p) - 1
         return sum((c * comb(order, k) * t**k * (1 - t) ** (order - k) for k, c in enumerate(p)), 0 * x)
     if given.sqrt_s and p:
         exponent = p[0] * np.log1p(-x / given.sqrt_s) - polyval(np.log(x / given.sqrt_s), [0, *p[1:]])
     else:
-        exponent = polyval(np.log(x) if given.shape == "power_law" else x, [0, *p])
+        exponent = np.asarray(polyval(np.log(x) if given.shape == "power_law" else x, [0, *p]), float)
     return np.exp(exponent - exponent.max())
 
 
