@@ -28,9 +28,10 @@ def _axis(scan: Scan, axis: str) -> str:
 
 def _size(model: Model) -> str:
     floating = [name for name, parameter in model.parameters.items() if not parameter.fixed]
+    n_bins = sum(channel.n_bins for channel in model.channels if channel.positions is None)
     per_bin = sum(int((p.size != 0).sum()) for channel in model.channels for p in channel.per_bin if not p.fixed)
     return (
-        f"{_count(len(model.channels), 'channel')}, {_count(sum(c.n_bins for c in model.channels if c.positions is None), 'bin')}, "
+        f"{_count(len(model.channels), 'channel')}, {_count(n_bins, 'bin') if n_bins else 'no bins'}, "
         f"{_count(len(floating) + per_bin, 'nuisance parameter')}" + (f" ({per_bin:,} per-bin)" if per_bin else "")
     )
 
