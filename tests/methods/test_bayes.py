@@ -120,6 +120,12 @@ def test_a_gaussian_factor_on_the_signal_leaves_no_finite_integral():
     assert bayes_limit(count(3, 2, on_signal={"sigma": 0.1})).observed == approx(6.1, abs=0.2)
 
 
+def test_nor_does_a_real_signal_that_its_systematics_can_cancel(reference):
+    scan = limitscan.load(reference / "histfactory/atlas_sbottom/scan.yaml")
+    with pytest.raises(FitError, match="cannot be normalised"):
+        bayes_limit(scan.model(**dict(zip(scan.axes, (700, 680, 550), strict=True))))
+
+
 def test_a_blind_model_has_only_expected_limits():
     found = bayes_limit(counting(observed=None, background=3, background_uncertainty="20%"))
     assert (found.observed, found.mu_hat, list(found.tables())) == (None, None, ["limits"])
@@ -169,5 +175,4 @@ def test_real_models_against_a_plain_random_walk(reference, folder, point):
     model = scan.model(**dict(zip(scan.axes, point, strict=True)))
     found = bayes_limit(model, calculator="asymptotic", precision=0.02).observed
     walk = random_walk_limit(model, 6000)
-    print(found, walk)
     assert found == approx(walk, rel=0.08)

@@ -25,6 +25,12 @@ _STEPS = (1.0, 2.2, 3.8)  # in sigma from the peak; further steps grow by a fact
 _ACCURACY = 1e-4  # of the profile's integral between two fits, relative to the whole
 _BETWEEN_FITS = 32
 _MOST_FITS = 400
+_DEEPEST = 100.0  # of a log volume under the largest
+_HIGH_PLATEAU = -7.0  # of the log profile: falling as 1 / mu from there, 100 times the cut-off adds about 1%
+_IMPROPER = (
+    "the posterior cannot be normalised: the nuisance parameters can hide a signal of any size, so the limit depends "
+    "on the prior's cut-off. Set mu_max, freeze them, or give the signal log-normal uncertainties."
+)
 
 
 class ImproperError(FitError):
@@ -37,6 +43,14 @@ def _quantiles(mu: Array, density: Array, below: Array, probabilities: Array) ->
     rest, slope = probabilities - below[left], np.diff(density)[left] / np.diff(mu)[left]
     reached = np.sqrt(np.maximum(density[left] ** 2 + 2 * slope * rest, 0))
     return mu[left] + 2 * rest / (density[left] + reached + 1e-300)
+
+
+def _tame_slopes(values: Array, at: Array) -> Array:
+    """Return slopes for a piecewise cubic, none so steep beside its neighbours that the cubic overshoots much."""
+    slopes = np.gradient(values, at, axis=1, edge_order=2 if len(at) > 2 else 1)
+    secants = np.pad(np.abs(np.diff(values) / np.diff(at)), ((0, 0), (1, 1)), "edge")
+    steepest = 3 * np.minimum(secants[:, 1:], secants[:, :-1])
+    return np.clip(slopes, -steepest, steepest)
 
 
 class Posterior:
@@ -58,7 +72,7 @@ class Posterior:
 
     def _march(self, side: int) -> list[float]:
         """Return strengths from the peak outwards, until the profile is negligible or the prior ends."""
-        peak, sigmas = self._peak, 0.0
+        peak, sigmas, last_height = self._peak, 0.0, 0.0
         nodes: list[float] = []
         scale = peak.strength + self._sigma
         while True:
@@ -75,7 +89,11 @@ class Posterior:
                     raise
                 self._is_cut_off = True
                 return nodes
+            if strength > 300 * scale and height < last_height - 50 and last_height > _HIGH_PLATEAU:
+                self._is_cut_off = True  # the fit has lost the plateau
+                return nodes
             nodes.append(strength)
+            last_height = height
             if height + log(sigmas) + (self._power - 1) * log(strength / scale) < _NEGLIGIBLE:
                 return nodes
             if strength**self._power > _FARTHEST * scale**self._power and self._bound == inf:
@@ -106,10 +124,13 @@ class Posterior:
         nodes = self._nodes
         if points.positions.shape[1] <= MOST_ON_LATTICE:
             nodes = np.sort(np.concatenate([nodes, (nodes[1:] + nodes[:-1]) / 2]))
+        elif self._is_cut_off and self._log_profile[-1] > _HIGH_PLATEAU:
+            raise ImproperError(_IMPROPER)  # chains miss the thin ridge that leads there, and would hide the tail
         volumes = np.array([log_integrals(Standardised(self._profile, node), points) for node in nodes.tolist()]).T
         at, wanted = (np.arcsinh(strengths / self._sigma) for strengths in (nodes, self._strengths))
-        slopes = np.gradient(volumes, at, axis=1, edge_order=2 if len(at) > 2 else 1)
-        self._log_volumes = np.hstack([volumes, slopes]) @ hermite_weights(at, wanted).T
+        # Where every point misses a thin ridge the volume is all but 0, and no cubic may ring about that.
+        volumes = np.maximum(volumes, volumes.max() - _DEEPEST)
+        self._log_volumes = np.hstack([volumes, _tame_slopes(volumes, at)]) @ hermite_weights(at, wanted).T
 
     def _density(self, estimate: int = 0) -> tuple[Array, Array, Array]:
         """Return mu, and the posterior's density and its integral there."""
@@ -129,10 +150,7 @@ class Posterior:
             mu, _, below = self._density()
             with_lower_cut_off, limit = np.interp([cl * np.interp(mu[-1] / 100, mu, below), cl], below, mu)
             if limit > 1.01 * with_lower_cut_off:
-                raise ImproperError(
-                    "the posterior cannot be normalised: the nuisance parameters can hide a signal of any size, so "
-                    "the limit grows with the prior's cut-off. Set mu_max, or give the signal log-normal uncertainties."
-                )
+                raise ImproperError(_IMPROPER)
         return *found[0], error_of(np.array(found)[:, 1]) if len(found) == len(ESTIMATES) else 0.0
 
     def table(self) -> Columns:
