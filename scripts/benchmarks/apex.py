@@ -1,10 +1,8 @@
 """Asymptotic CLs limits on the APEX spectrum (arXiv:1108.2750), by limitscan and by two calculations with iminuit.
 
-Usage: python scripts/benchmarks/apex.py FILE, where FILE has the columns `m(e+e-)` (bin centres in MeV) and `count`.
 They share no code with limitscan. All fit a Gaussian of σ = 1 MeV on a 7th-order polynomial within 15 MeV of the mass.
 """
 
-import sys
 from functools import cache
 from time import process_time
 
@@ -119,7 +117,3 @@ def compare(path, repeats=3):
     for name in ways:
         ratio, difference = seconds[name] / seconds["limitscan"], np.abs(limits[name] / limits["limitscan"] - 1).max()
         print(f"{name:15} {1000 * seconds[name]:10.1f} {ratio:6.0f} {difference:11.3%}  {limits[name][:, 0].round(1)}")
-
-
-if __name__ == "__main__":
-    compare(sys.argv[1])

@@ -1,7 +1,5 @@
 """Pulls and impacts on ATLAS's sbottom point, by limitscan and by cabinetry: CPU time and agreement.
 
-    python scripts/benchmarks/impacts.py REFERENCE_FOLDER
-
 It needs cabinetry and jax, and takes about two minutes.
 """
 
@@ -92,9 +90,3 @@ def compare(reference):
     print(f"pulls and impacts, sbottom: limitscan {our_seconds:.3f} s, cabinetry {their_seconds:.1f} s: {ratio:.0f} x")
     print("largest differences:", ", ".join(f"{name} {value:.4f}" for name, value in differences.items()))
     return ratio, differences
-
-
-if __name__ == "__main__":
-    if hasattr(os, "sched_setaffinity"):  # on several cores jax's idle threads would count against cabinetry
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    compare(sys.argv[1])

@@ -15,7 +15,7 @@ from limitscan.calculators import choice
 from limitscan.calculators.analysis import Analysis
 
 # Bands just around the median give the two sides of a step in a discrete distribution.
-PRECISE = {"calculator": "toys", "precision": 0.007, "seed": 2, "bands": [0.04, 1]}
+PRECISE = {"calculator": "toys", "precision": 0.01, "seed": 2, "bands": [0.04, 1]}
 
 
 def miss(limit, precise):

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-FIT = "import limitscan; print(limitscan.cls_limit(limitscan.counting(observed=9, background=7), calculator='asymptotic'))"
+FIT = "import limitscan as ls; print(ls.cls_limit(ls.counting(observed=9, background=7), calculator='asymptotic'))"
 
 
 @pytest.mark.slow

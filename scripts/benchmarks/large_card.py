@@ -1,6 +1,6 @@
 """Write a made-up template datacard of any size, with autoMCStats, for benchmarks.
 
-    python scripts/large_card.py FOLDER [BINS] [CHANNELS]
+    python scripts/benchmarks/large_card.py FOLDER [BINS] [CHANNELS]
 
 From Python, `write_card` returns the path of a config whose `limitscan.load(path).model()` is the model.
 """

@@ -1,0 +1,116 @@
+"""limitscan against its peers, side by side in one run, on the reference likelihoods."""
+
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import peers
+from commands import limitscan_command, on_one_core, wall_seconds
+from peers import cpu_seconds
+
+import limitscan
+
+POINTS = {
+    "sbottom": ("atlas_sbottom", {"m_b": 1300, "m_n2": 205, "m_n1": 60}),
+    "1Lbb": ("atlas_1Lbb", {"m1": 600, "m2": 250}),
+}
+NEXTSTAT_TOYS = {"sbottom": 100, "1Lbb": 10}  # under each hypothesis
+
+
+def typical(function, repeats):
+    """Return the median CPU seconds of several calls, and the answer."""
+    runs = [cpu_seconds(function) for _ in range(repeats)]
+    return float(np.median([seconds for seconds, _ in runs])), runs[0][1]
+
+
+def line(what, ours, theirs, remark=""):
+    print(f"{what:58}{ours:10.4g} s{theirs:10.4g} s{theirs / ours:8.0f}x  {remark}", flush=True)
+
+
+def six_limits(name, model, workspace):
+    """Our time includes laying the model out in arrays, the best fit, and CLs at mu = 1. Peers start at the answer."""
+    ours, limit = typical(lambda: limitscan.cls_limit(model, calculator="asymptotic"), 31)
+    start, times = limit.expected[2], {}
+    for peer, run in {
+        "pyhf": lambda: peers.pyhf_limits(workspace, start),
+        "NextStat": lambda: peers.nextstat_limits(workspace, start),
+        "RooFit (cpu)": lambda: peers.roofit_limits(workspace, start, "cpu"),
+        "RooFit (codegen)": lambda: peers.roofit_limits(workspace, start, "codegen"),
+    }.items():
+        if result := run():
+            times[peer], limits = result
+            difference = np.abs(np.divide(limits, [limit.observed, *limit.expected]) - 1).max()
+            line(f"six limits, {name}, against {peer}", ours, times[peer], f"limits differ by {difference:.2%}")
+    return start, times["pyhf"]
+
+
+def toys(name, model, workspace, mu):
+    theirs, _ = peers.nextstat_toys(workspace, mu, NEXTSTAT_TOYS[name])
+    per_toy = theirs / (2 * NEXTSTAT_TOYS[name])
+    ours, test = cpu_seconds(lambda: limitscan.hypotest(model, mu, toys=3000, nuisances="frequentist"))
+    line(f"one toy, {name}, against NextStat", ours / test.toys_fitted, per_toy, f"{test.toys_failed} failed")
+    ours, limit = cpu_seconds(lambda: limitscan.cls_limit(model, calculator="toys"))
+    line(f"six toy limits at 2%, {name}, against 200 NextStat toys", ours, 200 * per_toy, f"{limit.toys_fitted} toys")
+
+
+def against_combine(reference, stand_in):
+    """Combine has no package to install. It takes half of pyhf's time for the 1Lbb point, without text2workspace.py."""
+    config = reference / "combine/cms_htt/scan.yaml"
+
+    def limits(masses):
+        scan = limitscan.load(config)
+        return [limitscan.cls_limit(scan.model(**point), calculator="asymptotic") for point in scan.points[masses]]
+
+    seconds, every = typical(lambda: limits(slice(None)), 3)
+    line("H to tau tau, a mass of 28, read, against Combine's stand-in", seconds / len(every), stand_in)
+    line("the same for one mass alone", typical(lambda: limits(slice(6, 7)), 3)[0], stand_in)
+
+
+def whole_scans(reference, pyhf_point):
+    with tempfile.TemporaryDirectory() as folder:
+        config = reference / "histfactory/atlas_1Lbb/scan.yaml"
+        runs = [wall_seconds(limitscan_command("run", config, "--out", f"{folder}/{k}")) for k in range(3)]
+        seconds = float(np.median([run.seconds for run in runs]))
+        print(f"\nThe 1Lbb scan, on {os.cpu_count()} cores: {seconds:.1f} s, {seconds / pyhf_point:.2f} of pyhf's")
+        print(f"time for one point; the largest process has {max(run.megabytes for run in runs):.0f} MB")
+        channel = {
+            "histfactory": str(config.with_name("BkgOnly.json.xz")),
+            "patchset": str(config.with_name("patchset.json.xz")),
+        }
+        points = [{"m1": m1, "m2": m2} for m1 in (500, 600, 700, 800) for m2 in (0, 100, 200, 250)]
+        toy_scan = Path(folder) / "toys.yaml"
+        toy_scan.write_text(
+            json.dumps({"points": points, "channels": {"search": channel}, "methods": {"cls": {"calculator": "toys"}}})
+        )
+        one, two = (
+            wall_seconds(limitscan_command("run", toy_scan, "--out", f"{folder}/toys{n}", "--cores", n)).seconds
+            for n in (1, 2)
+        )
+        print(f"Toy limits for 16 1Lbb points: {one:.1f} s on one core, {two:.1f} s on two: {one / two:.2f}x")
+
+
+def compile_time():
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-c", "from limitscan.fitting import compile_kernels; compile_kernels()"]
+        seconds = wall_seconds(command, environment={"LIMITSCAN_CACHE": folder}).seconds
+    print(f"Compiling the kernels: {seconds:.1f} s")
+
+
+def side_by_side(reference):
+    """Return pyhf's time for the 1Lbb point, the yardstick of whole scans."""
+    print(f"{'CPU time on one core':58}{'limitscan':>12}{'peer':>12}{'ratio':>9}")
+    for name, workspace in peers.workspaces(reference).items():
+        folder, point = POINTS[name]
+        model = limitscan.load(reference / "histfactory" / folder / "scan.yaml").model(**point)
+        median, pyhf_point = six_limits(name, model, workspace)
+        toys(name, model, workspace, median)
+    against_combine(reference, pyhf_point / 2)
+    return pyhf_point
+
+
+def main(reference):
+    whole_scans(reference, on_one_core(side_by_side, reference))
+    compile_time()

@@ -1,0 +1,79 @@
+"""Start-up, reruns, and scans of very many points."""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from commands import CHECKOUT, limitscan_command, snakemake_command, wall_seconds
+from large_card import write_card
+from peers import cpu_seconds
+
+import limitscan
+
+
+def report(what, command, folder, unit=None, repeats=1):
+    timing = sorted(wall_seconds(command, folder=folder) for _ in range(repeats))[repeats // 2]
+    relative = f"{timing.seconds / unit:7.1f} start-ups" if unit else ""
+    print(f"{what:48}{timing.seconds:8.2f} s{timing.megabytes:6.0f} MB{relative}", flush=True)
+    return timing.seconds
+
+
+def write_counts(folder, signals):
+    np.savetxt(
+        folder / "yields.csv",
+        np.column_stack([np.arange(len(signals)), signals]),
+        "%.10g",
+        ",",
+        header="mass,s",
+        comments="",
+    )
+    background = {"yields": 28, "uncertainties": {"norm": "10%"}}
+    channel = {"observed": 30, "signal": {"table": "yields.csv", "column": "s"}, "backgrounds": {"b": background}}
+    points = {"mass": {"from": 0, "to": len(signals) - 1, "step": 1}}
+    scan = {"points": points, "channels": {"sr": channel}, "methods": {"cls": {"calculator": "asymptotic"}}}
+    (folder / "counts.yaml").write_text(json.dumps(scan))
+    return folder / "counts.yaml"
+
+
+def time_outputs(out):
+    from limitscan.outputs.write import write_outputs
+
+    print(f"{'  of which figures, HEPData and report (CPU)':48}{cpu_seconds(lambda: write_outputs(out))[0]:8.2f} s")
+
+
+def large_models(folder, seed):
+    limitscan.cls_limit(limitscan.counting(observed=3, background=2))
+    limits = "import limitscan, sys; limitscan.cls_limit(limitscan.load(sys.argv[1]).model(), calculator='asymptotic')"
+    for weight in (0.005, 0.05):
+        for bins in (2000, 20_000):
+            config = write_card(folder / f"card-{bins}-{weight}", bins=bins, weight=weight, seed=seed)
+            report(
+                f"six limits, {bins:,} bins, MC weight {weight}", [sys.executable, "-c", limits, str(config)], folder
+            )
+
+
+def main(seed):
+    with tempfile.TemporaryDirectory() as name:
+        folder, example = Path(name), CHECKOUT / "config/config.yaml"
+        (folder / "Snakefile").write_text("rule all:\n    input: []\n")
+        unit = report(
+            "Snakemake's own start-up", [sys.executable, "-m", "snakemake", "--cores", "2"], folder, repeats=5
+        )
+        report("limitscan count", limitscan_command("count", "--observed", 2, "--background", 3.5), folder, repeats=5)
+        run = limitscan_command("run", example, "--out", folder / "example")
+        report("the example", run, folder, unit)
+        time_outputs(folder / "example")
+        wall_seconds(run)
+        report("  again, with nothing to do", run, folder, unit, 5)
+        report("  the same through snakemake", snakemake_command(example, folder / "example"), folder, unit, 5)
+        for count in (10_000, 100_000):
+            signals = np.random.default_rng(seed).uniform(1, 20, count)
+            run = limitscan_command("run", write_counts(folder, signals), "--out", folder / str(count))
+            report(f"{count:,} counting points", run, folder, unit)
+            signals[count // 2] *= 2
+            write_counts(folder, signals)
+            report("  again, after one edit", run, folder, unit)
+            time_outputs(folder / str(count))
+        large_models(folder, seed)
