@@ -73,9 +73,8 @@ def test_upcrossings_agree_with_toys_below_one_in_ten(calculator, toys):
         assert result.global_p0_upcrossings == approx(result.global_p0_toys, rel=0.15, abs=2 * result.global_p0_error)
 
 
-def test_linearised_toys_agree_with_fitted_ones_in_a_sliding_window():
-    rng = np.random.default_rng(5)
-    observed = rng.poisson(900 * np.exp(-CENTRES / 50) + 260 * norm.pdf(CENTRES, 30, 1)).tolist()
+def sliding_window(rng, signal):
+    observed = rng.poisson(900 * np.exp(-CENTRES / 50) + signal * norm.pdf(CENTRES, 30, 1)).tolist()
     channel = {
         "edges": {"from": 0, "to": 60, "step": 1},
         "window": [-10, 10],
@@ -83,7 +82,18 @@ def test_linearised_toys_agree_with_fitted_ones_in_a_sliding_window():
         "signal": {"shape": "gaussian", "width": 1},
         "backgrounds": {"b": {"shape": "polynomial", "order": 2}},
     }
-    models = models_of(range(15, 46), channel)
+    return models_of(range(15, 46), channel)
+
+
+@pytest.mark.slow
+def test_global_p_values_of_a_sliding_window_are_uniform():
+    rng = np.random.default_rng(2)
+    p_values = [smallest(look_elsewhere(sliding_window(rng, 0), global_toys=2000)).global_p0 for _ in range(120)]
+    assert kstest(p_values, "uniform").pvalue > 0.01
+
+
+def test_linearised_toys_agree_with_fitted_ones_in_a_sliding_window():
+    models = sliding_window(np.random.default_rng(5), 260)
     linear, fitted = look_elsewhere(models), look_elsewhere(models, calculator="toys", global_toys=1000)
     assert smallest(linear).global_p0 < 0.5
     assert [r.global_p0_toys for r in linear] == approx([r.global_p0_toys for r in fitted], abs=0.05)
