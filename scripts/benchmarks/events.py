@@ -26,7 +26,7 @@ def seconds(count, folder):
     return read - start, process_time() - read
 
 
-if __name__ == "__main__":
+def main():
     with TemporaryDirectory() as folder:
         seconds(100, folder)  # loads the kernels
         print(f"{'events':>9} {'reading, s':>11} {'limits, s':>10}")

@@ -16,6 +16,7 @@ PARTS = {
     "peers": lambda seed: import_module("headline").main(REFERENCE),
     "apex": lambda seed: import_module("apex").compare(REFERENCE / "spectra/apex_ee_mass.txt"),
     "impacts": lambda seed: on_one_core(import_module("impacts").compare, REFERENCE),
+    "events": lambda seed: import_module("events").main(),
     "paths": lambda seed: import_module("paths").main(seed),
     "scale": lambda seed: import_module("scale").main(seed),
 }

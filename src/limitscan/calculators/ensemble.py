@@ -131,19 +131,16 @@ class Ensemble:
         """Return the sum of the weights without signal in each half sample: 1, but for fluctuations."""
         return half_samples() @ self.background.reshape(-1, GROUPS).sum(axis=0)
 
-    def own_tails(self, strengths: Array, halves: Array) -> Iterator[tuple[Array, Array]]:
-        """Yield, for each strength, the two tails at every outcome's own statistic, by half sample and outcome."""
-        totals = (halves @ self.background.reshape(-1, GROUPS).sum(axis=0))[:, None]
+    def own_tails(self, strengths: Array) -> Iterator[tuple[Array, Array]]:
+        """Yield, for each strength, the two tails at every outcome's own statistic."""
         for _, statistics, weights in self.blocks(strengths):
             for q, weight in zip(statistics, weights, strict=True):
                 order = np.argsort(-q)
                 descending = -q[order]
                 last_tie = np.empty(self.size, np.intp)
                 last_tie[order] = np.searchsorted(descending, descending + TIE, side="right") - 1
-                picked = halves[:, order % GROUPS]
-                signal = np.cumsum(picked * weight[order], axis=1)
-                background = np.cumsum(picked * self.background[order], axis=1)
-                tail = signal[:, last_tie]
+                signal, background = np.cumsum(weight[order]), np.cumsum(self.background[order])
+                tail = signal[last_tie]
                 if self._mid_p:
-                    tail = (tail + np.pad(signal, ((0, 0), (1, 0)))[:, np.searchsorted(descending, -q - TIE)]) / 2
-                yield tail, background[:, last_tie] / totals
+                    tail = (tail + np.pad(signal, (1, 0))[np.searchsorted(descending, -q - TIE)]) / 2
+                yield tail, background[last_tie] / background[-1]

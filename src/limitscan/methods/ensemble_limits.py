@@ -86,10 +86,10 @@ class Inversion:
         end = float(_upper_ends(grid, self.margins(outcome, grid)[:1].T)[0])
         return min(max(end, left), right)
 
-    def all_upper_ends(self, halves: Array, low: float = 0.0, high: float = inf) -> Array:
-        """Return every outcome's upper end, by half sample and outcome."""
-        grid = _grid(max(low, self._low), min(high, self._high), _COARSE)
-        tails = self.ensemble.own_tails(grid, halves)
+    def all_upper_ends(self) -> Array:
+        """Return every outcome's upper end."""
+        grid = _grid(self._low, self._high, _COARSE)
+        tails = self.ensemble.own_tails(grid)
         ends = _upper_ends(grid, (_margin(self.ordering, pair, self._alpha) for pair in tails))
         # A two-sided test also rejects strengths below a large excess.
         return np.where(self.ensemble.outcome(slice(None)).best >= grid[-1], inf, ends)
@@ -101,7 +101,7 @@ class Inversion:
         and less where it lowers it.
         """
         grid, weights = _grid(self._low, self._high, _COARSE**0.5), self.ensemble.background
-        every = (_margin(self.ordering, t, self._alpha)[0] for t in self.ensemble.own_tails(grid, half_samples()[:1]))
+        every = (_margin(self.ordering, t, self._alpha) for t in self.ensemble.own_tails(grid))
         found = []
         for margins in np.array([own[quantile_outcomes(own, weights, probabilities)] for own in every]).T:
             is_out, crossings = margins < 0, _between(grid[:-1], grid[1:], margins[:-1], margins[1:])
@@ -109,15 +109,20 @@ class Inversion:
             found.append(list(zip(edges[::2], edges[1::2], strict=True)))
         return found
 
-    def median_error(self, median: float) -> float:
-        low, high = median / _WINDOW, median * _WINDOW
-        halves = half_samples()
-        medians = []
-        for some in np.array_split(halves, min(GROUPS, 1 + self.ensemble.size // 2000)):
-            for half, ends in zip(some, self.all_upper_ends(some, low, high), strict=True):
-                weights = self.ensemble.background * np.resize(half, self.ensemble.size)
-                medians.append(ends[quantile_outcomes(ends, weights, [0.5])[0]])
-        return spread(np.clip(medians, low, high))
+    def median_error(self, ends: Array, median: int) -> float:
+        """Return the error on the median of `ends`, which is that of the outcome `median`.
+
+        From one half sample to the next another outcome is the median, and the ends near it all move alike.
+        """
+        grid = _grid(max(ends[median] / _WINDOW, self._low), min(ends[median] * _WINDOW, self._high), _FINE)
+        margins = self.margins(self.ensemble.outcome(slice(median, median + 1)), grid)
+        moved = np.clip(_upper_ends(grid, margins.T), grid[0], grid[-1])
+        order = np.argsort(ends, kind="stable")
+        weights, groups, medians = self.ensemble.background[order], order % GROUPS, []
+        for half in half_samples():
+            cumulative = np.cumsum(weights * half[groups])
+            medians.append(ends[order[np.searchsorted(cumulative, cumulative[-1] / 2)]])
+        return spread(np.clip(medians, grid[0], grid[-1]) + moved)
 
 
 def invert(
@@ -126,7 +131,7 @@ def invert(
     """Return the observed ends and the quantiles of the upper end without signal."""
     ensemble = ensemble.ordered(ordering)
     inversion = Inversion(ensemble, ordering, 1 - settings.cl)
-    (ends,) = inversion.all_upper_ends(half_samples()[:1])
+    ends = inversion.all_upper_ends()
     typical = quantile_outcomes(ends, ensemble.background, ndtr(settings.band_sigmas + settings.power_sigmas))
     rejected, expected = {}, ends[typical]
     for band, (curve, index) in enumerate(zip((*CURVES[1:], "power"), typical, strict=False)):
@@ -152,7 +157,7 @@ def invert(
     if not ensemble.is_exact and ensemble.nodes[0] <= 1 <= ensemble.nodes[-1]:
         p = ensemble_tables.p_values(ensemble, ordering, observed, typical[2:3], np.ones(1))
         p_at_one = None if p.observed is None else float(p.observed[0]), float(p.expected[0][0])
-    has_error = not ensemble.is_exact and 0 < expected[2] < ordering.bound
+    has_error = not ensemble.is_exact and 0 < ends[typical[2]] < ordering.bound
     within = np.clip(ends, ensemble.nodes[0], min(ensemble.nodes[-1], ordering.bound))
     mean = float(np.average(within, weights=ensemble.background)) if expected[-1] < inf else inf
     return Ends(
@@ -162,7 +167,7 @@ def invert(
         sensitivity=mean if ordering.is_two_sided else None,
         least_powerful=least,
         upper_error=0.0 if ensemble.is_exact else upper_error,
-        expected_error=inversion.median_error(expected[2]) if has_error else 0.0,
+        expected_error=inversion.median_error(ends, typical[2]) if has_error else 0.0,
         p_at_one=p_at_one,
         toys_fitted=0 if ensemble.is_exact else ensemble.fitted,
         toys_failed=ensemble.failed,
