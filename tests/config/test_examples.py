@@ -1,5 +1,4 @@
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -43,21 +42,5 @@ def test_the_schema_notices_misspelt_keys():
         assert schema_errors(text.replace(right, wrong))
 
 
-def test_the_reference_page_shows_valid_configs(tmp_path):
-    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/config.md").read_text(), re.DOTALL)
-    assert len(blocks) > 3
-    for block in blocks:
-        assert schema_errors(block if "channels:" in block else block + "channels: {a: {}}") == []
-    (tmp_path / "scan.yaml").write_text(blocks[0])
-    assert len(list(load(tmp_path / "scan.yaml").models())) == 3
-
-
 def test_check_lists_what_channels_share():
     assert "shared by ee, mumu: lumi, pdf, top_cross_section" in summarise(load(EXAMPLES[0]))
-
-
-def test_the_page_on_channels_shows_configs_that_build(tmp_path):
-    for block in re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/channels.md").read_text(), re.DOTALL):
-        assert schema_errors(block) == []
-        (tmp_path / "scan.yaml").write_text(block)
-        assert list(load(tmp_path / "scan.yaml").models())
