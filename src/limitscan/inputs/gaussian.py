@@ -14,7 +14,7 @@ from limitscan.inputs import typed
 from limitscan.inputs.grid import Point
 from limitscan.inputs.matrices import read_covariance
 from limitscan.inputs.values import bind_absolute
-from limitscan.model.combine import split_by_bin
+from limitscan.model.changes import split_by_bin
 from limitscan.model.spec import Array, Channel, Model, Sample
 
 _SINGULAR = 1e-10  # the least variance of a combination of measurements, each in units of its σ

@@ -8,8 +8,8 @@ from limitscan.errors import InputError, located
 from limitscan.inputs.grid import as_number
 from limitscan.inputs.reader import Context
 from limitscan.inputs.root import open_root
+from limitscan.inputs.table_values import numbers_in
 from limitscan.inputs.tables import Table, read_table, selected_rows
-from limitscan.inputs.values import numbers_in
 from limitscan.model.spec import Array
 
 MAX_SIZE = 2000

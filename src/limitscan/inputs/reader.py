@@ -17,7 +17,7 @@ from limitscan.config.points import Listing
 from limitscan.errors import InputError, located
 from limitscan.inputs.grid import Grid, Point
 from limitscan.inputs.sources import Sources
-from limitscan.model.combine import rename
+from limitscan.model.changes import rename
 from limitscan.model.formula import Expression
 from limitscan.model.freeze import parameter_names
 from limitscan.model.spec import Model

@@ -11,15 +11,17 @@ from limitscan.config.caps import MAX_CONFIG_BYTES
 from limitscan.config.document import from_python, parse_yaml, to_plain
 from limitscan.config.scan import Config
 from limitscan.errors import InputError, located
-from limitscan.inputs.checks import check_calculators, check_freeze, check_function_studies, check_model, check_names
+from limitscan.inputs.checks import check_model
 from limitscan.inputs.combinations import read_combinations
 from limitscan.inputs.curves import coordinate_columns, read_derived, read_earlier, read_reference, read_theory
 from limitscan.inputs.grid import Coordinate, Point
+from limitscan.inputs.method_checks import check_calculators, check_freeze, check_function_studies, check_names
 from limitscan.inputs.points import make_grid
 from limitscan.inputs.reader import Context, Selection, open_channel
 from limitscan.inputs.sources import Sources, plain_stem
 from limitscan.inputs.values import bind
-from limitscan.model.combine import merge, project
+from limitscan.model.changes import project
+from limitscan.model.combine import merge
 from limitscan.model.spec import Model
 
 

@@ -10,7 +10,7 @@ from limitscan.inputs.histfactory.parameters import Gammas, scalar, shapesys_cou
 from limitscan.inputs.histfactory.samples import ReadSample
 from limitscan.inputs.histfactory.workspace import ParameterConfig
 from limitscan.inputs.typed import relative_errors
-from limitscan.model.combine import split_by_bin
+from limitscan.model.changes import split_by_bin
 from limitscan.model.spec import Array, Channel, Model, Parameter, PerBin, Sample
 
 

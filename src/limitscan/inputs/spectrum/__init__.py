@@ -19,7 +19,8 @@ from limitscan.inputs.spectrum.peaks import Outline, PeakReader
 from limitscan.inputs.spectrum.placing import Ends, in_bins, on_rows, with_spurious_signal
 from limitscan.inputs.tables import read_table, selected_rows
 from limitscan.inputs.typed import assemble, listed_samples
-from limitscan.inputs.typed.samples import Binning, Part, SampleReader
+from limitscan.inputs.typed.effects import Rebinning
+from limitscan.inputs.typed.samples import Part, SampleReader
 from limitscan.inputs.values import Values, bind, bind_absolute
 from limitscan.model.functions import Curve, is_linear, with_curve
 from limitscan.model.spec import Array, Channel, Formula, Model
@@ -33,10 +34,10 @@ class Reader(ChannelReader[SpectrumSettings]):
 
     def prepare(self) -> None:
         settings, context, where = self.settings, self.context, self.where
-        self.binning: Binning | None = None
+        self.binning: Rebinning | None = None
         if settings.edges is not None:
             edges = read_edges(settings.edges, f"{where}.edges", context)
-            self.binning = Binning(edges, np.arange(0, len(edges) - 1, settings.rebin))
+            self.binning = Rebinning(edges, np.arange(0, len(edges) - 1, settings.rebin))
         self.edges = self.binning.merged_edges if self.binning else None
         self._read_observed()
         self._read_samples()

@@ -10,7 +10,8 @@ from limitscan.config.spectra import SpectrumSettings
 from limitscan.errors import InputError
 from limitscan.inputs.grid import Point
 from limitscan.inputs.reader import Context
-from limitscan.inputs.typed.samples import UNIT_GAUSSIAN, Part
+from limitscan.inputs.typed.effects import UNIT_GAUSSIAN
+from limitscan.inputs.typed.samples import Part
 from limitscan.inputs.values import Values, bind, bind_absolute
 from limitscan.model.rows import peak_in, take_rows
 from limitscan.model.spec import MU, SPURIOUS, Array, Channel, Model, Sample

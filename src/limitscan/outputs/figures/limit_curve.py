@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 
 from limitscan.outputs.figures.earlier import draw_earlier
 from limitscan.outputs.figures.labels import caption_of, limit_label, title_of
-from limitscan.outputs.figures.line_frame import MOST_MARKERS, LimitFrame
+from limitscan.outputs.figures.limit_frame import LimitFrame
+from limitscan.outputs.figures.line_frame import MOST_MARKERS
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.figures.style import COLOURS, MARKERS
 from limitscan.outputs.findings import Findings

@@ -11,7 +11,7 @@ from limitscan.config.figures import View
 from limitscan.outputs.figures import plane_frame
 from limitscan.outputs.figures.earlier import draw_earlier
 from limitscan.outputs.figures.labels import coordinates_label, label_of, limit_label, theory_label, title_of
-from limitscan.outputs.figures.line_frame import LimitFrame
+from limitscan.outputs.figures.limit_frame import LimitFrame
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.figures.style import COLOURS, MARKERS
 from limitscan.outputs.findings import MOST_SLICES_DRAWN, Findings

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from limitscan.errors import InputError
-from limitscan.model.combine import split_by_bin
+from limitscan.model.changes import split_by_bin
 from limitscan.model.spec import Array, Factors, Model, Morphs, Sample
 
 Bounds = Mapping[str, tuple[float, float]]

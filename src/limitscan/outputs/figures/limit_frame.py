@@ -1,0 +1,52 @@
+"""What figures of limits along one axis share: the view's unit, the expected bands and the theories."""
+
+import numpy as np
+
+from limitscan.outputs.figures.earlier import earlier_results
+from limitscan.outputs.figures.labels import band_labels, theory_label
+from limitscan.outputs.figures.line_frame import LineFrame
+from limitscan.outputs.figures.style import INNER_BAND, OUTER_BAND, THEORY_COLOURS, THEORY_DASHES
+from limitscan.outputs.limits import Limits
+
+_LOWEST_CLS = 1e-6
+
+
+class LimitFrame(LineFrame):
+    """Axes that show limits along x, in the view's unit."""
+
+    def shown(self, limits: Limits, mu: np.ndarray) -> np.ndarray:
+        return mu if self.view.limits_in == "mu" else limits.in_quantity(mu)
+
+    def values(self, limits: Limits, curve: str) -> np.ndarray:
+        return self.shown(limits, limits.values(curve))
+
+    def fit(self, limits: Limits, points: np.ndarray, values: list[np.ndarray]) -> None:
+        """Set the y range to show `values`, earlier results, and of each theory at least the nearest part."""
+        shown = np.concatenate([*values, *(y for _, y in earlier_results(self.run, self.view).values())])
+        shown = shown[np.isfinite(shown) & (shown > 0)]
+        nearest = []
+        for theory in self.theory_values(limits):
+            heights = theory[points][theory[points] > 0]
+            if len(heights) and len(shown):
+                nearest += [min(heights.max(), shown.min()), max(heights.min(), shown.max())]
+        self.set_y_range([shown, np.array(nearest)], floor=_LOWEST_CLS if limits.tests_only else 0)
+
+    def theory_values(self, limits: Limits) -> list[np.ndarray]:
+        if limits.tests_only:
+            return [np.full(len(self.x), 1 - limits.cl)]
+        return [self.shown(limits, prediction.mu) for prediction in limits.predictions.values()]
+
+    def expected_bands(self, limits: Limits, points: np.ndarray) -> None:
+        for sigma, label, colour in zip((1, 2), band_labels(limits), (INNER_BAND, OUTER_BAND), strict=True):
+            low, high = (self.values(limits, f"expected_{side}{sigma}") for side in "mp")
+            if np.isfinite(low[points]).any():
+                self.band(points, low, high, label=label, color=colour, zorder=1 - sigma / 10)
+
+    def theories(self, limits: Limits, points: np.ndarray) -> None:
+        for index, (name, values) in enumerate(zip(limits.predictions, self.theory_values(limits), strict=True)):
+            label = f"Excluded below {1 - limits.cl:.6g}" if limits.tests_only else theory_label(self.run, name)
+            style = {"label": label, "color": THEORY_COLOURS[index % len(THEORY_COLOURS)]}
+            if band := limits.predictions[name].band:
+                low, high = (self.shown(limits, end) for end in band)
+                self.band(points, low, high, alpha=0.3, lw=0, zorder=1.5, **style)
+            self.curve(points, values, ls=THEORY_DASHES[index % len(THEORY_DASHES)], lw=1.4, zorder=1.8, **style)
