@@ -17,7 +17,7 @@ from limitscan.outputs import hepdata
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.latex import latex_tables
 from limitscan.outputs.presentation import Provenance, Quantity
-from limitscan.outputs.run import Run
+from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.write import write_outputs
 
 NAME = "../<script>document.title='run'</script> 5% & $x_{ μ"
@@ -91,7 +91,7 @@ def test_a_long_hepdata_table_is_cut_into_valid_parts(tmp_path, monkeypatch):
     monkeypatch.setattr(hepdata, "_MOST_CELLS", 70)
     points = {"mass": np.arange(1.0, 26.0)}
     files = hepdata.submission(
-        Findings(Run(make_run(tmp_path / "run", points, limit_rows(points, points["mass"] / 9))))
+        Findings(FinishedRun(make_run(tmp_path / "run", points, limit_rows(points, points["mass"] / 9))))
     )
     (tmp_path / "hepdata").mkdir()
     for name, text in files.items():
@@ -105,7 +105,7 @@ def test_a_long_hepdata_table_is_cut_into_valid_parts(tmp_path, monkeypatch):
 
 
 def test_latex_keeps_formulas_and_makes_text_of_the_rest(run):
-    text = latex_tables(Findings(Run(run[0])))
+    text = latex_tables(Findings(FinishedRun(run[0])))
     assert r"$m_{\tilde{g}}$ {[}GeV] & \$\textbackslash{}input\{secret\}\$ & window & Observed" in text
     assert r"5\% \& \$x\_\{ $\mu$" in text
     assert r"$100$ & $0$ & 100-200 & $1.00 \times 10^{-46}$ & $5.40 \times 10^{-47}$" in text

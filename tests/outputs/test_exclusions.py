@@ -11,7 +11,7 @@ from scipy.special import lambertw
 from limitscan.outputs.exclusions import exclusion_table, mesh_of
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.presentation import Quantity, Theory
-from limitscan.outputs.run import Run
+from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.summary import headline, summary
 
 MASSES = {"mass": np.linspace(100, 1000, 10)}
@@ -19,7 +19,7 @@ MASSES = {"mass": np.linspace(100, 1000, 10)}
 
 @pytest.fixture
 def study(tmp_path):
-    return lambda *arguments, **keywords: Findings(Run(make_run(tmp_path, *arguments, **keywords)))
+    return lambda *arguments, **keywords: Findings(FinishedRun(make_run(tmp_path, *arguments, **keywords)))
 
 
 def rows(findings, query="curve == 'observed'"):

@@ -9,7 +9,7 @@ from scipy.spatial import Delaunay
 
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.mesh import pieces
-from limitscan.outputs.run import Run
+from limitscan.outputs.run import FinishedRun
 
 pytestmark = pytest.mark.slow
 
@@ -28,7 +28,7 @@ def overlap(exclusion, curve, published_file):
 @pytest.mark.parametrize("search", ["1Lbb", "3L", "stau"])
 def test_excluded_areas_are_those_published(reference, tmp_path, search):
     run_here(reference / "histfactory" / f"atlas_{search}" / "scan.yaml", tmp_path)
-    exclusion = Findings(Run(tmp_path)).exclusions[0]
+    exclusion = Findings(FinishedRun(tmp_path)).exclusions[0]
     for curve in ("observed", "expected"):
         assert overlap(exclusion, curve, reference / "published" / f"{search}_{curve}_contour.csv") > 0.9
 
@@ -51,7 +51,7 @@ def test_the_best_of_three_sbottom_regions_gives_both_published_planes(reference
         "figures": {"views": [{"name": name, "x": "m_b", "y": "m_n2", "where": at} for name, at in planes.items()]},
     }
     run_here(write(tmp_path, config), tmp_path / "out")
-    best = [one for one in Findings(Run(tmp_path / "out")).exclusions if one.limits.combination == "best"]
+    best = [one for one in Findings(FinishedRun(tmp_path / "out")).exclusions if one.limits.combination == "best"]
     assert [exclusion.slice.name for exclusion in best] == list(planes)
     for exclusion in best:
         published = reference / "published" / f"sbottom_{exclusion.slice.name}_observed_contour.csv"

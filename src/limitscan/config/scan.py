@@ -60,7 +60,7 @@ def _read_methods(given: Any) -> Any:
     return given
 
 
-class Method(NamedTuple):
+class ChosenMethod(NamedTuple):
     name: str
     settings: MethodSettings
 
@@ -86,15 +86,15 @@ class Config(Section):
     figures: Figures = Field(default_factory=Figures)
     cluster: Cluster = Field(default_factory=Cluster)
 
-    def read_methods(self) -> dict[str, Method]:
+    def read_methods(self) -> dict[str, ChosenMethod]:
         """Return each label's method and settings, with the config's seed where it has none of its own."""
         return {label: self._method(label, dict(given or {})) for label, given in self.methods.items()}
 
-    def _method(self, label: str, given: dict[str, Any]) -> Method:
+    def _method(self, label: str, given: dict[str, Any]) -> ChosenMethod:
         name = spelling(given.pop("method", label))
         if name not in SETTINGS:
             raise InputError(
                 f"methods.{label}: {name} is not a method. {suggestion(name, SETTINGS)} "
                 "With a label of your own, add `method:`."
             )
-        return Method(name, validate(SETTINGS[name], {"seed": self.seed} | given, f"methods.{label}"))
+        return ChosenMethod(name, validate(SETTINGS[name], {"seed": self.seed} | given, f"methods.{label}"))

@@ -171,7 +171,7 @@ def _read_ends(given: Any) -> tuple[AnyValue, AnyValue]:
     return read_value(given[0]), read_value(given[1])
 
 
-Ends = Annotated[
+TwoEnds = Annotated[
     tuple[AnyValue, AnyValue], PlainValidator(_read_ends, json_schema_input_type=tuple[ValueAsWritten, ValueAsWritten])
 ]
 Edges = Annotated[
@@ -186,8 +186,8 @@ class SpectrumSettings(TypedSettings):
     observed: Observed | None = None  # type: ignore[assignment]
     edges: Edges | None = None
     rebin: Annotated[int, Field(ge=1)] = 1
-    range: Ends | None = None
-    window: Ends | None = None
+    range: TwoEnds | None = None
+    window: TwoEnds | None = None
     unbinned: bool | None = None
     signal: SpectrumSample | None = None  # type: ignore[assignment]
     signals: dict[str, SpectrumSample] = {}  # type: ignore[assignment]

@@ -19,7 +19,7 @@ from limitscan.model.formula import Expression, evaluate, parse
 from limitscan.model.spec import Array
 
 
-class Curve(NamedTuple):
+class TheoryCurve(NamedTuple):
     """A theory at each point, NaN beyond its table. Without an uncertainty, `low` and `high` are None."""
 
     values: Array
@@ -149,16 +149,16 @@ def _band(values: Array, form: AnyUncertainty, where: str, context: Context) -> 
     return values - width, values + width
 
 
-def read_theory(theory: Theory, where: str, context: Context) -> Curve:
+def read_theory(theory: Theory, where: str, context: Context) -> TheoryCurve:
     values, _ = _per_point(theory.values, f"{where}.values", context)
     if np.isnan(values).all():
         raise InputError(f"{where}.values: the table covers none of the points. Are its coordinates in another unit?")
     for position in np.flatnonzero(values < 0):
         raise InputError(f"{where}.values is negative at {context.grid.describe(context.grid.points[position])}.")
     if theory.uncertainty is None:
-        return Curve(values)
+        return TheoryCurve(values)
     one, other = _band(values, theory.uncertainty, f"{where}.uncertainty", context)
-    return Curve(values, np.maximum(np.minimum(one, other), 0), np.maximum(one, other))
+    return TheoryCurve(values, np.maximum(np.minimum(one, other), 0), np.maximum(one, other))
 
 
 def read_earlier(name: str, x: str, y: str, context: Context) -> dict[str, list[float]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from limitscan.config.base import suggestion
 from limitscan.config.methods import BiasSettings, FTestSettings, ModelIndependentSettings, TwoHypothesesSettings
-from limitscan.config.scan import Method
+from limitscan.config.scan import ChosenMethod
 from limitscan.errors import InputError, located
 from limitscan.model.freeze import freeze, parameter_names, selected_by
 from limitscan.model.functions import check_suits
@@ -12,7 +12,7 @@ from limitscan.model.questions import between_signals, signal_regions
 from limitscan.model.spec import Function, Model
 
 
-def check_freeze(methods: Mapping[str, Method], models: Iterable[Model]) -> None:
+def check_freeze(methods: Mapping[str, ChosenMethod], models: Iterable[Model]) -> None:
     """Refuse a pattern in `freeze` that matches nothing in any model. Models are taken only until all have matched."""
     unmatched = {pattern: label for label, m in methods.items() for pattern in m.settings.freeze if pattern != "all"}
     known: dict[str, None] = {}
@@ -30,7 +30,7 @@ def _floating(model: Model) -> list[str]:
     return [name for name, parameter in model.parameters.items() if not parameter.fixed] + per_bin
 
 
-def check_names(methods: Mapping[str, Method], models: Iterable[Model]) -> None:
+def check_names(methods: Mapping[str, ChosenMethod], models: Iterable[Model]) -> None:
     """Refuse signals and signal regions that a method names and the models lack."""
     kinds = (TwoHypothesesSettings, ModelIndependentSettings)
     naming = {label: method.settings for label, method in methods.items() if isinstance(method.settings, kinds)}
@@ -43,7 +43,7 @@ def check_names(methods: Mapping[str, Method], models: Iterable[Model]) -> None:
                     signal_regions(model, settings.regions)
 
 
-def check_calculators(methods: Mapping[str, Method], models: Iterable[Model]) -> None:
+def check_calculators(methods: Mapping[str, ChosenMethod], models: Iterable[Model]) -> None:
     """Refuse a calculator that cannot deal with the models' nuisance parameters."""
     choices = {}
     for label, method in methods.items():
@@ -61,7 +61,7 @@ def check_calculators(methods: Mapping[str, Method], models: Iterable[Model]) ->
                 )
 
 
-def check_function_studies(methods: Mapping[str, Method], models: Iterable[Model]) -> None:
+def check_function_studies(methods: Mapping[str, ChosenMethod], models: Iterable[Model]) -> None:
     """Refuse an F-test or a bias study that has no function to work on, or names one that does not suit its range."""
     studies = {
         label: m.settings for label, m in methods.items() if isinstance(m.settings, FTestSettings | BiasSettings)

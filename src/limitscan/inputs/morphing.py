@@ -1,9 +1,8 @@
 """A histogram between two others, by moving its quantiles (Read, Nucl. Instrum. Meth. A 425, 357)."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from limitscan.model.spec import Array
+from limitscan.model.spec import Array, Integers
 
 
 def between_totals(first: float, second: float, fraction: float) -> float:
@@ -46,7 +45,7 @@ def morph(first: Array, second: Array, fraction: float, edges: Array) -> Array:
     return above - below
 
 
-def origins(source: Array, morphed: Array) -> NDArray[np.intp]:
+def origins(source: Array, morphed: Array) -> Integers:
     """Return, for each bin of a morphed histogram, the bin of a source that holds the same quantile."""
     if not (source.any() and morphed.any()):
         return np.arange(len(source))

@@ -5,9 +5,8 @@ from functools import cache
 
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
-from limitscan.model.spec import Array, Channel, Model, Sample
+from limitscan.model.spec import Array, Channel, Integers, Model, Sample
 
 
 @cache
@@ -39,7 +38,7 @@ def cell_counts(channel: Channel) -> Array:
     return np.histogram(channel.positions, cell_edges(channel), weights=channel.observed)[0]
 
 
-def take_rows(sample: Sample, rows: NDArray[np.intp], factor: Array | float = 1.0) -> Sample:
+def take_rows(sample: Sample, rows: Integers, factor: Array | float = 1.0) -> Sample:
     """Return a template in the given rows, which may repeat, each times its `factor`."""
     morphs = sample.morphs
     if morphs:

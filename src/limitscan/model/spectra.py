@@ -10,13 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from limitscan.model.functions import Curve, estimate, function_samples, other_backgrounds, parameters_of
 from limitscan.model.rows import cell_counts, cell_edges, join_rows, peak_in, take_rows
-from limitscan.model.spec import SPURIOUS, Array, Channel, Function, Model, Parameter, Sample
-
-Indices = NDArray[np.intp]
+from limitscan.model.spec import SPURIOUS, Array, Channel, Function, Integers, Model, Parameter, Sample
 
 _SAME_EDGE = 1e-11  # of the range
 _MOST_ORDERS_ADDED = 12
@@ -28,10 +25,10 @@ class _Part(NamedTuple):
 
     channel: Channel
     parameters: dict[str, Parameter]
-    bounds: list[Indices]
+    bounds: list[Integers]
 
 
-def _summed(cells: Array, bounds: Indices) -> Array:
+def _summed(cells: Array, bounds: Integers) -> Array:
     return np.add.reduceat(cells[..., : bounds[-1]], bounds[:-1], axis=-1)
 
 
@@ -44,7 +41,7 @@ class Shared:
         self._models, self._parts = models, {part.channel.name: part for part in parts}
         self._starts = dict(zip(self._parts, accumulate((p.channel.n_bins for p in parts), initial=0), strict=False))
 
-    def _bounds(self, point: int) -> list[tuple[Channel, Indices]]:
+    def _bounds(self, point: int) -> list[tuple[Channel, Integers]]:
         return [(c, self._starts[c.name] + self._parts[c.name].bounds[point]) for c in self._models[point].channels]
 
     def rows(self, point: int, data: Array) -> Array:
@@ -81,7 +78,7 @@ def _as_it_is(channels: Sequence[Channel]) -> _Part | None:
     return _Part(replace(first, samples=samples), {}, [np.arange(first.n_bins + 1)] * len(channels))
 
 
-def _cut(channels: Sequence[Channel]) -> tuple[Array, Array, list[Indices]]:
+def _cut(channels: Sequence[Channel]) -> tuple[Array, Array, list[Integers]]:
     """Return the low and high edges of the cells that any of the channels covers, and each one's bounds among them."""
     each = [cell_edges(channel) for channel in channels]
     edges = np.unique(np.concatenate(each))
@@ -96,7 +93,7 @@ def _cut(channels: Sequence[Channel]) -> tuple[Array, Array, list[Indices]]:
 
 
 def _stitched(
-    channels: Sequence[Channel], low: Array, high: Array, bounds: list[Indices]
+    channels: Sequence[Channel], low: Array, high: Array, bounds: list[Integers]
 ) -> tuple[list[Sample], Array]:
     """Return the backgrounds but the function, and the data. Each cell is taken from the first window that has it."""
     pieces, counts, done = [], [], 0
@@ -117,7 +114,7 @@ def _stitched(
     return samples, np.concatenate(counts)
 
 
-def _describing(function: Function, low: Array, high: Array, counts: Array, others: Array, ends: Indices) -> Curve:
+def _describing(function: Function, low: Array, high: Array, counts: Array, others: Array, ends: Integers) -> Curve:
     """Return the windows' function over the whole range, of a higher order only where it would be far off in one.
 
     At the same order each window's function describes the whole one exactly, so the toys hold no false signal.

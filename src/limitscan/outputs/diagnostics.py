@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from limitscan.outputs.run import Run
+from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.text import number
 
 _FITS = {"background": "without signal", "best": "with signal"}
 
 
-def diagnostics_results(run: Run) -> Iterator[tuple[str, list[str], str]]:
+def diagnostics_results(run: FinishedRun) -> Iterator[tuple[str, list[str], str]]:
     """Yield each result's heading, a line for each point, and the table that has them all."""
     tests: dict[tuple[Any, ...], list[str]] = {}
     for point, test in run.table("goodness_of_fit").iterrows():

@@ -12,7 +12,7 @@ from matplotlib.path import Path
 from limitscan.outputs.limits import CURVES, Limits
 from limitscan.outputs.mesh import Mesh
 from limitscan.outputs.ranges import Range, excluded_ranges
-from limitscan.outputs.run import Run
+from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.slices import Slice, spans_plane
 
 THEORY_CURVES = ("observed_theory_low", "observed_theory_high")
@@ -94,7 +94,7 @@ def _mesh(plane: Slice, used_bytes: bytes) -> Mesh | None:
     return Mesh(plane, used) if spans_plane(scaled) else None
 
 
-def exclusion_table(run: Run, exclusions: list[Exclusion]) -> pa.Table:
+def exclusion_table(run: FinishedRun, exclusions: list[Exclusion]) -> pa.Table:
     """Return one row for each excluded range, and one for each vertex of a contour line."""
     text, real = pa.string(), pa.float64()
     own = dict.fromkeys(("view", "combination", "method", "theory", "curve", "kind", "axis"), text)

@@ -8,14 +8,14 @@ import numpy as np
 from limitscan.config.figures import View, matching_points
 from limitscan.outputs.exclusions import Exclusion
 from limitscan.outputs.limits import Limits, read_limits
-from limitscan.outputs.run import Run
+from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.slices import Slice, default_views, slices_of
 
 MOST_SLICES_DRAWN = 12  # of one view; `where` picks any other
 
 
 class Findings:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: FinishedRun) -> None:
         self.run = run
         self.limits = read_limits(run)
         self.discoveries, self.hypotheses = read_limits(run, "discovery"), read_limits(run, "two_hypotheses")

@@ -12,7 +12,7 @@ import yaml
 from limitscan.outputs.exclusions import Exclusion
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import CURVES, Limits
-from limitscan.outputs.run import Run
+from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.text import file_names
 
 _MOST_CELLS = 200_000  # in one file, which keeps it below HEPData's 10 MB
@@ -27,7 +27,7 @@ class Variable(NamedTuple):
     qualifiers: tuple[tuple[str, str], ...] = ()
 
 
-class Table(NamedTuple):
+class HepDataTable(NamedTuple):
     name: str
     description: str
     independent: list[Variable]
@@ -60,11 +60,11 @@ def _curve_name(limits: Limits, curve: str) -> str:
     return named.get(curve, curve.replace("_", " ").capitalize())
 
 
-def _coordinates(run: Run, points: np.ndarray) -> list[Variable]:
+def _coordinates(run: FinishedRun, points: np.ndarray) -> list[Variable]:
     return [Variable(*run.split_label(name), run.points[name].to_numpy()[points]) for name in run.names]
 
 
-def _limit_tables(limits: Limits) -> Iterator[Table]:
+def _limit_tables(limits: Limits) -> Iterator[HepDataTable]:
     run, quantity = limits.run, limits.run.presentation.quantity
     points = np.flatnonzero(limits.present)
     symbol = "CLs" if limits.tests_only else (quantity.label or "Limit") if quantity else r"$\mu$"
@@ -80,10 +80,12 @@ def _limit_tables(limits: Limits) -> Iterator[Table]:
         if limits.has(curve)
     ]
     description = f"{limits.kind} for {source}. A dash stands for a point without a finite result."
-    yield Table(f"limits_{limits.combination}_{limits.method}", description, _coordinates(run, points), dependent)
+    yield HepDataTable(
+        f"limits_{limits.combination}_{limits.method}", description, _coordinates(run, points), dependent
+    )
     if len(ranges := limits.excluded_mu):
         curves = Variable("Limit", "", [_curve_name(limits, curve) for curve in ranges["curve"]])
-        yield Table(
+        yield HepDataTable(
             f"excluded_mu_{limits.combination}_{limits.method}",
             f"Ranges of the signal strength excluded at {limits.level} for {source}. A dash stands for no upper end.",
             [*_coordinates(run, ranges.index.to_numpy()), curves],
@@ -91,7 +93,7 @@ def _limit_tables(limits: Limits) -> Iterator[Table]:
         )
 
 
-def _exclusion_tables(exclusion: Exclusion) -> Iterator[Table]:
+def _exclusion_tables(exclusion: Exclusion) -> Iterator[HepDataTable]:
     part, limits = exclusion.slice, exclusion.limits
     run = part.run
     name = f"{part.name}_{limits.combination}_{limits.method}_{exclusion.theory}"
@@ -103,7 +105,7 @@ def _exclusion_tables(exclusion: Exclusion) -> Iterator[Table]:
             x, y = (Variable(*run.split_label(axis), row) for axis, row in zip(part.view.drawn, line.T, strict=True))
             piece = f" Line {index} of {len(lines)}." if len(lines) > 1 else ""
             description = f"{_curve_name(limits, curve)}: exclusion contour at {limits.level} for {source}.{piece}"
-            yield Table(f"contour_{curve}_{name}", description, [x], [y])
+            yield HepDataTable(f"contour_{curve}_{name}", description, [x], [y])
     rows = [(curve, fixed, found) for curve, ranges in exclusion.ranges.items() for fixed, found in ranges]
     if rows:
         symbol, unit = run.split_label(str(exclusion.axis))
@@ -113,10 +115,12 @@ def _exclusion_tables(exclusion: Exclusion) -> Iterator[Table]:
         low, high, low_end, high_end = zip(*(found for _, _, found in rows), strict=True)
         dependent = [Variable(f"{symbol}, low end", unit, low), Variable(f"{symbol}, high end", unit, high)]
         dependent += [Variable("Kind of low end", "", low_end), Variable("Kind of high end", "", high_end)]
-        yield Table(f"excluded_{name}", f"Ranges excluded at {limits.level} for {source}.", independent, dependent)
+        yield HepDataTable(
+            f"excluded_{name}", f"Ranges excluded at {limits.level} for {source}.", independent, dependent
+        )
 
 
-def _parts(table: Table) -> Iterator[Table]:
+def _parts(table: HepDataTable) -> Iterator[HepDataTable]:
     rows = _MOST_CELLS // (len(table.independent) + len(table.dependent))
     total = len(table.dependent[0].values)
     for start in range(0, total, rows):
@@ -125,7 +129,7 @@ def _parts(table: Table) -> Iterator[Table]:
             for variables in (table.independent, table.dependent)
         )
         note = f" Rows {start + 1} to {min(start + rows, total)}." if total > rows else ""
-        yield Table(table.name, table.description + note, independent, dependent)
+        yield HepDataTable(table.name, table.description + note, independent, dependent)
 
 
 def _variables(kind: str, variables: list[Variable]) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from limitscan.outputs.presentation import PerPoint
-from limitscan.outputs.run import Run
+from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.text import percent
 
 EXPECTED = ("expected_m2", "expected_m1", "expected", "expected_p1", "expected_p2")
@@ -30,7 +30,7 @@ class Prediction(NamedTuple):
 class Limits:
     """Every array has one entry for each point of the run, NaN where there is no value."""
 
-    run: Run
+    run: FinishedRun
     combination: str
     method: str
     rows: pd.DataFrame
@@ -177,7 +177,7 @@ def _significance(cls: np.ndarray) -> np.ndarray:
     return np.array([p if np.isnan(p) else -quantile(p / 2) for p in np.clip(cls, 1e-300, 1 - 1e-9)])
 
 
-def read_limits(run: Run, name: str = "limits") -> list[Limits]:
+def read_limits(run: FinishedRun, name: str = "limits") -> list[Limits]:
     """Return the rows of each combination and method in a table with one row a point, the main combination first."""
     table = run.table(name)
     groups = dict(list(table.groupby(["combination", "method"], sort=False, observed=True)))

@@ -12,7 +12,7 @@ from limitscan.errors import InputError
 from limitscan.outputs.figures.plot import Plot, all_plots, draw
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.presentation import PRESENTATION_FILE
-from limitscan.outputs.run import Run
+from limitscan.outputs.run import FinishedRun
 
 
 def list_figures(folder: str | PathLike[str], **settings: Any) -> list[str]:
@@ -37,16 +37,16 @@ def plot(folder: str | PathLike[str], name: str | None = None, *, ax: Axes | Non
     return draw(chosen, run.settings, pyplot.figure())
 
 
-def _plots(run: Run) -> dict[str, Plot]:
+def _plots(run: FinishedRun) -> dict[str, Plot]:
     return {plot.name: plot for plot in all_plots(Findings(run))}
 
 
-def _restyled(folder: Path, settings: dict[str, Any]) -> Run:
+def _restyled(folder: Path, settings: dict[str, Any]) -> FinishedRun:
     if not (folder / PRESENTATION_FILE).exists():
         raise InputError(f"{folder} holds no results. Give the folder that `limitscan run` wrote.")
     if "earlier" in settings:
         raise InputError("earlier: these tables are read by `limitscan run`. Add them to the config, or use `ax.plot`.")
-    run = Run(folder)
+    run = FinishedRun(folder)
     presentation = run.presentation
     try:
         run.settings = Figures(**presentation.figures | settings)

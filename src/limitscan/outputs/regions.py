@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from limitscan.outputs.limits import Limits
-from limitscan.outputs.run import Run
+from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.text import number
 
 
-def read_regions(run: Run) -> list[Limits]:
+def read_regions(run: FinishedRun) -> list[Limits]:
     """Return each combination's and method's regions, one a row, at the first point that has them."""
     table = run.table("model_independent")
     if "region" not in table:

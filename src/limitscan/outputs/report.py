@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.findings import Findings
-from limitscan.outputs.run import Run
+from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.summary import headline
 from limitscan.outputs.text import number
 
@@ -41,7 +41,7 @@ class Cell(NamedTuple):
     order: str | None = None  # the unrounded number, to sort by
 
 
-class Table(NamedTuple):
+class ShownTable(NamedTuple):
     name: str
     headings: list[str]
     rows: list[tuple[list[Cell], str, bool]]  # the cells, the details, and whether the point failed
@@ -69,7 +69,7 @@ def report(findings: Findings, summary: str, figures: list[tuple[Plot, bytes]], 
     )
 
 
-def _with_coordinates(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
+def _with_coordinates(run: FinishedRun, rows: pd.DataFrame) -> pd.DataFrame:
     coordinates = run.points.iloc[rows.index].reset_index(drop=True)
     return pd.concat([coordinates, rows.rename(columns=run.column).reset_index(drop=True)], axis=1)
 
@@ -78,21 +78,23 @@ def _has_failed(rows: pd.DataFrame, column: str = "status") -> np.ndarray:
     return rows.reindex(columns=[column])[column].to_numpy(dtype=object) == "failed"
 
 
-def _results(run: Run, name: str, main: tuple[str, ...]) -> Table:
+def _results(run: FinishedRun, name: str, main: tuple[str, ...]) -> ShownTable:
     rows = run.table(name)
     rows = _with_coordinates(run, rows.iloc[np.argsort(~_has_failed(rows), kind="stable")])
     shown = [*run.names, *map(run.column, ("combination", "method", *main, *_ALWAYS_SHOWN))]
     return _table(name, rows, shown, run.names, run.column("status"))
 
 
-def _failures(run: Run, name: str) -> Table:
+def _failures(run: FinishedRun, name: str) -> ShownTable:
     rows = run.table(name)
     shown = [*run.names, *map(run.column, ("combination", "method", "message"))]
     failed = _with_coordinates(run, rows[_has_failed(rows)])
     return _table(name, failed.filter(shown), shown, run.names)
 
 
-def _table(name: str, rows: pd.DataFrame, shown: list[str], coordinates: list[str], status: str = "status") -> Table:
+def _table(
+    name: str, rows: pd.DataFrame, shown: list[str], coordinates: list[str], status: str = "status"
+) -> ShownTable:
     first = rows.head(_MOST_ROWS)
     columns = {key: [_cell(value, exact=key in coordinates) for value in first[key].tolist()] for key in first}
     filled = [key for key, cells in columns.items() if any(cell.text for cell in cells)]
@@ -106,7 +108,7 @@ def _table(name: str, rows: pd.DataFrame, shown: list[str], coordinates: list[st
         )
         for row, failed in enumerate(_has_failed(first, status))
     ]
-    return Table(name, headings, listed, len(rows))
+    return ShownTable(name, headings, listed, len(rows))
 
 
 def _cell(value: Any, *, exact: bool) -> Cell:

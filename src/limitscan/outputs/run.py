@@ -13,7 +13,7 @@ from limitscan.outputs.presentation import read_presentation
 from limitscan.outputs.text import number
 
 
-class Run:
+class FinishedRun:
     """The results in `folder`. A point is known by its position in `points`."""
 
     def __init__(self, folder: Path) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from limitscan.config.figures import View, matching_points
-from limitscan.outputs.run import Run
+from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.text import number
 
 
@@ -16,7 +16,7 @@ from limitscan.outputs.text import number
 class Slice:
     """The points of a view that share their `fixed` coordinates, sorted by x. No two have the same x and y."""
 
-    run: Run
+    run: FinishedRun
     view: View
     fixed: dict[str, Any]
     points: np.ndarray
@@ -51,7 +51,7 @@ class Slice:
         return np.exp(scaled) if self.is_log(name) else scaled
 
 
-def slices_of(run: Run, view: View) -> list[Slice]:
+def slices_of(run: FinishedRun, view: View) -> list[Slice]:
     """Return a view's slices: one, or one for each value of the axes that it leaves open."""
     drawn = [name for name in view.drawn if name in run.points]
     selected = run.points.iloc[matching_points(view.where, run.presentation.points)]
@@ -65,7 +65,7 @@ def slices_of(run: Run, view: View) -> list[Slice]:
     ]
 
 
-def _open_axes(run: Run, view: View, selected: pd.DataFrame) -> list[str]:
+def _open_axes(run: FinishedRun, view: View, selected: pd.DataFrame) -> list[str]:
     """Return the fewest further axes that tell the points apart. Text axes are never interpolated across."""
     others = [axis for axis in run.axes if axis not in view.drawn and selected[axis].nunique() > 1]
     always = [axis for axis in others if axis == view.overlay or not run.is_numeric(axis)]
@@ -77,7 +77,7 @@ def _open_axes(run: Run, view: View, selected: pd.DataFrame) -> list[str]:
     return others
 
 
-def default_views(run: Run) -> list[View]:
+def default_views(run: FinishedRun) -> list[View]:
     """Return the views that suit the axes, the main one first."""
     varying = [axis for axis in run.axes if run.points[axis].nunique() > 1]
     text = [axis for axis in varying if not run.is_numeric(axis)]
@@ -90,7 +90,7 @@ def default_views(run: Run) -> list[View]:
     return views + [views[0].model_copy(update={"overlay": overlay}) for overlay in overlays]
 
 
-def _plane_views(run: Run, numeric: list[str]) -> list[View]:
+def _plane_views(run: FinishedRun, numeric: list[str]) -> list[View]:
     x, y, *rest = numeric
     if run.points.drop_duplicates(numeric)[x].is_unique and not spans_plane(run.points[[x, y]].to_numpy()):
         return [View(x=x)]

@@ -14,14 +14,14 @@ from limitscan.outputs.latex import latex_tables, region_tables
 from limitscan.outputs.presentation import SUMMARY_FILE
 from limitscan.outputs.regions import read_regions
 from limitscan.outputs.report import report
-from limitscan.outputs.run import Run
+from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.summary import summary
 
 
 def write_outputs(folder: Path) -> list[Path]:
     """Write the outputs of the run in `folder`, which no one else reads yet, and return their paths within it."""
     written = []
-    for name, content in _files(Findings(Run(folder))):
+    for name, content in _files(Findings(FinishedRun(folder))):
         path = folder / name
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)

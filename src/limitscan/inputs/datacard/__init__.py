@@ -10,7 +10,7 @@ from limitscan.config.channels import ImportSettings
 from limitscan.config.points import Listing
 from limitscan.errors import located
 from limitscan.inputs.datacard.card import Card
-from limitscan.inputs.datacard.combination import Builder, Share, combine
+from limitscan.inputs.datacard.combination import Builder, CardShare, combine
 from limitscan.inputs.datacard.parse import parse
 from limitscan.inputs.grid import Point
 from limitscan.inputs.patterns import FilePattern
@@ -52,7 +52,7 @@ class Reader(ChannelReader[DatacardSettings]):
             builder = Builder(share, path.parent, point, sources, sources.memo.setdefault("datacard samples", {}))
             return builder.model(self.is_blind, self.keeps_signal)
 
-    def _shares(self, readers: Sequence["Reader"], point: Point) -> list[Share]:
+    def _shares(self, readers: Sequence["Reader"], point: Point) -> list[CardShare]:
         """Return the combined cards, which are kept for as long as the points stay with the same files."""
         memo, key = self.context.sources.memo, ("datacards", *(reader.name for reader in readers))
         paths = [reader.cards.path(point) for reader in readers]

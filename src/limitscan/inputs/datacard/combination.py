@@ -11,7 +11,7 @@ from limitscan.errors import InputError, located
 from limitscan.inputs.datacard.card import Card
 from limitscan.inputs.datacard.edits import edited
 from limitscan.inputs.datacard.mc_stats import per_bin_parameters
-from limitscan.inputs.datacard.parameters import Parameters
+from limitscan.inputs.datacard.parameters import CardParameters
 from limitscan.inputs.datacard.samples import FROM_HISTOGRAM, Built, Recipe, build, recipes
 from limitscan.inputs.datacard.shapes import Source, keywords_at, mass_at, shapes_of, source_of
 from limitscan.inputs.grid import Point
@@ -22,10 +22,10 @@ from limitscan.model.spec import MU, Array, Channel, Formula, Model, PerBin, Sam
 _DATA = "data_obs"
 
 
-class Share:
+class CardShare:
     """One card of a combination, with all that does not depend on the point worked out."""
 
-    def __init__(self, card: Card, parameters: Parameters) -> None:
+    def __init__(self, card: Card, parameters: CardParameters) -> None:
         self.card, self.parameters = card, parameters
         columns, self.linear_effects = recipes(card)
         self.formulas = parameters.formulas | self.linear_effects
@@ -34,18 +34,18 @@ class Share:
             self.recipes[column.bin].append(recipe)
 
 
-def combine(cards: Sequence[Card], renames: Sequence[Mapping[str, str]]) -> list[Share]:
+def combine(cards: Sequence[Card], renames: Sequence[Mapping[str, str]]) -> list[CardShare]:
     """Return each card's share of the likelihood that combineCards.py would describe."""
     cards = edited(cards, renames)
-    parameters = Parameters(cards)
-    return [Share(card, parameters) for card in cards]
+    parameters = CardParameters(cards)
+    return [CardShare(card, parameters) for card in cards]
 
 
 @dataclass
 class Builder:
     """Builds a card's model at one point. Points and cards share their samples through `built`."""
 
-    share: Share
+    share: CardShare
     folder: Path
     point: Point
     sources: Sources

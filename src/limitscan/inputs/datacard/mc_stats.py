@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from limitscan.inputs.datacard.card import McStats
 from limitscan.inputs.datacard.templates import FLOOR
-from limitscan.model.spec import Array, PerBin, Sample
+from limitscan.model.spec import Array, Mask, PerBin, Sample
 
 _BOUND = 7.0
 
@@ -47,5 +46,5 @@ def _of_process(name: str, position: int, yields: Array, errors: Array, threshol
     yield _shift(name, (position,), (errors > 0) & ~counted, errors[np.newaxis])
 
 
-def _shift(name: str, samples: tuple[int, ...], bins: NDArray[np.bool_], errors: Array) -> PerBin:
+def _shift(name: str, samples: tuple[int, ...], bins: Mask, errors: Array) -> PerBin:
     return PerBin(name, "shift", samples, bins.astype(float), errors * bins, -_BOUND, _BOUND)

@@ -16,7 +16,7 @@ from limitscan.model.spec import MU, Formula, Gaussian, Parameter, Poisson, Unif
 STRENGTH, MASS = "r", "MH"
 
 
-class Parameters:
+class CardParameters:
     """All that the cards declare. As in Combine, a constraint outranks a `rateParam`, and of those the first counts."""
 
     def __init__(self, cards: Sequence[Card]) -> None:

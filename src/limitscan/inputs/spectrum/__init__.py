@@ -16,7 +16,7 @@ from limitscan.inputs.spectrum.data import read_edges, read_events
 from limitscan.inputs.spectrum.function import FunctionReader
 from limitscan.inputs.spectrum.nodes import place_nodes
 from limitscan.inputs.spectrum.peaks import Outline, PeakReader
-from limitscan.inputs.spectrum.placing import Ends, in_bins, on_rows, with_spurious_signal
+from limitscan.inputs.spectrum.placing import FitRange, in_bins, on_rows, with_spurious_signal
 from limitscan.inputs.tables import read_table, selected_rows
 from limitscan.inputs.typed import assemble, listed_samples
 from limitscan.inputs.typed.effects import Rebinning
@@ -41,9 +41,9 @@ class Reader(ChannelReader[SpectrumSettings]):
         self.edges = self.binning.merged_edges if self.binning else None
         self._read_observed()
         self._read_samples()
-        self.ends = Ends(settings, where, context, self.edges)
+        self.fit_range = FitRange(settings, where, context, self.edges)
         if self.events is not None and len(self.events):
-            self.ends.check_holds_some(self.events)
+            self.fit_range.check_holds_some(self.events)
         given = settings.spurious_signal
         source = Interpolation(interpolated_axis(settings.interpolate, where, context), context)
         self.spurious = given and source.bind(bind_absolute, given, f"{where}.spurious_signal", "plain")
@@ -109,7 +109,7 @@ class Reader(ChannelReader[SpectrumSettings]):
             peaks.append(outline)
             centres += [outline.position] if part.samples[0].is_signal else []
         axis = self.context.grid.mass_axis
-        low, high = self.ends.at(point, centres[0] if centres else float(point[axis]) if axis else None)
+        low, high = self.fit_range.at(point, centres[0] if centres else float(point[axis]) if axis else None)
         place = self._unbinned if self.settings.is_unbinned else self._binned
         model = place(point, parts, Model((), formulas=formulas), low, high, peaks)
         return with_spurious_signal(model, self.spurious, point) if self.spurious else model
@@ -118,7 +118,7 @@ class Reader(ChannelReader[SpectrumSettings]):
         self, point: Point, parts: list[Part], base: Model, low: float, high: float, _: Sequence[Outline]
     ) -> Model:
         assert self.edges is not None
-        bins = self.ends.bins(point, low, high)
+        bins = self.fit_range.bins(point, low, high)
         edges, counts = self.edges[bins[0] : bins[-1] + 2], self._histogram(point)
         channel = Channel(self.name, None if counts is None else counts[bins], (), edges=edges)
         model = self._assembled([in_bins(part, bins, edges) for part in parts], base, channel)
@@ -167,7 +167,7 @@ class Reader(ChannelReader[SpectrumSettings]):
     def _curve(self, point: Point, model: Model) -> Curve | None:
         if self.function is None:
             return None
-        return self.function.curve(point, model, model.channels[0], self.ends.extent(point))
+        return self.function.curve(point, model, model.channels[0], self.fit_range.extent(point))
 
     def _with_function(self, model: Model, curve: Curve | None) -> Model:
         return with_curve(model, model.channels[0], curve) if curve else model

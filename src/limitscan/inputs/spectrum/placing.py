@@ -4,7 +4,6 @@ from math import inf
 
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from limitscan.config.spectra import SpectrumSettings
 from limitscan.errors import InputError
@@ -14,10 +13,10 @@ from limitscan.inputs.typed.effects import UNIT_GAUSSIAN
 from limitscan.inputs.typed.samples import Part
 from limitscan.inputs.values import Values, bind, bind_absolute
 from limitscan.model.rows import peak_in, take_rows
-from limitscan.model.spec import MU, SPURIOUS, Array, Channel, Model, Sample
+from limitscan.model.spec import MU, SPURIOUS, Array, Channel, Integers, Model, Sample
 
 
-class Ends:
+class FitRange:
     """A channel's `range` and `window`. A window stops at the range, and both stop at the outer edges."""
 
     def __init__(self, settings: SpectrumSettings, where: str, context: Context, edges: Array | None) -> None:
@@ -51,7 +50,7 @@ class Ends:
             raise self._nothing_left(point)
         return low, high
 
-    def bins(self, point: Point, low: float, high: float) -> NDArray[np.intp]:
+    def bins(self, point: Point, low: float, high: float) -> Integers:
         """Return the bins whose centres lie from `low` to `high`."""
         assert self._edges is not None
         centres, slack = (self._edges[:-1] + self._edges[1:]) / 2, 1e-6 * np.diff(self._edges)
@@ -78,7 +77,7 @@ class Ends:
         )
 
 
-def in_bins(part: Part, bins: NDArray[np.intp], edges: Array) -> Part:
+def in_bins(part: Part, bins: Integers, edges: Array) -> Part:
     """Return a sample in some of its channel's bins, which have these edges."""
     if part.samples[0].peak:
         sample = peak_in(part.samples[0], edges[:-1], edges[1:])

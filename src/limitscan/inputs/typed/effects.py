@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from limitscan.config.uncertainties import SPELLINGS, AnyUncertainty, Control, Percentage, Relative, Sigma, UpDown
 from limitscan.config.values import Numbers
@@ -14,7 +13,7 @@ from limitscan.inputs.grid import Point
 from limitscan.inputs.interpolation import Interpolation, Role
 from limitscan.inputs.values import Values, bind, bind_absolute
 from limitscan.model.changes import split_by_bin
-from limitscan.model.spec import Array, Factors, Gaussian, Morphs, Parameter, Poisson, Sample
+from limitscan.model.spec import Array, Factors, Gaussian, Integers, Morphs, Parameter, Poisson, Sample
 
 UNIT_GAUSSIAN = Parameter(0.0, constraint=Gaussian())
 FREE_FACTOR = Parameter(1.0, 0.0)
@@ -57,7 +56,7 @@ class Rebinning(NamedTuple):
     """The edges of a spectrum's histograms, and the first bin of each group that `rebin` merges."""
 
     edges: Array
-    starts: NDArray[np.intp]
+    starts: Integers
 
     @property
     def merged_edges(self) -> Array:

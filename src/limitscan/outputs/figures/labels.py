@@ -5,7 +5,7 @@ from statistics import NormalDist
 from typing import Any
 
 from limitscan.outputs.limits import NOMINAL, Limits
-from limitscan.outputs.run import Run
+from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.text import is_valid_math, number
 
 _WORD = re.compile(r"(?:(?<!\\)\$[^$]*\$|\S)+")
@@ -21,7 +21,7 @@ def typeset(label: str) -> str:
     return label if "$" not in label or is_valid_math(label) else literal(label)
 
 
-def label_of(run: Run, name: str) -> str:
+def label_of(run: FinishedRun, name: str) -> str:
     """Return the label of an axis, a combination, a method, a theory or a text value."""
     return typeset(run.settings.labels.get(name, name))
 
@@ -42,7 +42,7 @@ def printed_length(label: str) -> int:
     return max(len(_MARKUP.sub("", line) if "$" in line else line) for line in label.split("\n"))
 
 
-def coordinates_label(run: Run, coordinates: dict[str, Any]) -> str:
+def coordinates_label(run: FinishedRun, coordinates: dict[str, Any]) -> str:
     parts = []
     for name, value in coordinates.items():
         symbol, unit = run.split_label(name)
@@ -80,7 +80,7 @@ def limit_label(limits: Limits, *, in_mu: bool, level: bool = True) -> str:
     return f"{f'{limits.level} {limits.noun}' if level else 'Upper limit'} on {quantity_label(limits, in_mu=in_mu)}"
 
 
-def theory_label(run: Run, theory: str) -> str:
+def theory_label(run: FinishedRun, theory: str) -> str:
     if theory == NOMINAL and theory not in run.presentation.theories and theory not in run.settings.labels:
         return r"Theory ($\mu$ = 1)"
     return label_of(run, theory)

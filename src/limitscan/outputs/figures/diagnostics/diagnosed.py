@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from limitscan.config.figures import matching_points
 from limitscan.outputs.figures.labels import coordinates_label, label_of, literal
 from limitscan.outputs.figures.plot import Plot
-from limitscan.outputs.run import Run
+from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.text import number
 
 MOST_RESULTS_DRAWN = 8  # each has about ten figures; the tables hold them all
@@ -21,7 +21,7 @@ _LONG_WORD = re.compile(r"[\w…]{34,}")
 
 
 class Diagnosed:
-    def __init__(self, run: Run, point: int, row: dict[str, Any]) -> None:
+    def __init__(self, run: FinishedRun, point: int, row: dict[str, Any]) -> None:
         self.run, self.point, self.row = run, point, row
         self.is_blind = pd.isna(row["mu_hat"])
         self.main_fit = "asimov" if self.is_blind else "best"
@@ -81,7 +81,7 @@ def _shortened(name: str, length: int) -> str:
     return f"{name[: length // 2]}…{name[1 - length // 2 :]}"
 
 
-def drawn_results(run: Run) -> list[Diagnosed]:
+def drawn_results(run: FinishedRun) -> list[Diagnosed]:
     """Return the results that get figures. Of too many, those at `figures.points`, or some evenly spread."""
     rows = run.table("diagnostics")
     if not len(rows):
