@@ -1,13 +1,13 @@
 """What every part of a config shares: names, unknown keys, and pydantic's errors as one plain message."""
 
 from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
 from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from limitscan.config.document import spelling
 from limitscan.errors import InputError
+from limitscan.words import suggestion
 
 S = TypeVar("S", bound=BaseModel)
 
@@ -22,15 +22,6 @@ def _as_list(value: Any) -> Any:
 
 Name = Annotated[str, BeforeValidator(_as_name), Field(min_length=1)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_as_list)]
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """Return a sentence with the closest of the known names, or else with the first few."""
-    by_folded = {name.casefold(): name for name in known}
-    if close := get_close_matches(word.casefold().strip(), by_folded, n=1):
-        return f"Did you mean {by_folded[close[0]]}?"
-    names = list(by_folded.values())
-    return f"Choose from: {', '.join(names[:15])}{', ...' if len(names) > 15 else '.'}" if names else "There is none."
 
 
 def _unknown_key(key: str, known: Iterable[str]) -> str:
@@ -90,7 +81,8 @@ def validate(section: type[S], given: Any, where: str = "") -> S:
         key = key.removeprefix(".")
         if first["type"] == "extra_forbidden":
             known = _keys_at(section, first["loc"][:-1])
-            raise InputError(f"{key.rpartition('.')[0]}: {_unknown_key(str(first['loc'][-1]), known)}") from None
+            problem = _unknown_key(str(first["loc"][-1]), known)
+            raise InputError(f"{key.rpartition('.')[0]}: {problem}".removeprefix(": ")) from None
         if first["type"] in _PROBLEMS:
             raise InputError(f"{key or 'the config'} {_PROBLEMS[first['type']]}") from None
         problem = first["msg"].removeprefix("Value error, ").replace("Input should", "should")

@@ -4,7 +4,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PlainValidator, PositiveFloat
 
-from limitscan.config.base import Name, Names, Section, suggestion, validate
+from limitscan.config.base import Name, Names, Section, validate
 from limitscan.config.cluster import Cluster
 from limitscan.config.document import spelling
 from limitscan.config.figures import Figures
@@ -13,6 +13,7 @@ from limitscan.config.points import Points
 from limitscan.config.uncertainties import Uncertainty
 from limitscan.config.values import Value
 from limitscan.errors import InputError
+from limitscan.words import suggestion
 
 
 class Quantity(Section):

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
 
 from pydantic import Field, PlainValidator, model_validator
 
-from limitscan.config.base import Name, Section, suggestion
+from limitscan.config.base import Name, Section
 from limitscan.config.channels import SampleSettings, TypedSettings, read_sample
 from limitscan.config.points import Range
 from limitscan.config.uncertainties import Uncertainty
@@ -17,6 +17,7 @@ from limitscan.config.values import (
     ValueAsWritten,
     read_value,
 )
+from limitscan.words import suggestion
 
 MAX_ORDER = 30
 PeakShape = Literal["gaussian", "crystal_ball", "breit_wigner", "voigt"]

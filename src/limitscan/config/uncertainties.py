@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import PlainValidator, PositiveFloat, model_validator
 
-from limitscan.config.base import Section, suggestion
+from limitscan.config.base import Section
 from limitscan.config.document import NUMBER
 from limitscan.config.values import VALUE_KEYS, Value, ValueAsWritten, read_number, read_value
+from limitscan.words import suggestion
 
 SPELLINGS = "10%, {relative: 0.1}, {up: +8%, down: -6%}, {sigma: 0.8} in events, {control_events: 20} or free"
 

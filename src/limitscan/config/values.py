@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 from pydantic import Field, PlainValidator
 from typing_extensions import TypeAliasType
 
-from limitscan.config.base import Name, Section, suggestion
+from limitscan.config.base import Name, Section
 from limitscan.config.document import NUMBER, spelling
+from limitscan.words import suggestion
 
 _PERCENTAGE = re.compile(r"(?:±|\+-|\+/-)?\s*([-+]?)\s*([0-9.eE+-]+)\s*%")
 

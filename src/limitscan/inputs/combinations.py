@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from limitscan.config.base import suggestion
 from limitscan.config.scan import Combination
 from limitscan.errors import InputError
 from limitscan.inputs.reader import ChannelReader
+from limitscan.words import suggestion
 
 
 class Combinations(NamedTuple):

@@ -8,7 +8,6 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from limitscan.config.base import suggestion
 from limitscan.config.values import AnyValue, ByAxis, RootValue, TableValue
 from limitscan.errors import InputError, located
 from limitscan.inputs.grid import PLACEHOLDER, Point, as_number
@@ -20,6 +19,7 @@ from limitscan.inputs.table_values import axis_columns
 from limitscan.inputs.tables import read_table, selected_rows
 from limitscan.inputs.values import Values
 from limitscan.model.spec import Array
+from limitscan.words import suggestion
 
 V = TypeVar("V", bound=AnyValue)
 # Events move with the template. A ratio to them is carried along with them. A plain number stays in its place.

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 
-from limitscan.config.base import suggestion
 from limitscan.config.methods import BiasSettings, FTestSettings, ModelIndependentSettings, TwoHypothesesSettings
 from limitscan.config.scan import ChosenMethod
 from limitscan.errors import InputError, located
@@ -10,6 +9,7 @@ from limitscan.model.freeze import freeze, parameter_names, selected_by
 from limitscan.model.functions import check_suits
 from limitscan.model.questions import between_signals, signal_regions
 from limitscan.model.spec import Function, Model
+from limitscan.words import suggestion
 
 
 def check_freeze(methods: Mapping[str, ChosenMethod], models: Iterable[Model]) -> None:

@@ -5,11 +5,11 @@ import re
 from functools import cached_property
 from pathlib import Path
 
-from limitscan.config.base import suggestion
 from limitscan.config.points import Listing
 from limitscan.errors import InputError
 from limitscan.inputs.grid import PLACEHOLDER, Key, Point
 from limitscan.inputs.reader import Context
+from limitscan.words import suggestion
 
 
 class FilePattern:

@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from importlib import import_module
 from typing import Any, Generic, TypeVar
 
-from limitscan.config.base import suggestion, validate
+from limitscan.config.base import validate
 from limitscan.config.channels import ChannelSettings, ImportSettings
 from limitscan.config.points import Listing
 from limitscan.errors import InputError, located
@@ -21,6 +21,7 @@ from limitscan.model.changes import rename
 from limitscan.model.formula import Expression
 from limitscan.model.freeze import parameter_names
 from limitscan.model.spec import Model
+from limitscan.words import suggestion
 
 # The key that marks an entry of `channels` as being of a kind, and that kind's module. Without one it is typed.
 KINDS = {

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from limitscan.config.base import suggestion, validate
+from limitscan.config.base import validate
 from limitscan.config.caps import MAX_CONFIG_BYTES
 from limitscan.config.document import from_python, parse_yaml, to_plain
 from limitscan.config.scan import Config
@@ -23,6 +23,7 @@ from limitscan.inputs.values import bind
 from limitscan.model.changes import project
 from limitscan.model.combine import merge
 from limitscan.model.spec import Model
+from limitscan.words import suggestion
 
 
 class Scan:

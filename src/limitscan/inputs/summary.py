@@ -6,12 +6,9 @@ from collections.abc import Sequence
 from limitscan.inputs.grid import Point
 from limitscan.inputs.scan import Scan
 from limitscan.model.spec import Channel, Model
+from limitscan.words import counted
 
 _LISTED = 12
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _some(names: Sequence[str]) -> str:
@@ -31,13 +28,13 @@ def _size(model: Model) -> str:
     n_bins = sum(channel.n_bins for channel in model.channels if channel.positions is None)
     per_bin = sum(int((p.size != 0).sum()) for channel in model.channels for p in channel.per_bin if not p.fixed)
     return (
-        f"{_count(len(model.channels), 'channel')}, {_count(n_bins, 'bin') if n_bins else 'no bins'}, "
-        f"{_count(len(floating) + per_bin, 'nuisance parameter')}" + (f" ({per_bin:,} per-bin)" if per_bin else "")
+        f"{counted(len(model.channels), 'channel')}, {counted(n_bins, 'bin') if n_bins else 'no bins'}, "
+        f"{counted(len(floating) + per_bin, 'nuisance parameter')}" + (f" ({per_bin:,} per-bin)" if per_bin else "")
     )
 
 
 def _rows(channel: Channel) -> str:
-    rows = _count(channel.n_bins, "bin") if channel.positions is None else "unbinned"
+    rows = counted(channel.n_bins, "bin") if channel.positions is None else "unbinned"
     return rows if channel.edges is None else f"{rows} from {channel.edges[0]:g} to {channel.edges[-1]:g}"
 
 
@@ -74,10 +71,10 @@ def summarise(scan: Scan) -> str:
     for point, combination, model in scan.models():
         first.setdefault(combination, (point, model))
         counts[combination] += 1
-    lines = [f"{scan.name}: {_count(len(scan.points), 'point')}", *(_axis(scan, axis) for axis in scan.axes)]
+    lines = [f"{scan.name}: {counted(len(scan.points), 'point')}", *(_axis(scan, axis) for axis in scan.axes)]
     for combination, (point, model) in first.items():
         at = f" at {scan.describe(point)}" if point else ""
-        lines.append(f"combination {combination}: {_count(counts[combination], 'point')};{at} {_size(model)}")
+        lines.append(f"combination {combination}: {counted(counts[combination], 'point')};{at} {_size(model)}")
         lines += _details(scan, combination, point, model)
     lines += [f"combination {name}: best expected of {', '.join(of)}" for name, of in scan.best_expected.items()]
     used = {channel for channels in scan.combinations.values() for channel in channels}

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from limitscan.config.base import suggestion
 from limitscan.config.points import Listing
 from limitscan.config.values import TableValue, read_number
 from limitscan.errors import InputError
 from limitscan.inputs.grid import Grid, Key, as_number
 from limitscan.inputs.tables import Table, fold, selected_rows
 from limitscan.model.spec import Array
+from limitscan.words import suggestion
 
 
 def axis_columns(table: Table, value: TableValue, grid: Grid) -> dict[str, int]:

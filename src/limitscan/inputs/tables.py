@@ -11,12 +11,12 @@ from io import BytesIO, StringIO
 from math import isfinite
 from pathlib import Path
 
-from limitscan.config.base import suggestion
 from limitscan.config.caps import MAX_TABLE_BYTES
 from limitscan.config.document import NUMBER
 from limitscan.config.values import TableFile
 from limitscan.errors import InputError
 from limitscan.inputs.sources import Sources, plain_suffix
+from limitscan.words import suggestion
 
 Row = tuple[int, list[str]]  # a line's number and its cells
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from limitscan.config.base import suggestion
 from limitscan.config.values import AnyValue, ByAxis, FormulaValue, Numbers, RootValue, TableValue
 from limitscan.errors import InputError, located
 from limitscan.inputs.grid import Grid, Key, Point, as_number
@@ -18,6 +17,7 @@ from limitscan.inputs.table_values import axis_columns, numbers_in, rows_by_poin
 from limitscan.inputs.tables import read_table
 from limitscan.model.formula import evaluate, names_in, parse
 from limitscan.model.spec import Array
+from limitscan.words import suggestion
 
 Lookup = Callable[[Point], Array | None]
 

@@ -22,8 +22,7 @@ def _standardised(model: Model, name: str, owner: str) -> Model:
     gaussian = old.constraint
     if not isinstance(gaussian, Gaussian) or gaussian.sigma_below or gaussian == Gaussian():
         return model
-    parts = (part for c in model.channels for s in c.samples for part in (s.factors, s.log_factors, s.morphs) if part)
-    if any(name in part.names for part in parts):
+    if any(name in sample.interpolated for channel in model.channels for sample in channel.samples):
         return model
     init, low, high = ((x - gaussian.centre) / gaussian.sigma for x in (old.init, old.low, old.high))
     model = with_uses_renamed(model, {name: f"{name}@{owner}"})

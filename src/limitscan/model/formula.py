@@ -12,10 +12,10 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from limitscan.config.base import suggestion
 from limitscan.config.caps import MAX_DEPTH
 from limitscan.errors import InputError
 from limitscan.model.spec import Formula, Operation
+from limitscan.words import suggestion
 
 Expression: TypeAlias = Formula | str | float
 

@@ -36,17 +36,6 @@ def _joined(parts: Sequence[Array]) -> Array:
     return np.concatenate(parts, dtype=float) if parts else np.zeros(0)
 
 
-def _names_used(samples: Sequence[Sample]) -> set[str]:
-    names: set[str] = set()
-    for sample in samples:
-        names.update(
-            sample.scales, *(part.names for part in (sample.factors, sample.log_factors, sample.morphs) if part)
-        )
-        if sample.peak:
-            names.update((sample.peak.position, sample.peak.width))
-    return names
-
-
 class _Basis:
     """Numbers the basis functions: x, and x * h(steepness * x) for each steepness in use."""
 
@@ -72,7 +61,8 @@ def _flat(factors: Sequence[Factors | None], basis: _Basis) -> tuple[list[int], 
     return counts, slots, _joined([item.up for item in given]), _joined([item.down for item in given])
 
 
-def _code4_curves(up: Array, down: Array) -> Array:
+def code4_curves(up: Array, down: Array) -> Array:
+    """Return each factor's coefficients of x to x^6 inside ±1, and then the slopes of its logarithm outside."""
     if not len(up):
         return np.zeros((8, 0))
     above, below = np.log(up), -np.log(down)
@@ -98,7 +88,7 @@ def _norms(samples: Sequence[Sample], basis: _Basis) -> Norms:
         log_coefficient=coefficients,
         factor_start=_starts(counts),
         factor_slot=_indices(slots),
-        factor_curve=_code4_curves(up, down),
+        factor_curve=code4_curves(up, down),
     )
 
 
@@ -191,7 +181,7 @@ def lay_out(model: Model) -> tuple[Layout, tuple[str, ...], Array, int]:
     samples = [sample for channel in model.channels for sample in channel.samples]
     row_start = accumulate((channel.n_bins for channel in model.channels), initial=0)
     first_rows = [start for channel, start in zip(model.channels, row_start, strict=False) for _ in channel.samples]
-    slots = Slots(model, _names_used(samples))
+    slots = Slots(model, set().union(*(sample.names for sample in samples)))
     basis = _Basis(slots)
     norms = _norms(samples, basis)
     templates = _templates(samples, first_rows, basis)

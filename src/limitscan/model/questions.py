@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from limitscan.errors import InputError
+from limitscan.model.formula import as_formula, substitute
 from limitscan.model.spec import MU, SQRT_MU, Channel, Formula, Model, Parameter, PerBin, Sample
 
 _STRENGTH, _SCALE, _REST = "<strength>", "<scale>", "<1 - mu>"
@@ -22,14 +23,6 @@ def _matching(patterns: Sequence[str], names: Sequence[str], setting: str, kind:
             raise InputError(f"{setting}: no {kind} is called {pattern}. There are: {', '.join(dict.fromkeys(names))}.")
         selected |= found
     return selected
-
-
-def _renamed(formula: Formula, names: dict[str, str]) -> Formula:
-    arguments = (
-        _renamed(one, names) if isinstance(one, Formula) else names.get(one, one) if isinstance(one, str) else one
-        for one in formula.arguments
-    )
-    return Formula(formula.operation, tuple(arguments))
 
 
 def between_signals(model: Model, baseline: Sequence[str], alternative: Sequence[str], *, is_free: bool) -> Model:
@@ -58,7 +51,7 @@ def between_signals(model: Model, baseline: Sequence[str], alternative: Sequence
         model,
         channels=tuple(replace(channel, samples=tuple(map(moved, channel.samples))) for channel in model.channels),
         parameters=model.parameters | {_SCALE: Parameter(1.0, low=0.0, fixed=not is_free)},
-        formulas={name: _renamed(formula, original) for name, formula in model.formulas.items()}
+        formulas={name: as_formula(substitute(formula, original)) for name, formula in model.formulas.items()}
         | {_REST: Formula("sub", (1.0, MU)), _STRENGTH: Formula("mul", (_SCALE, _SCALE if has_root else 1.0))},
     )
 

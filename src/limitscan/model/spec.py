@@ -137,6 +137,16 @@ class Sample(Struct, frozen=True, eq=False, dict=True):
     def is_signal(self) -> bool:
         return MU in self.scales or SQRT_MU in self.scales
 
+    @property
+    def interpolated(self) -> tuple[str, ...]:
+        """The names in `factors`, `log_factors` and `morphs`, once for each use."""
+        return sum((part.names for part in (self.factors, self.log_factors, self.morphs) if part), ())
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Every parameter and formula that acts on the sample."""
+        return self.scales + self.interpolated + ((self.peak.position, self.peak.width) if self.peak else ())
+
 
 class PerBin(Struct, frozen=True, eq=False):
     """One private parameter x for each bin where `size` is not 0. It acts on the `samples` at these channel positions.

@@ -7,7 +7,8 @@ import numpy as np
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import Limits, read_limits
 from limitscan.outputs.regions import read_regions, region_lines
-from limitscan.outputs.text import counted, number
+from limitscan.outputs.text import number
+from limitscan.words import counted
 
 
 def _at(results: Limits, point: int) -> str:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
-from pydantic import ValidationError
 
+from limitscan.config.base import validate
 from limitscan.config.figures import Figures
 from limitscan.errors import InputError
 from limitscan.outputs.figures.plot import Plot, all_plots, draw
@@ -48,10 +48,6 @@ def _restyled(folder: Path, settings: dict[str, Any]) -> FinishedRun:
         raise InputError("earlier: these tables are read by `limitscan run`. Add them to the config, or use `ax.plot`.")
     run = FinishedRun(folder)
     presentation = run.presentation
-    try:
-        run.settings = Figures(**presentation.figures | settings)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    run.settings = validate(Figures, presentation.figures | settings)
     run.settings.check(presentation.points, run.axes, presentation.combinations, presentation.methods)
     return run

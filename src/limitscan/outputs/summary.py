@@ -11,7 +11,8 @@ from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import Limits
 from limitscan.outputs.other_results import other_results
 from limitscan.outputs.ranges import Range
-from limitscan.outputs.text import counted, number
+from limitscan.outputs.text import number
+from limitscan.words import counted
 
 _MOST_LISTED = 6  # results, points or slices; the tables have them all
 _MOST_RANGES = 40

@@ -24,10 +24,6 @@ def percent(fraction: float) -> str:
     return f"{100 * fraction:.6g}%"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def file_names(names: Iterable[str], *, longest: int) -> list[str]:
     """Return a safe file name for each name. They differ also where the file system ignores letter case."""
     taken: set[str] = set()

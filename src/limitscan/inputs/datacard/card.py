@@ -6,18 +6,18 @@ from functools import cached_property
 from math import inf, isfinite
 from typing import NamedTuple, TypeAlias
 
+from limitscan.config.document import NUMBER
 from limitscan.errors import InputError
 from limitscan.model.spec import Formula, Parameter
 
 # One entry of a systematic's line: a number, or the pair `down/up`.
 Effect: TypeAlias = float | tuple[float, float]
 
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _LARGEST = 1e100
 
 
 def is_number(word: str) -> bool:
-    return _NUMBER.fullmatch(word) is not None and isfinite(float(word))
+    return NUMBER.fullmatch(word) is not None and isfinite(float(word))
 
 
 class Line(NamedTuple):

@@ -140,7 +140,7 @@ class Builder:
     def _with_parameters(self, channels: list[Channel]) -> Model:
         """Return the model with the parameters that its channels use: another card's are not part of it."""
         share = self.share
-        used = _with_arguments((name for c in channels for s in c.samples for name in _names(s)), share.formulas)
+        used = _with_arguments((name for c in channels for s in c.samples for name in s.names), share.formulas)
         groups = dict(share.parameters.groups)
         if per_bin := tuple(parameters.name for channel in channels for parameters in channel.per_bin):
             groups["autoMCStats"] = per_bin
@@ -150,10 +150,6 @@ class Builder:
             {name: formula for name, formula in share.formulas.items() if name in used},
             groups,
         )
-
-
-def _names(sample: Sample) -> tuple[str, ...]:
-    return (*sample.scales, *(name for part in (sample.log_factors, sample.morphs) if part for name in part.names))
 
 
 def _with_arguments(names: Iterable[str], formulas: Mapping[str, Formula]) -> set[str]:

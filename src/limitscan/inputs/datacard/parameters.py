@@ -6,11 +6,11 @@ from math import inf, isfinite
 
 from msgspec.structs import replace
 
-from limitscan.config.base import suggestion
 from limitscan.errors import InputError
 from limitscan.inputs.datacard.card import Card, Declaration, Line, Systematic
 from limitscan.model.formula import as_formula, evaluate, names_in, substitute
 from limitscan.model.spec import MU, Formula, Gaussian, Parameter, Poisson, Uniform
+from limitscan.words import suggestion
 
 # What Combine calls the signal strength and the mass.
 STRENGTH, MASS = "r", "MH"

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 
-from limitscan.config.base import suggestion
 from limitscan.errors import located
 from limitscan.inputs.datacard.card import Card, Declaration, Effect, Line, McStats, Systematic, is_number
 from limitscan.inputs.datacard.header import check_count, read_header, split_header
 from limitscan.model import formula
 from limitscan.model.spec import Formula, Gaussian, Parameter
+from limitscan.words import suggestion
 
 SHAPE_KINDS = ("shape", "shape?", "shapeN", "shapeN?", "shapeU")
 # Names of older algorithms, which Combine treats alike on histograms.

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from limitscan.config.base import suggestion
 from limitscan.config.values import TableFile
 from limitscan.errors import InputError
 from limitscan.inputs.datacard.card import is_number
 from limitscan.inputs.root import Histogram
 from limitscan.inputs.sources import Sources
 from limitscan.inputs.tables import fold, read_table
+from limitscan.words import suggestion
 
 _DEFAULT_COLUMNS = "sum_w:sum_ww"
 _USUAL_LABELS = ("channel", "process", "systematic", "bin")

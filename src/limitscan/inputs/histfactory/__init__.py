@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 from pydantic import model_validator
 
-from limitscan.config.base import Name, suggestion
+from limitscan.config.base import Name
 from limitscan.config.channels import ImportSettings
 from limitscan.config.points import Listing
 from limitscan.errors import InputError, located
@@ -31,6 +31,7 @@ from limitscan.inputs.histfactory.workspace import (
 from limitscan.inputs.patterns import FilePattern
 from limitscan.inputs.reader import ChannelReader, Context
 from limitscan.model.spec import MU, Array, Model, Sample
+from limitscan.words import suggestion
 
 
 class HistFactorySettings(ImportSettings):

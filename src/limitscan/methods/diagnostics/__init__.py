@@ -8,7 +8,6 @@ import numpy as np
 
 from limitscan import methods
 from limitscan.calculators.bank import ToyBank
-from limitscan.config.base import suggestion
 from limitscan.config.methods import DiagnosticsSettings
 from limitscan.errors import InputError
 from limitscan.methods.diagnostics.fits import Fits
@@ -21,6 +20,7 @@ from limitscan.methods.diagnostics.table import rows
 from limitscan.methods.diagnostics.yields import yields
 from limitscan.methods.results import Columns
 from limitscan.model.spec import Model
+from limitscan.words import suggestion
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from limitscan.errors import InputError
 from limitscan.model.changes import split_by_bin
+from limitscan.model.layout import code4_curves
 from limitscan.model.spec import Array, Factors, Model, Morphs, Sample
 
 Bounds = Mapping[str, tuple[float, float]]
@@ -70,12 +71,8 @@ def _largest_difference(up: float, down: float) -> float:
     a, b = np.log(up), -np.log(down)
     step = np.polyval([3 / 8, 0, -10 / 8, 0, 15 / 8, 0], np.clip(2 * x, -1, 1))
     combine = np.exp(x * ((a + b) / 2 + step * (a - b) / 2))
-    # `code4` is the polynomial through 1 at 0 that meets the exponentials at ±1, with two derivatives.
-    n = np.arange(1, 7)
-    at_one = np.array([n**0, n, n * (n - 1)])
-    conditions = np.vstack([at_one, at_one * (-1.0) ** (n - np.arange(3)[:, np.newaxis])])
-    coefficients = np.linalg.solve(conditions, [up - 1, up * a, up * a**2, down - 1, down * b, down * b**2])
-    return float(np.abs((1 + x[:, np.newaxis] ** n @ coefficients) / combine - 1).max())
+    code4 = 1 + x[:, np.newaxis] ** np.arange(1, 7) @ code4_curves(np.array([up]), np.array([down]))[:6, 0]
+    return float(np.abs(code4 / combine - 1).max())
 
 
 def _lowest(sample: Sample, bounds: Bounds) -> Array:
@@ -97,8 +94,7 @@ def bounds_before_clipping(model: Model) -> Bounds:
     """
     bounds = {name: (parameter.low, parameter.high) for name, parameter in model.parameters.items()}
     samples = [sample for channel in model.channels for sample in channel.samples]
-    parts = (part for s in samples for part in (s.factors, s.log_factors, s.morphs) if part)
-    uses = Counter(name for part in parts for name in part.names)
+    uses = Counter(name for sample in samples for name in sample.interpolated)
     for sample in samples:
         morphs = sample.morphs
         if sample.link == "clipped" and morphs and morphs.slope.size == 1 and uses[morphs.names[0]] == 1:

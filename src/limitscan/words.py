@@ -1,0 +1,17 @@
+"""Phrases that messages and summaries share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """Return a sentence with the closest of the known names, or else with the first few."""
+    by_folded = {name.casefold(): name for name in known}
+    if close := get_close_matches(word.casefold().strip(), by_folded, n=1):
+        return f"Did you mean {by_folded[close[0]]}?"
+    names = list(by_folded.values())
+    return f"Choose from: {', '.join(names[:15])}{', ...' if len(names) > 15 else '.'}" if names else "There is none."
