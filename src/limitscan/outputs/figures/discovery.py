@@ -71,7 +71,7 @@ def _draw_p0(line: Slice, found: Limits, ax: Axes) -> None:
         frame.curve(points, expected, label=r"Local, expected for $\mu$ = 1", color="black", ls="--", lw=1.3)
     if found.has("global_p0"):
         frame.curve(points, np.maximum(found.values("global_p0"), 1e-300), label="Global", color=COLOURS[0], ls="-.")
-    frame.flag(points[found.failed[points]], "Failed", "x", "#b2182b")
+    frame.flag_failed(points[found.failed[points]])
 
 
 def _draw_best_fit(line: Slice, found: Limits, ax: Axes) -> None:
@@ -86,7 +86,7 @@ def _draw_best_fit(line: Slice, found: Limits, ax: Axes) -> None:
     ax.axhline(0, color="#555555", lw=0.8, zorder=1.5)
     if 2 * room < 1 < top:
         ax.axhline(1, label=r"$\mu$ = 1", color=THEORY_COLOURS[0], lw=1, ls="--", zorder=1.5)
-    frame.flag(points[found.failed[points]], "Failed", "x", "#b2182b")
+    frame.flag_failed(points[found.failed[points]])
 
 
 def _draw_map(plane: Slice, found: Limits, ax: Axes) -> None:

@@ -4,6 +4,7 @@ import re
 from statistics import NormalDist
 from typing import Any
 
+from limitscan.outputs.figures.style import INNER_BAND, OUTER_BAND
 from limitscan.outputs.limits import NOMINAL, Limits
 from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.text import is_valid_math, number
@@ -92,3 +93,9 @@ def band_labels(limits: Limits) -> list[str]:
         f"Expected ± {sigma:g}σ" if round(sigma, 1) == sigma else f"{200 * NormalDist().cdf(sigma) - 100:.3g}% expected"
         for sigma in limits.bands
     ]
+
+
+def band_styles(limits: Limits) -> dict[int, dict[str, Any]]:
+    """Return how to fill band 1, the inner one, and band 2 behind it."""
+    looks = zip((1, 2), band_labels(limits), (INNER_BAND, OUTER_BAND), strict=True)
+    return {band: {"label": label, "color": colour, "zorder": 1 - band / 10} for band, label, colour in looks}

@@ -11,8 +11,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from matplotlib.transforms import Bbox
 
 from limitscan.config.figures import Figures
+from limitscan.outputs.figures.header import add_header
 from limitscan.outputs.figures.labels import printed_length, wrapped
-from limitscan.outputs.figures.style import add_header
 
 _GAP = 0.035  # to the frame and to the curves, as a fraction of the frame
 _MOST_STRETCH = 1.9  # of the y range. A legend that needs more room goes beside the frame

@@ -51,7 +51,7 @@ def _draw(line: Slice, limits: Limits, ax: Axes) -> None:
     if not limits.is_lower_limit:
         frame.flag(points[np.isinf(limits.values(main)[points])], "No finite limit", "^", "#555555")
     frame.flag(points[limits.rows["status"].to_numpy()[points] == "empty"], "Empty interval", "v", "#555555")
-    frame.flag(points[limits.failed[points]], "Failed", "x", "#b2182b")
+    frame.flag_failed(points[limits.failed[points]])
 
 
 def _observed(frame: LimitFrame, limits: Limits, points: np.ndarray) -> None:

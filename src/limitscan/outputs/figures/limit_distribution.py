@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from limitscan.outputs.figures.labels import band_labels, limit_label
+from limitscan.outputs.figures.labels import band_styles, limit_label
 from limitscan.outputs.figures.per_point import column, point_plots, steps
 from limitscan.outputs.figures.plot import Plot
-from limitscan.outputs.figures.style import INNER_BAND, OUTER_BAND
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import CURVES, Limits
 
@@ -27,9 +26,9 @@ def _draw(limits: Limits, point: int, rows: pd.DataFrame, ax: Axes) -> None:
     for curve, label, dashes in (("observed", "Observed", "-"), ("expected", "Expected (median)", "--")):
         if np.isfinite(limit[curve]):
             ax.plot([limit[curve]] * 2, [0, top], label=label, color="black", ls=dashes, zorder=2.2)
-    for sigma, label, colour in zip((1, 2), band_labels(limits), (INNER_BAND, OUTER_BAND), strict=True):
-        within = np.clip(x, limit[f"expected_m{sigma}"], limit[f"expected_p{sigma}"])
-        ax.fill_between(within, 0, y, label=label, color=colour, lw=0, zorder=1 - sigma / 10)
+    for band, style in band_styles(limits).items():
+        within = np.clip(x, limit[f"expected_m{band}"], limit[f"expected_p{band}"])
+        ax.fill_between(within, 0, y, lw=0, **style)
     ax.plot(x, y, label="Toys without signal", color="#555555", lw=1)
     xlabel = ("Upper end of the " if limits.is_interval else "") + limit_label(limits, in_mu=True)
     ax.set(xlabel=xlabel, ylabel="Probability per bin", ylim=(0, 1.05 * top))

@@ -3,9 +3,9 @@
 import numpy as np
 
 from limitscan.outputs.figures.earlier import earlier_results
-from limitscan.outputs.figures.labels import band_labels, theory_label
+from limitscan.outputs.figures.labels import band_styles, theory_label
 from limitscan.outputs.figures.line_frame import LineFrame
-from limitscan.outputs.figures.style import INNER_BAND, OUTER_BAND, THEORY_COLOURS, THEORY_DASHES
+from limitscan.outputs.figures.style import THEORY_COLOURS, THEORY_DASHES
 from limitscan.outputs.limits import Limits
 
 _LOWEST_CLS = 1e-6
@@ -37,10 +37,10 @@ class LimitFrame(LineFrame):
         return [self.shown(limits, prediction.mu) for prediction in limits.predictions.values()]
 
     def expected_bands(self, limits: Limits, points: np.ndarray) -> None:
-        for sigma, label, colour in zip((1, 2), band_labels(limits), (INNER_BAND, OUTER_BAND), strict=True):
-            low, high = (self.values(limits, f"expected_{side}{sigma}") for side in "mp")
+        for band, style in band_styles(limits).items():
+            low, high = (self.values(limits, f"expected_{side}{band}") for side in "mp")
             if np.isfinite(low[points]).any():
-                self.band(points, low, high, label=label, color=colour, zorder=1 - sigma / 10)
+                self.band(points, low, high, **style)
 
     def theories(self, limits: Limits, points: np.ndarray) -> None:
         for index, (name, values) in enumerate(zip(limits.predictions, self.theory_values(limits), strict=True)):

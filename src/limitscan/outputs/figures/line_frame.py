@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from limitscan.outputs.figures.labels import label_of, wrapped
 from limitscan.outputs.figures.layout import lock_range
+from limitscan.outputs.figures.style import FAILED
 from limitscan.outputs.slices import Slice
 
 MOST_MARKERS = 60  # on one curve; more would merge
@@ -87,6 +88,9 @@ class LineFrame:
         if len(points):
             height, transform = np.full(len(self.x), 0.035), self.ax.get_xaxis_transform()
             self.marks(points, height, label=label, marker=marker, color=colour, ms=6, mew=1.5, transform=transform)
+
+    def flag_failed(self, points: np.ndarray) -> None:
+        self.flag(points, "Failed", "x", FAILED)
 
     def _track(self, points: np.ndarray, *columns: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
         """Return the x and the values to draw. A point without a neighbour is given some width, to be seen."""

@@ -6,9 +6,8 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from limitscan.outputs.figures.labels import band_labels, caption_of, label_of, title_of, wrapped
+from limitscan.outputs.figures.labels import band_styles, caption_of, label_of, title_of, wrapped
 from limitscan.outputs.figures.plot import Plot
-from limitscan.outputs.figures.style import INNER_BAND, OUTER_BAND
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import Limits
 from limitscan.outputs.regions import read_regions
@@ -30,10 +29,10 @@ def _draw(regions: Limits, ax: Axes) -> None:
     if regions.has("observed_events"):
         ax.plot(x, regions.values("observed_events"), label="Observed", color="black", marker="o", ms=5, ls="")
     ax.hlines(regions.values("expected_events"), x - 0.4, x + 0.4, label="Expected (median)", color="black", ls="--")
-    for sigma, label, colour in zip((1, 2), band_labels(regions), (INNER_BAND, OUTER_BAND), strict=True):
-        low, high = (regions.values(f"expected_{side}{sigma}_events") for side in "mp")
+    for band, style in band_styles(regions).items():
+        low, high = (regions.values(f"expected_{side}{band}_events") for side in "mp")
         sides = np.column_stack([x - 0.4, x + 0.4, x + np.nan]).ravel()
-        ax.fill_between(sides, low.repeat(3), high.repeat(3), label=label, color=colour, zorder=1 - sigma / 10)
+        ax.fill_between(sides, low.repeat(3), high.repeat(3), **style)
     step = -(-len(x) // 56)
     names = [wrapped(label_of(regions.run, name), 30) for name in regions.rows["region"]]
     ax.set_xticks(x[::step], names[::step], rotation=40, ha="right", rotation_mode="anchor")

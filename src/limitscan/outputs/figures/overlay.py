@@ -108,7 +108,7 @@ def _draw_line(members: list[Member], ax: Axes) -> None:
         frame.theories(first, points)
     draw_earlier(ax, line.run, line.view)
     failed = [points[member.limits.failed[points]] for member, points in own.items()]
-    frame.flag(np.concatenate(failed), "Failed", "x", "#b2182b")
+    frame.flag_failed(np.concatenate(failed))
 
 
 def _theory_lines(frame: LimitFrame, members: list[Member]) -> list[np.ndarray]:

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from limitscan.outputs.figures.labels import band_labels
+from limitscan.outputs.figures.labels import band_styles
 from limitscan.outputs.figures.layout import end_ticks_at_one
 from limitscan.outputs.figures.per_point import column, point_plots
 from limitscan.outputs.figures.plot import Plot
-from limitscan.outputs.figures.style import COLOURS, INNER_BAND, OUTER_BAND, THEORY_COLOURS
+from limitscan.outputs.figures.style import COLOURS, THEORY_COLOURS
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import CURVES, Limits
 
@@ -33,10 +33,10 @@ def _draw(limits: Limits, point: int, rows: pd.DataFrame, ax: Axes) -> None:
     for key, label, colour, dashes in lines if is_cls else (lines[0], lines[-1]):
         if (known := np.isfinite(values := column(rows, key))).any():
             ax.plot(mu[known], values[known], label=label, color=colour, ls=dashes)
-    for sigma, label, colour in zip((1, 2), band_labels(limits), (INNER_BAND, OUTER_BAND), strict=True):
-        low, high = (column(rows, f"expected_{side}{sigma}") for side in "mp")
+    for band, style in band_styles(limits).items():
+        low, high = (column(rows, f"expected_{side}{band}") for side in "mp")
         if (known := np.isfinite(low + high)).any():
-            ax.fill_between(mu[known], low[known], high[known], label=label, color=colour, zorder=1 - sigma / 10)
+            ax.fill_between(mu[known], low[known], high[known], **style)
     ax.axhline(alpha, label=f"1 − CL = {alpha:.6g}", color=THEORY_COLOURS[0], lw=1)
 
     ends = np.array([limits.values(curve)[point] for curve in CURVES])

@@ -12,6 +12,7 @@ from limitscan.outputs.figures.earlier import draw_earlier
 from limitscan.outputs.figures.labels import label_of, typeset
 from limitscan.outputs.figures.layout import lock_range
 from limitscan.outputs.figures.line_frame import MOST_VECTORS
+from limitscan.outputs.figures.style import FAILED
 from limitscan.outputs.limits import Limits
 from limitscan.outputs.slices import Slice
 
@@ -60,7 +61,7 @@ def mark_gaps(ax: Axes, plane: Slice, limits: Limits) -> None:
 
 
 def mark_failed(ax: Axes, plane: Slice, limits: Limits) -> None:
-    mark(ax, plane, limits.failed, "Failed", marker="x", color="#b2182b", ms=7, mew=1.8, zorder=2.5)
+    mark(ax, plane, limits.failed, "Failed", marker="x", color=FAILED, ms=7, mew=1.8, zorder=2.5)
 
 
 def marker_size(plane: Slice) -> float:

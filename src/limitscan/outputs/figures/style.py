@@ -1,20 +1,18 @@
-"""Fonts, sizes and colours, and the experiments' labels."""
+"""Fonts, sizes and colours."""
 
 from contextlib import AbstractContextManager
 from typing import Any
 
 import matplotlib.style
-from matplotlib.axes import Axes
-from matplotlib.text import Text
 
 from limitscan.config.figures import Figures
-from limitscan.outputs.figures.labels import typeset
 
 # The two bands differ in lightness. Curves take Okabe and Ito's colours, and differ in dashes or markers too.
 INNER_BAND, OUTER_BAND = "#62b36f", "#fbe37c"
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 THEORY_COLOURS = ("#b2182b", "#0072b2", "#7b3294", "#8c510a", "#555555")
 THEORY_DASHES = ("-", "-.", (0, (6, 1.5, 1, 1.5, 1, 1.5)), (0, (8, 2)))
+FAILED = "#b2182b"
 MARKERS = ("o", "s", "^", "D", "v", "P", "*", "h")
 
 _NEUTRAL = {"font.family": ["STIXGeneral", "DejaVu Sans"], "mathtext.fontset": "stix", "font.size": 14}
@@ -68,27 +66,3 @@ def styled(settings: Figures) -> AbstractContextManager[None]:
 
     name, fonts = _EXPERIMENTS[settings.experiment]
     return matplotlib.style.context(["default", getattr(mplhep.style, name), _COMMON, fonts])
-
-
-def add_header(ax: Axes, settings: Figures, *, inside: bool) -> list[Text]:
-    """Add the experiment, the status, the energy and the luminosity, inside the frame only where that is the custom."""
-    energy, luminosity = _with_unit(settings.energy, "TeV"), _with_unit(settings.luminosity, "fb$^{-1}$")
-    if settings.experiment == "CMS":
-        conditions = f"{luminosity} ({energy})" if energy and luminosity else energy or luminosity
-    else:
-        conditions = ", ".join(filter(None, [energy and rf"$\sqrt{{s}}$ = {energy}", luminosity]))
-    status = typeset(settings.status)
-    if settings.experiment is None:
-        corners = [(0, "left", status), (1, "right", conditions)]
-        return [ax.text(x, 1.015, text, ha=ha, va="bottom", transform=ax.transAxes) for x, ha, text in corners if text]
-    import mplhep
-
-    label = getattr(mplhep, settings.experiment.lower()).label
-    place = 4 if inside and settings.experiment != "CMS" else 0
-    size = matplotlib.rcParams["font.size"]
-    texts = label(ax=ax, data=True, llabel=status, rlabel=conditions, loc=place, fontsize=size)
-    return [text for text in texts if text is not None]
-
-
-def _with_unit(value: float | str | None, unit: str) -> str:
-    return "" if value is None else typeset(value) if isinstance(value, str) else f"{value:g} {unit}"

@@ -66,4 +66,4 @@ def _draw_separation(line: Slice, test: Limits, ax: Axes) -> None:
             frame.curve(points, test.values(f"significance_{key}"), label=f"{against}, observed", color=colour)
         frame.curve(points, test.values(expected), label=f"{against}, expected", color=colour, ls="--", lw=1.3)
     ax.set(ylabel=r"Significance [$\sigma$]", ylim=(-0.02 * ax.get_ylim()[1], None))
-    frame.flag(points[test.failed[points]], "Failed", "x", "#b2182b")
+    frame.flag_failed(points[test.failed[points]])

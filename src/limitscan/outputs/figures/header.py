@@ -1,0 +1,32 @@
+"""The experiment's label, the status, the energy and the luminosity on a figure."""
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.text import Text
+
+from limitscan.config.figures import Figures
+from limitscan.outputs.figures.labels import typeset
+
+
+def add_header(ax: Axes, settings: Figures, *, inside: bool) -> list[Text]:
+    """Add the experiment, the status, the energy and the luminosity, inside the frame only where that is the custom."""
+    energy, luminosity = _with_unit(settings.energy, "TeV"), _with_unit(settings.luminosity, "fb$^{-1}$")
+    if settings.experiment == "CMS":
+        conditions = f"{luminosity} ({energy})" if energy and luminosity else energy or luminosity
+    else:
+        conditions = ", ".join(filter(None, [energy and rf"$\sqrt{{s}}$ = {energy}", luminosity]))
+    status = typeset(settings.status)
+    if settings.experiment is None:
+        corners = [(0, "left", status), (1, "right", conditions)]
+        return [ax.text(x, 1.015, text, ha=ha, va="bottom", transform=ax.transAxes) for x, ha, text in corners if text]
+    import mplhep
+
+    label = getattr(mplhep, settings.experiment.lower()).label
+    place = 4 if inside and settings.experiment != "CMS" else 0
+    size = matplotlib.rcParams["font.size"]
+    texts = label(ax=ax, data=True, llabel=status, rlabel=conditions, loc=place, fontsize=size)
+    return [text for text in texts if text is not None]
+
+
+def _with_unit(value: float | str | None, unit: str) -> str:
+    return "" if value is None else typeset(value) if isinstance(value, str) else f"{value:g} {unit}"
