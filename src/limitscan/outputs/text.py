@@ -16,7 +16,7 @@ def number(value: Any, digits: int = 3) -> str:
     if value is None or math.isnan(value):
         return "–"
     if math.isinf(value):
-        return "∞"
+        return "∞" if value > 0 else "-∞"
     return f"{float(f'{value:.{digits}g}'):.{max(digits, 6)}g}"
 
 
