@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from limitscan.model import arrays
+from limitscan.model.formula import names_in
 from limitscan.model.kernels.evaluate import differentiate, evaluate
 from limitscan.model.layout import lay_out
 from limitscan.model.spec import MU, Array, Model
@@ -39,6 +40,13 @@ class Likelihood:
     @property
     def has_signal(self) -> bool:
         return self.unit < np.inf
+
+    @cached_property
+    def is_linear(self) -> bool:
+        """Whether mu is known to enter only as one factor on each signal, so that nu = `background` + mu * `signal`."""
+        samples = (sample for channel in self.model.channels for sample in channel.samples)
+        in_formula = any(MU in names_in(formula) for formula in self.model.formulas.values())
+        return self.mu_power == 1 and not in_formula and all(sample.scales.count(MU) <= 1 for sample in samples)
 
     @cached_property
     def nuisances(self) -> arrays.Indices:
