@@ -4,6 +4,8 @@ import atexit
 import gc
 import shutil
 import sys
+from contextlib import redirect_stdout
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -55,8 +57,10 @@ def run(
     atexit.register(gc.freeze)
     from limitscan.pipeline.launch import launch
 
-    dry = ["--dry-run", "--quiet", "all"] if dry_run else []
-    sys.exit(launch(config, out, cores=cores, profile=profile, extra=[*snakemake_args, *dry]))
+    # A dry run's own line goes to standard error. Snakemake's account of every job would bury it.
+    with redirect_stdout(StringIO() if dry_run else sys.stdout):
+        extra = [*snakemake_args, *["--dry-run"] * dry_run]
+        sys.exit(launch(config, out, cores=cores, profile=profile, extra=extra))
 
 
 @main.command()

@@ -80,7 +80,8 @@ def test_plain_snakemake_reruns_forces_and_refuses(tmp_path):
 
 def test_a_dry_run_writes_nothing(tmp_path):
     config = write(tmp_path, counting())
-    assert "Would compute 3 of 3" in command("run", config, "--dry-run", cwd=tmp_path).stderr
+    done = command("run", config, "--dry-run", cwd=tmp_path)
+    assert done.stdout + done.stderr == "Would compute 3 of 3 results. Jobs: 1 cls.\n"
     assert list(tmp_path.iterdir()) == [config]
 
 
