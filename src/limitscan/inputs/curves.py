@@ -12,8 +12,9 @@ from limitscan.config.values import AnyValue, TableValue
 from limitscan.errors import InputError, located
 from limitscan.inputs.grid import Coordinate, Grid, as_number
 from limitscan.inputs.reader import Context
+from limitscan.inputs.table_formats import read_table
 from limitscan.inputs.table_values import axis_columns, coordinates_in, numbers_in
-from limitscan.inputs.tables import read_table, selected_rows
+from limitscan.inputs.tables import selected_rows
 from limitscan.inputs.values import bind
 from limitscan.model.formula import Expression, evaluate, parse
 from limitscan.model.spec import Array

@@ -15,8 +15,9 @@ from limitscan.inputs.morphing import morph, origins
 from limitscan.inputs.patterns import FilePattern
 from limitscan.inputs.reader import Context
 from limitscan.inputs.root import open_root
+from limitscan.inputs.table_formats import read_table
 from limitscan.inputs.table_values import axis_columns
-from limitscan.inputs.tables import read_table, selected_rows
+from limitscan.inputs.tables import selected_rows
 from limitscan.inputs.values import Values
 from limitscan.model.spec import Array
 from limitscan.words import suggestion

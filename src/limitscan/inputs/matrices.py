@@ -8,8 +8,9 @@ from limitscan.errors import InputError, located
 from limitscan.inputs.grid import as_number
 from limitscan.inputs.reader import Context
 from limitscan.inputs.root import open_root
+from limitscan.inputs.table_formats import read_table
 from limitscan.inputs.table_values import numbers_in
-from limitscan.inputs.tables import Table, read_table, selected_rows
+from limitscan.inputs.tables import Table, selected_rows
 from limitscan.model.spec import Array
 
 MAX_SIZE = 2000

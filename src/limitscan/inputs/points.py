@@ -11,7 +11,8 @@ from limitscan.errors import InputError, located
 from limitscan.inputs.grid import Grid, as_number
 from limitscan.inputs.reader import ChannelReader
 from limitscan.inputs.sources import Sources
-from limitscan.inputs.tables import Table, fold, read_table, selected_rows
+from limitscan.inputs.table_formats import read_table
+from limitscan.inputs.tables import Table, fold, selected_rows
 
 
 def _columns_in_use(section: Any, path: Path, sources: Sources) -> Iterator[str]:

@@ -13,8 +13,8 @@ from limitscan.errors import InputError, located
 from limitscan.inputs.grid import Grid, Key, Point, as_number
 from limitscan.inputs.reader import Context
 from limitscan.inputs.root import Histogram, open_root
+from limitscan.inputs.table_formats import read_table
 from limitscan.inputs.table_values import axis_columns, numbers_in, rows_by_point
-from limitscan.inputs.tables import read_table
 from limitscan.model.formula import evaluate, names_in, parse
 from limitscan.model.spec import Array
 from limitscan.words import suggestion

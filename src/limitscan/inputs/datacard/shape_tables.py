@@ -10,7 +10,8 @@ from limitscan.errors import InputError
 from limitscan.inputs.datacard.card import is_number
 from limitscan.inputs.root import Histogram
 from limitscan.inputs.sources import Sources
-from limitscan.inputs.tables import fold, read_table
+from limitscan.inputs.table_formats import read_table
+from limitscan.inputs.tables import fold
 from limitscan.words import suggestion
 
 _DEFAULT_COLUMNS = "sum_w:sum_ww"

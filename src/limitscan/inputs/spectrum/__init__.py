@@ -17,7 +17,8 @@ from limitscan.inputs.spectrum.function import FunctionReader
 from limitscan.inputs.spectrum.nodes import place_nodes
 from limitscan.inputs.spectrum.peaks import Outline, PeakReader
 from limitscan.inputs.spectrum.placing import FitRange, in_bins, on_rows, with_spurious_signal
-from limitscan.inputs.tables import read_table, selected_rows
+from limitscan.inputs.table_formats import read_table
+from limitscan.inputs.tables import selected_rows
 from limitscan.inputs.typed import assemble, listed_samples
 from limitscan.inputs.typed.effects import Rebinning
 from limitscan.inputs.typed.samples import Part, SampleReader

@@ -10,8 +10,9 @@ from limitscan.config.spectra import AnyEdges, EdgeTable, EventTable
 from limitscan.config.values import Numbers, RootValue, TableValue
 from limitscan.errors import InputError, located
 from limitscan.inputs.reader import Context
+from limitscan.inputs.table_formats import read_table
 from limitscan.inputs.table_values import numbers_in
-from limitscan.inputs.tables import fold, read_table, selected_rows
+from limitscan.inputs.tables import fold, selected_rows
 from limitscan.inputs.values import histogram_at
 from limitscan.model.spec import Array
 
