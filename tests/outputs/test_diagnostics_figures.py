@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib import pyplot
 from pipeline.support import counting, run_here, write
 
 import limitscan
@@ -13,12 +12,6 @@ from limitscan.outputs.figures.diagnostics.diagnosed import with_errors
 
 EXAMPLE = Path(__file__).parents[2] / "config/examples/diagnostics.yaml"
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
-
-
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    pyplot.close("all")
 
 
 @pytest.fixture(scope="module")

@@ -15,12 +15,6 @@ pytestmark = pytest.mark.filterwarnings("error")
 LONG = "A label that goes on for much longer than any label should, with $\\sqrt{s}$ and a unit [GeV]"
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    pyplot.close("all")
-
-
 def line_scan(folder, count, *, failed=False, **presentation):
     """Limits that fall by six decades, from toys in the upper half, for two combinations."""
     points = {"mass": np.linspace(500, 3000, count)}
