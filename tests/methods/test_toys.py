@@ -64,6 +64,14 @@ def test_hybrid_toys_against_the_integral_over_the_prior(observed, background, s
     assert toys.observed == pytest.approx(by_hand, abs=4 * toys.observed_error)
 
 
+def test_toys_reach_a_deficit_that_is_deeper_than_the_best_fit_can_go():
+    """The empty bin stops the best fit near 0, while the other lies five standard deviations low."""
+    model = count([0, 10], [0.01, 36.0], [0.2, 1.0])
+    exact, toys = (limitscan.cls_limit(model, calculator=calculator) for calculator in ("exact", "toys"))
+    assert toys.observed == pytest.approx(exact.observed, abs=4 * toys.observed_error)
+    assert toys.observed_error < 0.02 * toys.observed
+
+
 @pytest.mark.parametrize("nuisances", ["frequentist", "hybrid"])
 def test_reweighted_toys_agree_with_plain_ones(nuisances):
     model = many_parameters()

@@ -15,6 +15,7 @@ from limitscan.calculators.analysis import Analysis
 from limitscan.calculators.bank import ToyBank
 from limitscan.calculators.curves import fit_curves, fit_distinct_curves, nudged, with_slopes
 from limitscan.calculators.ensemble import GROUPS, Ensemble, Outcomes
+from limitscan.calculators.far_tail import continued
 from limitscan.calculators.sampling import Sampling, constrained, draw_parameters, draw_pulled
 from limitscan.calculators.statistics import Statistic
 from limitscan.errors import FitError
@@ -129,7 +130,10 @@ class Toys:
         profile = self._analysis.data if self.design.on_data else self._analysis.expected
         hypotheses = {0.0: profile.at(0.0).x}
         for strength in sorted({*self.design.nodes, *self.design.anchors}, key=abs):
-            hypotheses[strength] = profile.at(strength).x
+            if strength < 0:
+                (hypotheses[strength],) = continued(self._analysis, self.design.nodes[0], np.array([strength]))
+            else:
+                hypotheses[strength] = profile.at(strength).x
         for node, above in zip(self.design.nodes, nudged(self._nodes).tolist(), strict=True):
             hypotheses[above] = profile.at(node).x + (above - node) * profile.at(node).tangent
         return hypotheses

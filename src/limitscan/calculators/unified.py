@@ -35,7 +35,7 @@ def _longest_runs(count: Array, background: float, cl: float, side: int) -> Arra
     reach = count if side < 0 else np.maximum(background - count, 0) + 12 * np.sqrt(np.maximum(count, background)) + 60
 
     def is_accepted(length: Array) -> Mask:
-        other: Array = count + side * np.maximum(np.round(length), 1)
+        other = np.add(count, side * np.maximum(np.round(length), 1.0), dtype=float)
         return _run(count, other, _tie(count, other, background)) < cl
 
     length = np.round(bisect(is_accepted, 0.0, reach, steps=int(np.log2(np.max(reach) + 1)) + 2))

@@ -80,7 +80,11 @@ def _from_ensemble(ensemble: Ensemble, observed: Outcomes | None, mu: float, set
 def _from_toys(analysis: Analysis, mu: float, settings: ClsSettings, bank: ToyBank, count: int | None) -> Hypotest:
     strength = mu ** (1 / analysis.likelihood.mu_power)
     nuisances = kind_of_toys(analysis, settings.nuisances, strength)
-    under = (0.0, strength) if count else (*anchors(analysis, (strength,)), strength, strength)
+    under = (
+        (0.0, strength)
+        if count
+        else (*anchors(analysis, (strength,), hybrid=nuisances == "hybrid"), strength, strength)
+    )
     design = Design(settings.statistic, nuisances, not analysis.is_blind, (strength,), under, settings.seed)
 
     def run(design: Design) -> Hypotest:

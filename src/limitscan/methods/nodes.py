@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from limitscan.calculators.analysis import Analysis
+from limitscan.calculators.far_tail import deficit_strength
 from limitscan.calculators.sampling import Sampling, constrained
 from limitscan.calculators.statistics import Ordering
 from limitscan.errors import FitError
@@ -83,12 +84,13 @@ class Span(NamedTuple):
         return following_yields(analysis, sorted(set(nodes)))
 
 
-def anchors(analysis: Analysis, nodes: tuple[float, ...]) -> tuple[float, ...]:
+def anchors(analysis: Analysis, nodes: tuple[float, ...], *, hybrid: bool) -> tuple[float, ...]:
     """Return the strengths to draw toys under. Negative ones reach the tail beyond a deficit in the data."""
-    below: list[float] = []
-    if not analysis.is_blind and analysis.data.best.strength == 0 and (mu_hat := analysis.mu_hat()):
-        depth = np.sqrt(max(2 * (analysis.data.at(0.0).nll - analysis.data.unbounded().nll), 0))
-        below = [rounded(0.95 * mu_hat)] * int(depth > 1.2) * 2 + [rounded(0.6 * mu_hat)] * int(depth > 3)
+    below: tuple[float, ...] = ()
+    if not analysis.is_blind and analysis.likelihood.mu_power == 1 and analysis.data.best.strength == 0:
+        strength, depth = deficit_strength(analysis, nodes[0], hybrid=hybrid)
+        fractions = (0.6, 0.95, 0.95) if depth > 3 else (0.95, 0.95) if depth > 1.2 else ()
+        below = tuple(rounded(fraction * strength) for fraction in fractions)
     return (*below, 0.0, 0.0, 0.0, *nodes)
 
 

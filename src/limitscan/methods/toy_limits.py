@@ -56,8 +56,9 @@ def _invert_on(
 ) -> Ends:
     mu_power = analysis.likelihood.mu_power
     nodes = span.nodes(analysis, _NODE_RATIO, _NODE_SPACING)
-    between = bridges(analysis, nodes) if design.nuisances == "hybrid" else ()
-    toys = Toys(analysis, design._replace(nodes=nodes, anchors=anchors(analysis, nodes) + between))
+    hybrid = design.nuisances == "hybrid"
+    under = anchors(analysis, nodes, hybrid=hybrid) + (bridges(analysis, nodes) if hybrid else ())
+    toys = Toys(analysis, design._replace(nodes=nodes, anchors=under))
     observed = toys.observed() if design.on_data else None
 
     def estimate(ensemble: Ensemble) -> tuple[Ends, float]:
