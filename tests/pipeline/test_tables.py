@@ -167,3 +167,12 @@ def test_a_method_can_run_on_chosen_points(tmp_path, add_method):
         assert facts(tmp_path / "out")["computed"] == 1
     with pytest.raises(InputError, match=r"methods\.trial\.at: the scan has no point with mass 250"):
         run_here(write(tmp_path, counting(methods={"trial": {"at": [{"mass": 250}]}})), tmp_path / "out")
+
+
+def test_best_expected_picks_nothing_where_nothing_is_expected(tmp_path):
+    methods = {"classical": {"side": "lower"}, "model_independent": {}}
+    config = counting(methods=methods, combinations={"best": {"best_expected": ["sr", "lucky"]}})
+    config["channels"]["lucky"] = {"observed": 9, "signal": 5, "backgrounds": {"b": 1}}
+    run_here(write(tmp_path, config), tmp_path / "out", draw=True)
+    for table in ("limits", "model_independent"):
+        assert set(pd.read_parquet(tmp_path / "out" / f"{table}.parquet").combination) == {"sr", "lucky"}

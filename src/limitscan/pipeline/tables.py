@@ -64,7 +64,7 @@ class _Gatherer:
                     if members is None and (combination, label) in found:
                         yield self._with_joint_cells(*found[combination, label])
                     elif members and (rivals := [found[name, label] for name in members if (name, label) in found]):
-                        yield self._best(combination, rivals)
+                        yield from self._best(combination, rivals)
         yield from joint
 
     def _main_table(self, wanted: Wanted) -> str:
@@ -102,15 +102,17 @@ class _Gatherer:
             tables = tables | {name: tables[name] | cells}
         return wanted, tables
 
-    def _best(self, combination: str, rivals: list[tuple[Wanted, Tables]]) -> tuple[Wanted, Tables]:
-        """Return the row of the most sensitive rival. If one has failed, nobody knows which that is."""
+    def _best(self, combination: str, rivals: list[tuple[Wanted, Tables]]) -> Iterator[tuple[Wanted, Tables]]:
+        """Yield the row of the most sensitive rival, if anything ranks them. If one has failed, nobody knows which."""
         name = self._main_table(rivals[0][0])
         for wanted, _ in rivals:
             if wanted.key not in self._results:
                 message = f"{wanted.combination}: {self._failures[wanted.key]}"
-                return wanted._replace(combination=combination), self._failed(wanted, message)
+                yield wanted._replace(combination=combination), self._failed(wanted, message)
+                return
         wanted, tables = min(rivals, key=lambda rival: _insensitivity(rival[1][name]))
-        return wanted._replace(combination=combination), {name: tables[name] | {"chosen": [wanted.combination]}}
+        if any(own[name].get(column, [None])[0] is not None for _, own in rivals for column in _RANKED_BY):
+            yield wanted._replace(combination=combination), {name: tables[name] | {"chosen": [wanted.combination]}}
 
 
 def _insensitivity(row: Columns) -> list[float]:
