@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from functools import cached_property
 from importlib.metadata import version
-from math import isclose, isnan
+from math import isnan
 from pathlib import Path
 from platform import python_version
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from limitscan import __version__
 from limitscan.config.caps import MAX_CONFIG_BYTES
 from limitscan.config.document import parse_yaml, spelling
+from limitscan.config.figures import matching_points
 from limitscan.errors import InputError, located
 from limitscan.inputs.sources import Sources, matches, plain_stem
 from limitscan.methods import METHODS
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 _LIBRARIES = ("numpy", "scipy", "numba", "snakemake")
 
 
-class Reader:
+class ConfigReader:
     """Reads no more than it is asked for: a run with nothing to do needs the name and the files' digests at most."""
 
     def __init__(self, config: Path) -> None:
@@ -108,17 +109,9 @@ def _method_entry(scan: "Scan", label: str) -> MethodEntry:
 
 def _chosen_points(scan: "Scan", choices: Iterable[dict[str, Any]]) -> frozenset[int]:
     """Return the points that have all the coordinates of any one choice."""
-
-    def same(a: Any, b: Any) -> bool:
-        return a == b if isinstance(a, str) or isinstance(b, str) else isclose(a, b, rel_tol=1e-9)
-
     chosen: set[int] = set()
     for choice in choices:
-        found = [
-            position
-            for position in range(len(scan.points))
-            if all(name in scan.columns and same(scan.columns[name][position], value) for name, value in choice.items())
-        ]
+        found = matching_points(choice, scan.columns) if choice.keys() <= scan.columns.keys() else []
         if not found:
             where = ", ".join(f"{name} {value}" for name, value in choice.items())
             raise InputError(f"the scan has no point with {where}. `limitscan check` lists its axes.")

@@ -21,7 +21,7 @@ def default_folder(name: str) -> Path:
 class State:
     def __init__(self, config: Path, out: Path | None, *, lock: bool) -> None:
         """With `lock`, a folder that is in use is refused before anything large is parsed."""
-        self._reader = reading.Reader(config)
+        self._reader = reading.ConfigReader(config)
         self.folder = Folder(out or default_folder(self._reader.name()))
         if lock and self.folder.private.is_dir():
             self.folder.lock()
