@@ -72,6 +72,12 @@ def test_toys_reach_a_deficit_that_is_deeper_than_the_best_fit_can_go():
     assert toys.observed_error < 0.02 * toys.observed
 
 
+def test_hybrid_toys_reach_a_deficit_whatever_efficiency_they_draw():
+    limit = limitscan.cls_limit(count([8, 0], [21.0, 4.0], [1.0, 0.5], on_signal="50%"), calculator="toys")
+    assert limit.nuisances == "hybrid"
+    assert limit.observed_error <= 0.02 * limit.observed
+
+
 @pytest.mark.parametrize("nuisances", ["frequentist", "hybrid"])
 def test_reweighted_toys_agree_with_plain_ones(nuisances):
     model = many_parameters()

@@ -8,6 +8,7 @@ from limitscan.model.likelihood import Likelihood
 from limitscan.model.spec import Array, Mask
 
 _LEAST_MEAN = 1e-30  # keeps log probabilities finite
+_MOST_TILTED = 5.0  # the logarithm of the most that a mean is raised
 _MOST_REDRAWS = 50
 
 
@@ -52,6 +53,13 @@ class Sampling:
         data[:, self._counts] = rng.poisson(means[..., self._counts], (count, len(self._counts)))
         data[:, self._measures] = means[..., self._measures] + _split_normal(rng, self._above, self._below, count)
         return data
+
+    def tilted(self, means: Array, null: Array, tested: Array, tilt: float) -> Array:
+        """Return the means of the distribution about `means`, times [P(data | null) / P(data | tested)] ** tilt."""
+        moved = means + tilt * (null - tested)
+        ratio = np.maximum(null[self._counts], _LEAST_MEAN) / np.maximum(tested[self._counts], _LEAST_MEAN)
+        moved[..., self._counts] = means[..., self._counts] * np.exp(np.minimum(tilt * np.log(ratio), _MOST_TILTED))
+        return moved
 
     def log_probability(self, data: Array, means: Array) -> Array:
         """Return log P(data | means) - log P(data | data)."""

@@ -15,7 +15,6 @@ from limitscan.calculators.analysis import Analysis
 from limitscan.calculators.bank import ToyBank
 from limitscan.calculators.curves import fit_curves, fit_distinct_curves, nudged, with_slopes
 from limitscan.calculators.ensemble import GROUPS, Ensemble, Outcomes
-from limitscan.calculators.far_tail import continued
 from limitscan.calculators.sampling import Sampling, constrained, draw_parameters, draw_pulled
 from limitscan.calculators.statistics import Statistic
 from limitscan.errors import FitError
@@ -84,7 +83,7 @@ class Toys:
             drawn, log_share = draw_pulled(self._likelihood, rng, self.chunk_size, self._hypotheses[0.0])
         elif self._is_hybrid:
             drawn = draw_parameters(self._likelihood, rng, self.chunk_size)
-        means = {strength: self._means(x, drawn) for strength, x in self._hypotheses.items()}
+        means = {strength: self._means(strength, drawn) for strength in self._hypotheses}
         parts = [slice(end - count, end) for end, count in zip(np.cumsum(self._counts), self._counts, strict=True)]
         data = np.vstack(
             [
@@ -109,7 +108,7 @@ class Toys:
         for anchor in self._anchors.tolist():
             for size in np.diff([*range(0, count, _PLAIN_BATCH), count]).tolist():
                 drawn = draw_parameters(self._likelihood, rng, size) if self._is_hybrid else None
-                means = self._means(self._hypotheses[anchor], drawn)
+                means = self._means(anchor, drawn)
                 curves.append(self._curves(anchor, self._sampling.draw(rng, means, size)))
         own, never = -np.log(count), -1e4
         weights = np.repeat([[own, never, 0.0, 0.0], [never, own, 0.0, 0.0]], count, axis=0)
@@ -130,10 +129,7 @@ class Toys:
         profile = self._analysis.data if self.design.on_data else self._analysis.expected
         hypotheses = {0.0: profile.at(0.0).x}
         for strength in sorted({*self.design.nodes, *self.design.anchors}, key=abs):
-            if strength < 0:
-                (hypotheses[strength],) = continued(self._analysis, self.design.nodes[0], np.array([strength]))
-            else:
-                hypotheses[strength] = profile.at(strength).x
+            hypotheses[strength] = profile.at(max(strength, 0.0)).x
         for node, above in zip(self.design.nodes, nudged(self._nodes).tolist(), strict=True):
             hypotheses[above] = profile.at(node).x + (above - node) * profile.at(node).tangent
         return hypotheses
@@ -144,7 +140,7 @@ class Toys:
         guides, rows = {}, self._likelihood.n_rows
         for anchor in self._anchors.tolist():
             x = self._hypotheses[anchor]
-            data = self._means(x, self._likelihood.nominal() if self._is_hybrid else None)
+            data = self._means(anchor, self._likelihood.nominal() if self._is_hybrid else None)
             if self._is_hybrid:
                 data[rows:] = self._likelihood.observed[rows:]
             guide = guides[anchor] = Profile(self._fitter, data, x)
@@ -153,9 +149,15 @@ class Toys:
             guide.at(guide.best.strength)
         return guides
 
-    def _means(self, x: Array, drawn: Array | None) -> Array:
-        """Return the means of the data at `x`, with any `drawn` values in place of its constrained parameters."""
-        return self._likelihood.asimov(x if drawn is None else np.where(constrained(self._likelihood), drawn, x))
+    def _means(self, strength: float, drawn: Array | None) -> Array:
+        """Return the means of the data under a strength, with any `drawn` values for the constrained parameters."""
+        likelihood, x, node = self._likelihood, self._hypotheses[strength], self.design.nodes[0]
+        means = likelihood.asimov(x if drawn is None else np.where(constrained(likelihood), drawn, x))
+        if strength >= 0:
+            return means
+        # See `far_tail`. Every toy is tilted alike, whatever signal efficiency was drawn for it.
+        typical = None if drawn is None else likelihood.nominal()
+        return self._sampling.tilted(means, self._means(0.0, typical), self._means(node, typical), -strength / node)
 
     def _log_weights(self, data: Array, means: dict[float, Array], log_share: Array) -> Sequence[Array]:
         log_p = {strength: self._sampling.log_probability(data, mean) for strength, mean in means.items()}
