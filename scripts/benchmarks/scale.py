@@ -69,7 +69,7 @@ def main(seed):
         report("  again, with nothing to do", run, folder, unit, 5)
         report("  the same through snakemake", snakemake_command(example, folder / "example"), folder, unit, 5)
         for count in (10_000, 100_000):
-            signals = np.random.default_rng(seed).uniform(1, 20, count)
+            signals = np.geomspace(np.random.default_rng(seed).uniform(20, 80), 1, count)
             run = limitscan_command("run", write_counts(folder, signals), "--out", folder / str(count))
             report(f"{count:,} counting points", run, folder, unit)
             signals[count // 2] *= 2

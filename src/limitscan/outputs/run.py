@@ -26,6 +26,7 @@ class FinishedRun:
             {name: _coordinate(values) for name, values in self.presentation.points.items()},
             index=None if self.axes else [0],
         )
+        self._numeric = {name for name in self.names if self.points[name].dtype == float}
 
     def table(self, name: str, *, point: int | None = None, **equal: Any) -> pd.DataFrame:
         """Return a table's rows, indexed by point in place of the axes; none if the run has no such table.
@@ -51,7 +52,7 @@ class FinishedRun:
         return {axis: self.presentation.points[axis][point] for axis in self.axes}
 
     def is_numeric(self, name: str) -> bool:
-        return self.points[name].dtype == float
+        return name in self._numeric
 
     def describe(self, coordinates: dict[str, Any]) -> str:
         """Return coordinates as plain text, such as `mass = 750 GeV`."""
