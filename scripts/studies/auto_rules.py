@@ -54,7 +54,7 @@ def report(table, by, column):
 
 if __name__ == "__main__":
     with ProcessPoolExecutor() as pool:
-        table = pd.DataFrame(pool.map(study, range(1000, 1000 + int(sys.argv[1] if sys.argv[1:] else 300))))
+        table = pd.DataFrame(pool.map(study, range(2000, 2000 + int(sys.argv[1] if sys.argv[1:] else 300))))
     report(table, pd.cut(table["effective events"], [0, 1, 3, 10, 30, 100, np.inf]), "asymptotic")
     report(table, pd.cut(table["constraint left"], [0, 0.5, 0.9, np.inf]), "hybrid against frequentist")
     report(table, ["kind", "calculator"], "default")

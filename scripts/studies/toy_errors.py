@@ -24,7 +24,7 @@ CASES = {
 def study(name):
     method, numbers = CASES[name]
     model = limitscan.counting(**numbers)
-    precise = method(model, calculator="toys", precision=0.003)
+    precise = method(model, calculator="toys", precision=0.001)
     runs = [method(model, calculator="toys", seed=seed) for seed in SEEDS]
     line = f"{name:30}"
     for values, errors, truth in (

@@ -127,6 +127,8 @@ def with_control_region(signal_region):
         (lambda: count([90, 120], [100.0, 100.0], [1, 9], on_background="50%"), "asymptotic", None),
         (lambda: count([3] * 40, [3.0] * 40, [0.1] * 40, on_background="5%"), "asymptotic", None),
         (lambda: count([900, 0], [900.0, 0.2], [1, 1], on_background="5%"), "toys", "frequentist"),
+        (lambda: count(60, 60.0, on_signal="20%"), "asymptotic", None),
+        (lambda: count(60, 60.0, on_signal="40%"), "toys", "hybrid"),
         (lambda: with_control_region(0.3), "toys", "frequentist"),
         (lambda: with_control_region(200.0), "asymptotic", None),
     ],

@@ -10,6 +10,7 @@ from limitscan.model.likelihood import Likelihood
 
 ALWAYS_ENOUGH = 100.0  # background events in every bin
 ENOUGH_EVENTS = 30.0  # effective events behind the sensitivity
+FIRM_SIGNAL = 0.82  # what `signal_left` is with an uncertainty of about 27%
 HARDLY_CONSTRAINED = 0.9  # of a constraint's width that the data leave
 _MOST_FOR_HYBRID = 1500  # parameters
 
@@ -60,14 +61,24 @@ def effective_events(analysis: Analysis, strength: float) -> float:
     return np.inf if third == 0 or whole <= 0 else float(variance.sum() + gaussian.sum()) ** 3 / third**2
 
 
+def signal_left(analysis: Analysis, strength: float) -> float:
+    """Return the fraction of the signal that its uncertainties leave, in a test of `strength` on data without it."""
+    likelihood = analysis.likelihood
+    if likelihood.mu_power != 1:
+        return 1.0
+    x = np.array([analysis.expected.at(strength).x] * 2)
+    x[1, likelihood.mu_index] = 0.0
+    tested, background = likelihood.expected(x) * likelihood.rows.weight
+    return float(np.abs(tested - background).sum() / (strength * np.abs(likelihood.signal).sum()))
+
+
 def has_enough_events(analysis: Analysis, strength: float) -> bool:
     """Say whether the asymptotic formulae can be trusted near `strength`."""
     likelihood = analysis.likelihood
     in_use = (likelihood.rows.sigma == 0) & ((likelihood.background != 0) | (likelihood.signal != 0))
-    return (
-        bool((likelihood.background[in_use] >= ALWAYS_ENOUGH).all())
-        or effective_events(analysis, strength) >= ENOUGH_EVENTS
-    )
+    if (likelihood.background[in_use] >= ALWAYS_ENOUGH).all():
+        return True
+    return effective_events(analysis, strength) >= ENOUGH_EVENTS and signal_left(analysis, strength) >= FIRM_SIGNAL
 
 
 def constraint_left(analysis: Analysis) -> float:
