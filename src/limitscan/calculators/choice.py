@@ -10,7 +10,7 @@ from limitscan.model.likelihood import Likelihood
 
 ALWAYS_ENOUGH = 100.0  # background events in every bin
 ENOUGH_EVENTS = 30.0  # effective events behind the sensitivity
-FIRM_SIGNAL = 0.82  # what `signal_left` is with an uncertainty of about 27%
+FIRM_SIGNAL = 0.82  # what `signal_left` is with an uncertainty of about 30%
 HARDLY_CONSTRAINED = 0.9  # of a constraint's width that the data leave
 _MOST_FOR_HYBRID = 1500  # parameters
 
