@@ -31,7 +31,7 @@ def as_one_count(likelihood: Likelihood) -> Count | None:
     """Return the count, at nominal parameters, where one says all: the bins with signal have one ratio of s to b."""
     rows = np.flatnonzero(likelihood.signal)
     signal, background = likelihood.signal[rows], likelihood.background[rows]
-    if not is_countable(likelihood) or likelihood.mu_power != 1 or not len(rows) or signal.min() < 0:
+    if not is_countable(likelihood) or not likelihood.is_linear or not len(rows) or signal.min() < 0:
         return None
     if np.ptp(background / signal) > 1e-12 * np.max(background / signal):
         return None

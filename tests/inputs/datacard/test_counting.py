@@ -201,3 +201,19 @@ def test_a_mistake_is_refused_with_its_line(tmp_path, old, new, words):
 def test_a_wrong_declaration_is_refused_with_its_line(tmp_path, line, words):
     with pytest.raises(InputError, match=f"card.txt, line 7: .*{words}"):
         model_of(tmp_path, COUNTING + line)
+
+
+@pytest.mark.parametrize(
+    ("line", "mu_for"),
+    [
+        ("r rateParam a s 1", lambda events: events**0.5),
+        ("k rateParam a s @0 r", lambda events: events**0.5),
+        ("k rateParam a b 1+@0 r", lambda events: events / 4),
+        ("k rateParam a s 1+@0 r", lambda events: (events + 0.25) ** 0.5 - 0.5),
+    ],
+)
+def test_an_exact_limit_follows_a_yield_that_is_not_linear_in_r(tmp_path, line, mu_for):
+    card = "bin a\nobservation 3\nbin a a\nprocess s b\nprocess 0 1\nrate 1 3\n"
+    events = limitscan.cls_limit(model_of(tmp_path, card)).observed
+    limit = limitscan.cls_limit(model_of(tmp_path, card + line))
+    assert (limit.calculator, limit.observed) == ("exact", approx(mu_for(events), rel=1e-3))
