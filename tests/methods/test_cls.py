@@ -147,3 +147,8 @@ def test_feldman_and_cousins_sensitivities(reference):
     ours = [limitscan.fc_interval(count(0, row.b), cl=row.cl).sensitivity for row in table.itertuples()]
     assert len(ours) == 80
     assert ours == pytest.approx(table.sensitivity.to_numpy(), abs=0.02)
+
+
+def test_fractions_are_not_taken_for_bands_in_sigma():
+    with pytest.raises(limitscan.InputError, match="plain numbers are in σ"):
+        limitscan.cls_limit(count(5, 4.0), bands=[0.68, 0.95])

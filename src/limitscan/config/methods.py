@@ -3,10 +3,10 @@
 from statistics import NormalDist
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
+from limitscan.config.base import validate
 from limitscan.config.spectra import MAX_ORDER, FunctionForm
-from limitscan.errors import InputError
 
 
 def _fraction(value: Any) -> Any:
@@ -38,12 +38,7 @@ class MethodSettings(BaseModel):
     @classmethod
     def from_keywords(cls, keywords: dict[str, Any]) -> Self:
         """Return the settings that a Python caller gave."""
-        try:
-            return cls(**keywords)
-        except ValidationError as error:
-            first = error.errors()[0]
-            problem = first["msg"].removeprefix("Value error, ")
-            raise InputError(f"{'.'.join(map(str, first['loc']))}: {problem}") from None
+        return validate(cls, keywords)
 
 
 class CalculatorSettings(MethodSettings):
@@ -74,6 +69,8 @@ class LimitSettings(CalculatorSettings):
     def _nested(cls, bands: tuple[float, float]) -> tuple[float, float]:
         if not 0 < bands[0] < bands[1] <= 5:
             raise ValueError("give the inner band and then the outer, up to 5σ: [1, 2] or [68%, 95%]")
+        if bands[1] < 1:
+            raise ValueError("plain numbers are in σ, and the outer band is at least 1σ. For coverage write [68%, 95%]")
         return bands
 
     @property
