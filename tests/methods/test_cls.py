@@ -152,3 +152,12 @@ def test_feldman_and_cousins_sensitivities(reference):
 def test_fractions_are_not_taken_for_bands_in_sigma():
     with pytest.raises(limitscan.InputError, match="plain numbers are in σ"):
         limitscan.cls_limit(count(5, 4.0), bands=[0.68, 0.95])
+
+
+@pytest.mark.parametrize("function", ["cls_limit", "hypotest", "fc_interval", "discovery", "model_independent"])
+def test_a_misspelt_freeze_is_refused_in_python_too(function):
+    model = limitscan.counting(observed=50, background=40, background_uncertainty="10%")
+    with pytest.raises(
+        limitscan.InputError, match=r"freeze: backgruond matches no parameter\. Did you mean background"
+    ):
+        getattr(limitscan, function)(model, freeze="backgruond")

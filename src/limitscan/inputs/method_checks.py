@@ -5,24 +5,10 @@ from collections.abc import Iterable, Mapping
 from limitscan.config.methods import BiasSettings, FTestSettings, ModelIndependentSettings, TwoHypothesesSettings
 from limitscan.config.scan import ChosenMethod
 from limitscan.errors import InputError, located
-from limitscan.model.freeze import freeze, parameter_names, selected_by
+from limitscan.model.freeze import freeze
 from limitscan.model.functions import check_suits
 from limitscan.model.questions import between_signals, signal_regions
 from limitscan.model.spec import Function, Model
-from limitscan.words import suggestion
-
-
-def check_freeze(methods: Mapping[str, ChosenMethod], models: Iterable[Model]) -> None:
-    """Refuse a pattern in `freeze` that matches nothing in any model. Models are taken only until all have matched."""
-    unmatched = {pattern: label for label, m in methods.items() for pattern in m.settings.freeze if pattern != "all"}
-    known: dict[str, None] = {}
-    for model in models if unmatched else ():
-        unmatched = {pattern: label for pattern, label in unmatched.items() if not selected_by(model, pattern)}
-        if not unmatched:
-            return
-        known |= dict.fromkeys((*parameter_names(model), *model.groups))
-    for pattern, label in unmatched.items():
-        raise InputError(f"methods.{label}.freeze: {pattern} matches no parameter. {suggestion(pattern, known)}")
 
 
 def _floating(model: Model) -> list[str]:

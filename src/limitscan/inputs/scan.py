@@ -15,13 +15,14 @@ from limitscan.inputs.checks import check_model
 from limitscan.inputs.combinations import read_combinations
 from limitscan.inputs.curves import coordinate_columns, read_derived, read_earlier, read_reference, read_theory
 from limitscan.inputs.grid import Coordinate, Point
-from limitscan.inputs.method_checks import check_calculators, check_freeze, check_function_studies, check_names
+from limitscan.inputs.method_checks import check_calculators, check_function_studies, check_names
 from limitscan.inputs.points import make_grid
 from limitscan.inputs.reader import Context, Selection, open_channel
 from limitscan.inputs.sources import Sources, plain_stem
 from limitscan.inputs.values import bind
 from limitscan.model.changes import project
 from limitscan.model.combine import merge
+from limitscan.model.freeze import check_patterns
 from limitscan.model.spec import Model
 from limitscan.words import suggestion
 
@@ -47,7 +48,8 @@ class Scan:
         self._check_points_are_covered()
         self._choose_points()
         self._check_patterns_match()
-        check_freeze(self.methods, (model for _, _, model in self.models()))
+        for label, method in self.methods.items():
+            check_patterns(method.settings.freeze, (model for _, _, model in self.models()), f"methods.{label}.freeze")
         check_calculators(self.methods, self._first_models())
         check_names(self.methods, self._first_models())
         check_function_studies(self.methods, self._first_models())

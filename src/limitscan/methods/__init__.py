@@ -5,9 +5,9 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from limitscan.calculators.bank import ToyBank
-from limitscan.config.methods import MethodSettings
+from limitscan.config.methods import SETTINGS, MethodSettings
 from limitscan.methods.results import Discovery, GlobalP, Region, Result, TwoHypotheses, column_types
-from limitscan.model.freeze import freeze
+from limitscan.model.freeze import check_patterns, freeze
 from limitscan.model.spec import Model
 
 
@@ -40,6 +40,13 @@ def compute(method: str, model: Model, settings: MethodSettings, bank: ToyBank |
     """Return one method's answer for one model, or raise `FitError`."""
     module = import_module(f"limitscan.methods.{method}")
     return module.compute(freeze(model, settings.freeze), settings, bank or ToyBank())
+
+
+def compute_with_keywords(method: str, model: Model, keywords: dict[str, Any]) -> Result:
+    """Do as `compute` for a Python caller, whose settings no config has checked."""
+    settings = SETTINGS[method].from_keywords(keywords)
+    check_patterns(settings.freeze, [model])
+    return compute(method, model, settings)
 
 
 def compute_joint(

@@ -164,4 +164,4 @@ def compute(model: Model, settings: BayesSettings, bank: ToyBank) -> Limit:
 
 def bayes_limit(model: Model, **settings: Any) -> Limit:
     """Return the Bayesian upper limit or credible interval on mu. The keywords are those of the `bayes` method."""
-    return cast(Limit, methods.compute("bayes", model, BayesSettings.from_keywords(settings)))
+    return cast(Limit, methods.compute_with_keywords("bayes", model, settings))

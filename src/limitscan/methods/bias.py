@@ -109,4 +109,4 @@ def compute(model: Model, settings: BiasSettings, bank: ToyBank) -> Bias:
 
 def bias_study(model: Model, **settings: Any) -> Bias:
     """Return the bias on μ when data follow another background function. The keywords are those of `bias`."""
-    return cast(Bias, methods.compute("bias", model, BiasSettings.from_keywords(settings)))
+    return cast(Bias, methods.compute_with_keywords("bias", model, settings))

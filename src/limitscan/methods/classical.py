@@ -88,4 +88,4 @@ def compute(model: Model, settings: ClassicalSettings, bank: ToyBank) -> Limit:
 
 def classical_interval(model: Model, **settings: Any) -> Limit:
     """Return Neyman's upper limit, lower limit or central interval. The keywords are those of `classical`."""
-    return cast(Limit, methods.compute("classical", model, ClassicalSettings.from_keywords(settings)))
+    return cast(Limit, methods.compute_with_keywords("classical", model, settings))

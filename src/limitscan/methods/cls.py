@@ -53,4 +53,4 @@ def compute(model: Model, settings: ClsSettings, bank: ToyBank) -> Limit:
 
 def cls_limit(model: Model, **settings: Any) -> Limit:
     """Return the observed and the five expected CLs limits on mu. The keywords are those of the `cls` method."""
-    return cast(Limit, methods.compute("cls", model, ClsSettings.from_keywords(settings)))
+    return cast(Limit, methods.compute_with_keywords("cls", model, settings))

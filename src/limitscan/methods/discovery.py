@@ -20,6 +20,7 @@ from limitscan.methods.elsewhere import LookElsewhere, global_p_values
 from limitscan.methods.inversion import one_sigma_distance
 from limitscan.methods.results import Discovery, GlobalP
 from limitscan.methods.significance import Significance
+from limitscan.model.freeze import check_patterns
 from limitscan.model.spec import Model
 
 
@@ -94,10 +95,11 @@ def compute_joint(
 
 def discovery(model: Model, **settings: Any) -> Discovery:
     """Return the local p0, the significance and the best fit. The keywords are those of the `discovery` method."""
-    return cast(Discovery, methods.compute("discovery", model, DiscoverySettings.from_keywords(settings)))
+    return cast(Discovery, methods.compute_with_keywords("discovery", model, settings))
 
 
 def look_elsewhere(models: Sequence[Model], **settings: Any) -> list[GlobalP]:
     """Return the global p-value of each model's excess. The models are a scan's, in the order of their masses."""
     parsed = DiscoverySettings.from_keywords(settings)
+    check_patterns(parsed.freeze, models)
     return cast(LookElsewhere, methods.compute_joint("discovery", models, [], parsed, ToyBank())).points

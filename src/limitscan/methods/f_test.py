@@ -88,4 +88,4 @@ def compute(model: Model, settings: FTestSettings, bank: ToyBank) -> FTest:
 
 def f_test(model: Model, **settings: Any) -> FTest:
     """Return the order that each channel's background function needs. The keywords are those of `f_test`."""
-    return cast(FTest, methods.compute("f_test", model, FTestSettings.from_keywords(settings)))
+    return cast(FTest, methods.compute_with_keywords("f_test", model, settings))

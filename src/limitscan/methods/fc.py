@@ -59,4 +59,4 @@ def compute(model: Model, settings: FcSettings, bank: ToyBank) -> Limit:
 
 def fc_interval(model: Model, **settings: Any) -> Limit:
     """Return the Feldman-Cousins interval on mu and its sensitivity. The keywords are those of the `fc` method."""
-    return cast(Limit, methods.compute("fc", model, FcSettings.from_keywords(settings)))
+    return cast(Limit, methods.compute_with_keywords("fc", model, settings))

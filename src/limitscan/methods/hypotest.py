@@ -23,7 +23,7 @@ from limitscan.methods.limits import may_be_asymptotic, may_be_exact
 from limitscan.methods.nodes import anchors
 from limitscan.methods.results import Columns
 from limitscan.methods.toy_limits import until_precise
-from limitscan.model.freeze import freeze
+from limitscan.model.freeze import check_patterns, freeze
 from limitscan.model.spec import Model
 
 _STEEPNESS = 3.5  # about d log CLs / d log mu at the limit: it turns a precision on mu into one on CLs
@@ -139,5 +139,6 @@ def hypotest(model: Model, mu: float = 1.0, *, toys: int | None = None, **settin
     if not 0 <= mu < np.inf or (toys is not None and toys < 1):
         raise InputError(f"mu must be 0 or more and toys 1 or more, not mu={mu} and toys={toys}.")
     parsed = ClsSettings.from_keywords({"calculator": "toys" if toys else "auto"} | settings)
+    check_patterns(parsed.freeze, [model])
     analysis = Analysis(freeze(model, parsed.freeze), parsed.expected)
     return cls_at(analysis, float(mu), parsed, ToyBank(), toys)

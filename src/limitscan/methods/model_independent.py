@@ -65,5 +65,4 @@ def compute(model: Model, settings: ModelIndependentSettings, bank: ToyBank) -> 
 
 def model_independent(model: Model, **settings: Any) -> list[Region]:
     """Return a row for each signal region. The keywords are those of the `model_independent` method."""
-    parsed = ModelIndependentSettings.from_keywords(settings)
-    return cast(Regions, methods.compute("model_independent", model, parsed)).rows
+    return cast(Regions, methods.compute_with_keywords("model_independent", model, settings)).rows

@@ -188,4 +188,4 @@ def compute(model: Model, settings: TwoHypothesesSettings, bank: ToyBank) -> Two
 
 def two_hypotheses(model: Model, **settings: Any) -> TwoHypotheses:
     """Return the test between two named signals. The keywords are those of the `two_hypotheses` method."""
-    return cast(TwoHypotheses, methods.compute("two_hypotheses", model, TwoHypothesesSettings.from_keywords(settings)))
+    return cast(TwoHypotheses, methods.compute_with_keywords("two_hypotheses", model, settings))

@@ -1,11 +1,13 @@
 """Fix nuisance parameters at their nominal values."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
+from limitscan.errors import InputError
 from limitscan.model.spec import Model, Parameter, PerBin
+from limitscan.words import suggestion
 
 
 def parameter_names(model: Model) -> list[str]:
@@ -36,3 +38,16 @@ def freeze(model: Model, patterns: Sequence[str]) -> Model:
         parameters={name: parameter(name, original) for name, original in model.parameters.items()},
         channels=tuple(replace(channel, per_bin=tuple(map(per_bin, channel.per_bin))) for channel in model.channels),
     )
+
+
+def check_patterns(patterns: Sequence[str], models: Iterable[Model], where: str = "freeze") -> None:
+    """Refuse a pattern that matches nothing in any model. Models are taken only until all have matched."""
+    unmatched = [pattern for pattern in patterns if pattern != "all"]
+    known: dict[str, None] = {}
+    for model in models if unmatched else ():
+        unmatched = [pattern for pattern in unmatched if not selected_by(model, pattern)]
+        if not unmatched:
+            return
+        known |= dict.fromkeys((*parameter_names(model), *model.groups))
+    for pattern in unmatched:
+        raise InputError(f"{where}: {pattern} matches no parameter. {suggestion(pattern, known)}")

@@ -101,4 +101,4 @@ def _remarks(fits: Fits) -> list[str]:
 
 def diagnose(model: Model, **settings: Any) -> Diagnostics:
     """Return a model's fit diagnostics. The keywords are those of the `diagnostics` method."""
-    return cast(Diagnostics, methods.compute("diagnostics", model, DiagnosticsSettings.from_keywords(settings)))
+    return cast(Diagnostics, methods.compute_with_keywords("diagnostics", model, settings))
