@@ -9,6 +9,8 @@ from limitscan.calculators.statistics import RATIOS, Statistic
 from limitscan.fitting.profile import Profile
 from limitscan.model.spec import Array, Integers
 
+MOST_FAILED = 0.02  # of the toys: leaving out more could bias a result
+DISCRETE_TOLERANCE = 1e-9  # equal outcomes must tie, which takes tighter fits than a continuous distribution needs
 _STEP = 1e-5  # relative, for slopes by finite differences
 _LOWER = 1e-3  # a fit at a node that is this far below the free fit shows a second minimum
 

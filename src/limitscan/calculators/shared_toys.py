@@ -12,7 +12,7 @@ import numpy as np
 
 from limitscan.calculators import choice
 from limitscan.calculators.analysis import Analysis
-from limitscan.calculators.curves import fit_curves, fit_distinct_curves
+from limitscan.calculators.curves import DISCRETE_TOLERANCE, fit_curves, fit_distinct_curves
 from limitscan.calculators.excess import observed_q0
 from limitscan.calculators.sampling import Sampling, constrained, draw_parameters
 from limitscan.config.methods import CalculatorSettings
@@ -23,10 +23,10 @@ from limitscan.model.spectra import Shared
 _VERSION = 1  # part of every chunk's key: raise it when chunks change
 LEVELS = np.arange(0.5, 4.1, 0.5)  # of √q0, at which upcrossings are counted
 _FITTED_CHUNK, _LINEAR_CHUNK = 200, 2000
-_TOLERANCE, _DISCRETE_TOLERANCE = 1e-3, 1e-9
+_TOLERANCE = 1e-3
 
 
-class Point(NamedTuple):
+class ScanPoint(NamedTuple):
     """What is kept of one point. Its √q0 is about `slopes` times the data's deviations from their means."""
 
     position: int
@@ -36,7 +36,7 @@ class Point(NamedTuple):
     analysis: Analysis | None  # only if its toys are to be fitted
 
 
-def _point(position: int, analysis: Analysis, calculator: str) -> Point:
+def _point(position: int, analysis: Analysis, calculator: str) -> ScanPoint:
     likelihood, null = analysis.likelihood, analysis.postfit
     # The way that the best fit at a small strength moves the means: the part of the signal that nothing can mimic.
     moved = likelihood.asimov(null.at(likelihood.unit).x)
@@ -48,7 +48,7 @@ def _point(position: int, analysis: Analysis, calculator: str) -> Point:
     is_linear = calculator == "asymptotic" or (
         calculator != "toys" and choice.has_enough_events(analysis, 2 * likelihood.unit)
     )
-    return Point(position, observed_q0(analysis.data), slopes, auxiliary, None if is_linear else analysis)
+    return ScanPoint(position, observed_q0(analysis.data), slopes, auxiliary, None if is_linear else analysis)
 
 
 def _summary(roots: Array) -> Array:
@@ -151,7 +151,5 @@ class SharedToys:
             )
         for slot in slots:
             own[:, likelihood.n_rows + slot] = auxiliary[likelihood.names[slot]]
-        fit, tolerance = (
-            (fit_distinct_curves, _DISCRETE_TOLERANCE) if sampling.is_discrete else (fit_curves, _TOLERANCE)
-        )
+        fit, tolerance = (fit_distinct_curves, DISCRETE_TOLERANCE) if sampling.is_discrete else (fit_curves, _TOLERANCE)
         return np.sqrt(np.maximum(2 * fit(guide, own, "two_sided", np.zeros(0), tolerance).at_zero, 0))

@@ -13,7 +13,14 @@ from scipy.special import logsumexp
 
 from limitscan.calculators.analysis import Analysis
 from limitscan.calculators.bank import ToyBank
-from limitscan.calculators.curves import fit_curves, fit_distinct_curves, nudged, with_slopes
+from limitscan.calculators.curves import (
+    DISCRETE_TOLERANCE,
+    MOST_FAILED,
+    fit_curves,
+    fit_distinct_curves,
+    nudged,
+    with_slopes,
+)
 from limitscan.calculators.ensemble import GROUPS, Ensemble, Outcomes
 from limitscan.calculators.sampling import Sampling, constrained, draw_parameters, draw_pulled
 from limitscan.calculators.statistics import Statistic
@@ -26,9 +33,7 @@ from limitscan.model.spec import Array
 _VERSION = 1  # part of every chunk's key: raise it when chunks change
 PER_ANCHOR = 64  # toys in a chunk, for each entry of `anchors`
 _PLAIN_BATCH = 1024
-_MOST_FAILED = 0.02
-# Equal outcomes must tie, which takes tighter fits than a continuous distribution needs.
-_TOLERANCE, _DISCRETE_TOLERANCE = 1e-4, 1e-9
+_TOLERANCE = 1e-4
 
 
 class Design(NamedTuple):
@@ -97,7 +102,7 @@ class Toys:
     def observed(self) -> Outcomes:
         """Return the data's own curve, interpolated as the toys' are so that equal outcomes tie."""
         profile = self._analysis.data
-        curves = fit_curves(profile, profile.data[None], self.design.statistic, self._nodes, _DISCRETE_TOLERANCE)
+        curves = fit_curves(profile, profile.data[None], self.design.statistic, self._nodes, DISCRETE_TOLERANCE)
         if not np.isfinite(curves.columns()).all():
             raise FitError("a fit to the data did not converge")
         return Outcomes(*curves, np.zeros(1), np.zeros_like(curves.values), np.zeros(1))
@@ -120,7 +125,7 @@ class Toys:
         """Return the `Curves` of data sets that were drawn under `anchor`, side by side."""
         name, guide = self.design.statistic, self._guides[anchor]
         if self._sampling.is_discrete:
-            return fit_distinct_curves(guide, data, name, self._nodes, _DISCRETE_TOLERANCE).columns()
+            return fit_distinct_curves(guide, data, name, self._nodes, DISCRETE_TOLERANCE).columns()
         return fit_curves(guide, data, name, self._nodes, _TOLERANCE).columns()
 
     @cached_property
@@ -171,6 +176,6 @@ class Toys:
 
 def _checked(ensemble: Ensemble) -> Ensemble:
     """Return the ensemble, unless so many of its fits failed that leaving them out could bias it."""
-    if ensemble.failed > _MOST_FAILED * ensemble.fitted:
+    if ensemble.failed > MOST_FAILED * ensemble.fitted:
         raise FitError(f"{ensemble.failed} of {ensemble.fitted} toys could not be fitted")
     return ensemble

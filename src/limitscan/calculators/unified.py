@@ -51,8 +51,9 @@ def _end(count: Array, background: float, cl: float, side: int) -> Array:
     at_near, at_far = _run(n, others, near) < cl, _run(n, others, far) < cl
     is_real = side * (far - near) > 1e-12 * far
     last = others.shape[1] - 1 - np.argmax(((at_near | at_far) & is_real)[:, ::-1], axis=1)
-    other, near, far, at_far = (np.take_along_axis(a, last[:, None], 1)[:, 0] for a in (others, near, far, at_far))
-    return np.where(at_far, far, bisect(lambda mean: _run(count, other, mean) < cl, near, far))
+    run = np.arange(len(last)), last
+    within = bisect(lambda mean: _run(count, others[run], mean) < cl, near[run], far[run])
+    return np.where(at_far[run], far[run], within)
 
 
 def lower_end(count: Array, background: float, *, cl: float) -> Array:

@@ -17,7 +17,7 @@ from limitscan.fitting.profile import Profile
 from limitscan.methods.credible import count_ends, count_table
 from limitscan.methods.limits import may_be_exact
 from limitscan.methods.posterior import ImproperError, Posterior
-from limitscan.methods.results import Columns, Limit
+from limitscan.methods.results import NO_SIGNAL, Columns, Limit
 from limitscan.methods.typical_data import Typical, typical_data
 from limitscan.model.codec import digest
 from limitscan.model.rows import without_events
@@ -96,7 +96,7 @@ def _without_signal(analysis: Analysis, settings: BayesSettings) -> Limit:
         observed=None if analysis.is_blind else top,
         expected=(top,) * 5,
         status="no_sensitivity",
-        message="the signal is zero in every bin",
+        message=NO_SIGNAL,
     )
 
 

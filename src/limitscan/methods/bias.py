@@ -1,7 +1,7 @@
 """The false signal that a background function finds in data which follow another function."""
 
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from math import inf, pi, sqrt
 from typing import Any, cast
 
@@ -10,16 +10,15 @@ import numpy as np
 from limitscan import methods
 from limitscan.calculators.analysis import Analysis
 from limitscan.calculators.bank import ToyBank
+from limitscan.calculators.curves import MOST_FAILED
 from limitscan.calculators.sampling import Sampling, constrained
 from limitscan.config.methods import BiasSettings
 from limitscan.config.spectra import FunctionForm
 from limitscan.errors import FitError
-from limitscan.methods.results import Columns
+from limitscan.methods.results import NO_SIGNAL, Columns, as_columns
 from limitscan.model.functions import with_function
 from limitscan.model.rows import without_events
 from limitscan.model.spec import Array, Function, Model
-
-_MOST_FAILED = 0.02
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +42,7 @@ class Bias:
     message: str = ""
 
     def tables(self) -> dict[str, Columns]:
-        return {"bias": {name: [cell] for name, cell in asdict(self).items()}}
+        return {"bias": as_columns([self])}
 
 
 def _in_form(model: Model, form: FunctionForm | None) -> Model:
@@ -74,7 +73,7 @@ def _pulls(fitted: Analysis, means: Array, start: Array, strength: float, settin
         with suppress(FitError):
             fit = fitted.fitter.fit(sampling.draw(rng, means, 1)[0], start, -inf, inf)
             pulls.append((fit.strength - strength) * sqrt(fit.curvature))
-    if len(pulls) < (1 - _MOST_FAILED) * settings.toys:
+    if len(pulls) < (1 - MOST_FAILED) * settings.toys:
         raise FitError(f"{settings.toys - len(pulls)} of {settings.toys} toys could not be fitted")
     return pulls
 
@@ -86,7 +85,7 @@ def compute(model: Model, settings: BiasSettings, bank: ToyBank) -> Bias:
     fitted = Analysis(without_events(_in_form(model, settings.fit)))
     likelihood = fitted.likelihood
     if not likelihood.has_signal:
-        return Bias(injected=settings.inject, status="no_sensitivity", message="the signal is zero in every bin")
+        return Bias(injected=settings.inject, status="no_sensitivity", message=NO_SIGNAL)
     strength = settings.inject ** (1 / likelihood.mu_power)
     means, start = _true_means(truth, fitted, strength)
     asimov = fitted.fitter.fit(means, start, -inf, inf)

@@ -9,12 +9,10 @@ from limitscan.calculators.bank import ToyBank
 from limitscan.calculators.statistics import Ordering, for_cls
 from limitscan.config.methods import ClsSettings
 from limitscan.errors import FitError, InputError
-from limitscan.methods.hypotest import cls_at
+from limitscan.methods.hypotest import cls_at, rough_cls_at
 from limitscan.methods.limits import as_limit, invert
 from limitscan.methods.results import Limit
 from limitscan.model.spec import Model
-
-_ROUGH = 0.1  # beside a limit, CLs at mu = 1 gets the first round of toys only
 
 
 def _test_only(analysis: Analysis, settings: ClsSettings, bank: ToyBank) -> Limit:
@@ -43,9 +41,8 @@ def compute(model: Model, settings: ClsSettings, bank: ToyBank) -> Limit:
     limit = as_limit(analysis, inverted, settings, is_interval=False)
     if inverted.ends.p_at_one is not None:
         return replace(limit, cls_observed=inverted.ends.p_at_one[0], cls_expected=inverted.ends.p_at_one[1])
-    same = {"calculator": limit.calculator, "nuisances": limit.nuisances or "auto", "precision": _ROUGH}
     try:
-        test = cls_at(analysis, 1.0, settings.model_copy(update=same), bank)
+        test = rough_cls_at(analysis, 1.0, settings, limit, bank)
     except (FitError, InputError):  # mu = 1 can be absurdly far from the limit, which stands without it
         return limit
     return replace(limit, cls_observed=test.cls, cls_expected=test.expected[2])

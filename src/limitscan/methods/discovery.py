@@ -18,7 +18,7 @@ from limitscan.fitting.fitter import Fit
 from limitscan.fitting.profile import Profile
 from limitscan.methods.elsewhere import LookElsewhere, global_p_values
 from limitscan.methods.inversion import one_sigma_distance
-from limitscan.methods.results import Discovery, GlobalP
+from limitscan.methods.results import NO_SIGNAL, Discovery, GlobalP
 from limitscan.methods.significance import Significance
 from limitscan.model.freeze import check_patterns
 from limitscan.model.spec import Model
@@ -56,7 +56,7 @@ def compute(model: Model, settings: DiscoverySettings, bank: ToyBank) -> Discove
             calculator="exact" if settings.calculator == "auto" else settings.calculator,
             expected_from=analysis.expected_from,
             status="no_sensitivity",
-            message="the signal is zero in every bin",
+            message=NO_SIGNAL,
         )
     local = Significance(analysis, settings, bank)
     has_nuisances = local.calculator == "toys" and len(analysis.likelihood.nuisances)

@@ -10,11 +10,12 @@ from scipy.special import ndtr, owens_t
 from limitscan.calculators.analysis import Analysis
 from limitscan.calculators.bank import ToyBank
 from limitscan.calculators.count import bisect
+from limitscan.calculators.curves import MOST_FAILED
 from limitscan.calculators.ensemble import TIE
 from limitscan.calculators.excess import significance_of
-from limitscan.calculators.shared_toys import LEVELS, Point, SharedToys
+from limitscan.calculators.shared_toys import LEVELS, ScanPoint, SharedToys
 from limitscan.config.methods import DiscoverySettings
-from limitscan.methods.results import Columns, GlobalP, as_columns
+from limitscan.methods.results import NO_SIGNAL, Columns, GlobalP, as_columns
 from limitscan.methods.significance import Significance
 from limitscan.model.spec import Array, Model
 from limitscan.model.spectra import share
@@ -23,7 +24,6 @@ MOST_POINTS = 5_000
 _ENOUGH_TOYS = 50  # beyond an excess, for their fraction to be its p-value
 _ENOUGH_UPCROSSINGS = 0.3  # for each toy: the highest level with so many is the one to start from
 _BOUND_IS_CLOSE = 0.1  # below this p-value
-_MOST_FAILED = 0.02
 # The default number of toys: what takes a few seconds, in units of about one term of a likelihood.
 _WORK, _LEAST_TOYS, _MOST_FITTED, _MOST_LINEAR = 6e7, 200, 5_000, 20_000
 
@@ -85,19 +85,19 @@ def global_p_values(models: Sequence[Model], settings: DiscoverySettings, bank: 
         return none(reason)
     if (shared := share(models)) is None:
         return none("the points do not share their data")
-    toys, results = SharedToys(models, shared, settings), none("the signal is zero in every bin")
+    toys, results = SharedToys(models, shared, settings), none(NO_SIGNAL)
     if not toys.points:
         return results
     count = ceil((settings.global_toys or _default_toys(toys)) / toys.chunk_size)
     summary = np.vstack(bank.chunks(toys.key, toys.chunk, count, forecast=count))
     failed, fits = int(summary[:, 1].sum()), len(summary) * len(toys.fitted)
-    if failed > _MOST_FAILED * fits:
+    if failed > MOST_FAILED * fits:
         return none(f"{failed} of {fits} fits to toys failed")
     note = f"{failed} of {fits} fits to toys failed, and count as no excess" if failed else ""
     highest, upcrossings = np.sort(summary[:, 0]), Upcrossings(summary[:, 2:], len(toys.points))
     reach = min(_ENOUGH_TOYS / len(highest), _BOUND_IS_CLOSE)
 
-    def of(point: Point) -> GlobalP:
+    def of(point: ScanPoint) -> GlobalP:
         fraction = 1 - int(highest.searchsorted(point.q0 - TIE)) / len(highest)
         p, error = fraction, sqrt(fraction * (1 - fraction) / len(highest))
         local = sqrt(point.q0)

@@ -21,12 +21,13 @@ from limitscan.methods.deficits import kind_of_toys
 from limitscan.methods.ends import PValues
 from limitscan.methods.limits import may_be_asymptotic, may_be_exact
 from limitscan.methods.nodes import anchors
-from limitscan.methods.results import Columns
+from limitscan.methods.results import Columns, Limit
 from limitscan.methods.toy_limits import until_precise
 from limitscan.model.freeze import check_patterns, freeze
 from limitscan.model.spec import Model
 
 _STEEPNESS = 3.5  # about d log CLs / d log mu at the limit: it turns a precision on mu into one on CLs
+_ROUGH = 0.1  # a precision that the first round of toys meets
 _FAR = 30.0  # this many times the scale of the sensitivity, CLs is too small for toys to add anything
 
 
@@ -129,6 +130,12 @@ def cls_at(analysis: Analysis, mu: float, settings: ClsSettings, bank: ToyBank, 
         p_values = asymptotic_limits.p_values_at(analysis, ordering, settings.band_sigmas, at)
         return _result(p_values, mu, "exact" if wanted == "exact" and not is_far else "asymptotic")
     return _from_toys(analysis, mu, settings, bank, toys)
+
+
+def rough_cls_at(analysis: Analysis, mu: float, settings: ClsSettings, limit: Limit, bank: ToyBank) -> Hypotest:
+    """Return CLs at `mu` from the calculator that gave `limit`, with the first round of toys only."""
+    same = {"calculator": limit.calculator, "nuisances": limit.nuisances or "auto", "precision": _ROUGH}
+    return cls_at(analysis, mu, settings.model_copy(update=same), bank)
 
 
 def hypotest(model: Model, mu: float = 1.0, *, toys: int | None = None, **settings: Any) -> Hypotest:

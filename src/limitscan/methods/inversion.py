@@ -14,7 +14,7 @@ _MOST_STEPS = 100
 _LEVEL = 2e-4  # a logarithmic slope this small, far out, means that the height has levelled off
 
 
-class Point(NamedTuple):
+class Probe(NamedTuple):
     strength: float
     height: float
     slope: float
@@ -28,11 +28,11 @@ class Height:
 
     def __init__(self, function: Callable[[float], tuple[float, float]]) -> None:
         self._function = function
-        self._known: dict[float, Point] = {}
+        self._known: dict[float, Probe] = {}
 
-    def at(self, strength: float) -> Point:
+    def at(self, strength: float) -> Probe:
         if strength not in self._known:
-            self._known[strength] = Point(strength, *self._function(strength))
+            self._known[strength] = Probe(strength, *self._function(strength))
         return self._known[strength]
 
     def crossing(self, target: float, start: float, *, accepted: float = 0.0, rejected: float = inf) -> float:
@@ -78,13 +78,13 @@ class Height:
             edges.append(self.crossing(target, 2 * grid[-1], accepted=grid[-1]))
         return [(low, high) for low, high in zip(edges[::2], [*edges[1::2], inf], strict=True) if low < inf]
 
-    def _turn(self, left: Point, right: Point) -> Point:
+    def _turn(self, left: Probe, right: Probe) -> Probe:
         while right.strength - left.strength > _ACCURACY * left.strength:
             middle = self.at((left.strength + right.strength) / 2)
             left, right = (middle, right) if middle.slope * left.slope > 0 else (left, middle)
         return left
 
-    def _step(self, point: Point, target: float) -> tuple[float, float]:
+    def _step(self, point: Probe, target: float) -> tuple[float, float]:
         """Return the step in log(strength) to the target, and its likely error. A neighbour gives the curvature."""
         power = _power(point)
         if power == 0:
@@ -100,7 +100,7 @@ class Height:
             return step, abs(correction)
         return step - correction, (abs(correction) + 0.05 * step * step) * min(1.0, abs(distance) + abs(step))
 
-    def _has_levelled_off(self, point: Point, start: float) -> bool:
+    def _has_levelled_off(self, point: Probe, start: float) -> bool:
         return point.strength > 1e9 * start or (point.strength > 1e3 * start and _power(point) < _LEVEL)
 
 
@@ -117,5 +117,5 @@ def one_sigma_distance(profile: Profile, best: Fit, side: int, within: float = i
     return Height(height).crossing(1.0, start, rejected=within)
 
 
-def _power(point: Point) -> float:
+def _power(point: Probe) -> float:
     return point.slope * point.strength / point.height if point.height > 0 else 0.0

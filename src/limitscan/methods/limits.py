@@ -18,7 +18,7 @@ from limitscan.methods import asymptotic_limits, count_limits, ensemble_limits, 
 from limitscan.methods.deficits import kind_of_toys, last_strength
 from limitscan.methods.ends import Ends
 from limitscan.methods.nodes import Span
-from limitscan.methods.results import Columns, Limit
+from limitscan.methods.results import NO_SIGNAL, Columns, Limit
 from limitscan.model.spec import Array
 
 _EXACT_NODE_RATIO, _EXACT_NODE_SPACING = 1.25, 1.0
@@ -116,7 +116,7 @@ def invert(analysis: Analysis, ordering: Ordering, settings: LimitSettings, bank
 def _notes(analysis: Analysis, ends: Ends) -> list[str]:
     notes = list(ends.notes)
     if not analysis.likelihood.has_signal:
-        notes.append("the signal is zero in every bin")
+        notes.append(NO_SIGNAL)
     elif ends.expected and inf in (ends.upper, *ends.expected):
         notes.append("some limits do not exist: the nuisance parameters can hide a signal of any size")
     elif ends.upper and last_strength(analysis, 1.01 * ends.upper) < inf:

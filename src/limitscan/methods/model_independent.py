@@ -8,12 +8,10 @@ from limitscan.calculators.bank import ToyBank
 from limitscan.config.methods import ClsSettings, DiscoverySettings, ModelIndependentSettings
 from limitscan.errors import FitError
 from limitscan.methods import cls, discovery
-from limitscan.methods.hypotest import cls_at
+from limitscan.methods.hypotest import rough_cls_at
 from limitscan.methods.results import EXPECTED_COLUMNS, Columns, Region, as_columns
 from limitscan.model.questions import region_models
 from limitscan.model.spec import Model
-
-_ROUGH = 0.1  # CLb gets the first round of toys only
 
 
 class Regions(NamedTuple):
@@ -30,8 +28,7 @@ def _region(name: str, model: Model, settings: ModelIndependentSettings, bank: T
     analysis, clb = Analysis(model, settings.expected), None
     likelihood = analysis.likelihood
     if limit.observed is not None and limit.status == "ok":
-        same = {"calculator": limit.calculator, "nuisances": limit.nuisances or "auto", "precision": _ROUGH}
-        clb = cls_at(analysis, limit.observed, for_limit.model_copy(update=same), bank).clb
+        clb = rough_cls_at(analysis, limit.observed, for_limit, limit, bank).clb
     row, luminosity = int(likelihood.signal.argmax()), settings.luminosity
     # With the signal free, the region's own count says nothing about its background.
     predicted = analysis.data.at(0.0).x if analysis.is_blind else analysis.data.unbounded().x.copy()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Protocol, TypeAlias, get_args, get_origin, get_type_hints
 
 Columns: TypeAlias = dict[str, list[Any]]  # of equal length; cells are float, int, bool, str or None
+NO_SIGNAL = "the signal is zero in every bin"
 EXPECTED_COLUMNS = ("expected_m2", "expected_m1", "expected", "expected_p1", "expected_p2")
 
 

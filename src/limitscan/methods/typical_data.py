@@ -10,7 +10,7 @@ from scipy.special import ndtr
 from limitscan.calculators import choice
 from limitscan.calculators.analysis import Analysis, asimov_statistic
 from limitscan.calculators.count import log_probability
-from limitscan.calculators.curves import fit_curves, fit_distinct_curves
+from limitscan.calculators.curves import MOST_FAILED, fit_curves, fit_distinct_curves
 from limitscan.calculators.ensemble import quantile_outcomes
 from limitscan.calculators.enumeration import TooManyOutcomesError, likely_counts
 from limitscan.calculators.sampling import Sampling, constrained, draw_parameters
@@ -96,7 +96,7 @@ def _from_toys(analysis: Analysis, sigma: float, settings: BayesSettings, seed: 
         ]
     )
     fitted = np.isfinite(limits)
-    if fitted.mean() < 0.98:
+    if fitted.mean() < 1 - MOST_FAILED:
         raise FitError(f"{(~fitted).sum()} of {len(limits)} toys could not be fitted")
     around_median = 0.5 + np.array([-1, 1]) / sqrt(len(limits))  # two standard errors
     wanted = [*ndtr(settings.band_sigmas), *(0.5 + _NEXT_TO_MEDIAN / len(limits)), *around_median]

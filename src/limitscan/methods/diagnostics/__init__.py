@@ -1,7 +1,7 @@
 """Fit diagnostics: what the fits behind a limit do to the model, and whether it describes the data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
@@ -18,7 +18,7 @@ from limitscan.methods.diagnostics.likelihood_scan import likelihood_scan
 from limitscan.methods.diagnostics.parameters import correlations, names_of, pulls
 from limitscan.methods.diagnostics.table import rows
 from limitscan.methods.diagnostics.yields import yields
-from limitscan.methods.results import Columns
+from limitscan.methods.results import Columns, as_columns
 from limitscan.model.spec import Model
 from limitscan.words import suggestion
 
@@ -51,8 +51,7 @@ class Diagnostics:
         return pd.DataFrame(self.details[name])
 
     def tables(self) -> dict[str, Columns]:
-        row = {item.name: getattr(self, item.name) for item in fields(self) if item.name != "details"}
-        return {"diagnostics": rows(**row)} | {
+        return {"diagnostics": rows(**as_columns([self]))} | {
             name: table for name, table in self.details.items() if any(table.values())
         }
 

@@ -7,6 +7,7 @@ from math import inf
 import numpy as np
 
 from limitscan.calculators.bank import ToyBank
+from limitscan.calculators.curves import DISCRETE_TOLERANCE, MOST_FAILED
 from limitscan.calculators.sampling import Sampling
 from limitscan.config.methods import DiagnosticsSettings
 from limitscan.errors import FitError
@@ -17,8 +18,7 @@ from limitscan.model.spec import Array
 
 CHUNK = 50
 _VERSION = 1  # part of every chunk's key: raise it when chunks change
-_MOST_FAILED = 0.02
-_TOLERANCE, _DISCRETE_TOLERANCE = 1e-4, 1e-9  # equal outcomes must tie
+_TOLERANCE = 1e-4
 _LARGE = 1000  # nuisance parameters
 
 
@@ -59,7 +59,7 @@ class FittedToys:
         n_chunks = -(-count // CHUNK)
         numbers = np.vstack(bank.chunks(self._key, self._chunk, n_chunks, forecast=n_chunks))[:count, 0]
         failed = int(np.isnan(numbers).sum())
-        if failed > max(_MOST_FAILED * count, 2):
+        if failed > max(MOST_FAILED * count, 2):
             raise FitError(f"{failed} of {count} toys could not be fitted")
         return numbers[~np.isnan(numbers)], failed
 
@@ -67,7 +67,7 @@ class FittedToys:
         rng = np.random.default_rng([int(self._key, 16), index])
         data = self._sampling.draw(rng, np.nan_to_num(self._means), CHUNK)
         data[:, np.isnan(self._means)] = np.nan
-        tolerance = _DISCRETE_TOLERANCE if self._sampling.is_discrete else _TOLERANCE
+        tolerance = DISCRETE_TOLERANCE if self._sampling.is_discrete else _TOLERANCE
         lowest, best = np.full(CHUNK, np.inf), np.tile(self._x, (CHUNK, 1))
         for start in self._starts():
             x = np.tile(self._fitter.fit(self._means, *start).x, (CHUNK, 1))
