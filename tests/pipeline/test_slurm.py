@@ -56,11 +56,14 @@ def test_toys_shared_among_jobs_give_the_tables_of_a_local_run(tmp_path):
 
 
 def test_a_job_that_is_cancelled_or_out_of_time_is_retried_with_more(tmp_path):
-    config, out = write(tmp_path, toy_scan(points=30)), tmp_path / "out"
+    # A job saves every 10 s, and must still have work left after two saves.
+    points = 600
+    config, out = write(tmp_path, toy_scan(points, cluster={"points_per_job": points})), tmp_path / "out"
 
     def at_work(attempt):
         """Return the attempt's job, once it has stored a result."""
-        wait_for(lambda: len(list(out.glob(".limitscan/store-*/results/*"))) == attempt)
+        wait_for(lambda: process.poll() is not None or len(list(out.glob(".limitscan/store-*/results/*"))) == attempt)
+        assert process.poll() is None, "the scan ended before it could be disturbed"
         return jobs(out, "%i")[-1][0]
 
     with subprocess.Popen([PROGRAM, "run", config, "--out", out, *ON_SLURM], env=ENVIRONMENT) as process:
@@ -76,8 +79,8 @@ def test_a_job_that_is_cancelled_or_out_of_time_is_retried_with_more(tmp_path):
     states, memory = zip(*jobs(out, "%T|%m")[:3], strict=True)
     assert states == ("CANCELLED", "TIMEOUT", "COMPLETED")
     assert len(set(memory)) == 3
-    assert facts(out).items() >= {"computed": 30, "failed": 0}.items()
+    assert facts(out).items() >= {"computed": points, "failed": 0}.items()
     log = (out / ".limitscan/run/logs/cls-0-1.log").read_text()
-    assert log.count(": done") <= 30 + 2  # a kill may come between a result and its saving
+    assert log.count(": done") <= points + 2  # a kill may come between a result and its saving
     limitscan("run", config, "--out", tmp_path / "local")
     assert_same_tables(out, tmp_path / "local")
