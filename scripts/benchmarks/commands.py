@@ -3,11 +3,16 @@
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 from typing import NamedTuple
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+_TIMER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
 
 
 class Timing(NamedTuple):
@@ -44,10 +49,7 @@ def snakemake_command(config, out):
 
 
 def wall_seconds(command, *, environment=None, folder=None):
-    began = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen(command, env=os.environ | (environment or {}), cwd=folder, **quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{' '.join(command)} failed")
-    return Timing(time.perf_counter() - began, usage.ru_maxrss / 1024)
+    """Time a command from a small process of its own, since a child starts with its parent's peak memory."""
+    timer = [sys.executable, "-S", "-c", _TIMER, *command]
+    printed = subprocess.check_output(timer, env=os.environ | (environment or {}), cwd=folder)
+    return Timing(*map(float, printed.split()))

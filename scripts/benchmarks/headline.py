@@ -80,7 +80,7 @@ def whole_scans(reference, pyhf_point):
             "histfactory": str(config.with_name("BkgOnly.json.xz")),
             "patchset": str(config.with_name("patchset.json.xz")),
         }
-        points = [{"m1": m1, "m2": m2} for m1 in (500, 600, 700, 800) for m2 in (0, 100, 200, 250)]
+        points = [{"m1": m1, "m2": m2} for m1 in (500, 600, 700, 800) for m2 in (0, 200)]
         toy_scan = Path(folder) / "toys.yaml"
         toy_scan.write_text(
             json.dumps({"points": points, "channels": {"search": channel}, "methods": {"cls": {"calculator": "toys"}}})
@@ -89,7 +89,9 @@ def whole_scans(reference, pyhf_point):
             wall_seconds(limitscan_command("run", toy_scan, "--out", f"{folder}/toys{n}", "--cores", n)).seconds
             for n in (1, 2)
         )
-        print(f"Toy limits for 16 1Lbb points: {one:.1f} s on one core, {two:.1f} s on two: {one / two:.2f}x")
+        print(
+            f"Toy limits for {len(points)} 1Lbb points: {one:.1f} s on one core, {two:.1f} s on two: {one / two:.2f}x"
+        )
 
 
 def compile_time():

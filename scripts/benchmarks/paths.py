@@ -26,7 +26,7 @@ SETTINGS = {
     for name, more in CALCULATED.items()
     for calculator in ("exact", "asymptotic", "toys")
 } | {"bayes": {}, "diagnostics": {"parts": ["pulls", "impacts"]}}
-SLOWEST_TOY = 5e-4  # seconds: on models that take longer, only the single toy is timed
+SLOWEST_TOY = 5e-4  # seconds: on models that take longer, one toy is timed, but no toy method or bayes
 
 
 def from_python(config, channel):
@@ -37,7 +37,7 @@ def from_python(config, channel):
     limit = limitscan.cls_limit(model, calculator="asymptotic").expected[2]
     seconds["one toy"] = cpu_seconds(lambda: limitscan.hypotest(model, limit, toys=50))[0] / 100
     for label, settings in SETTINGS.items():
-        if label.endswith("toys") and seconds["one toy"] > SLOWEST_TOY:
+        if label.endswith(("toys", "bayes")) and seconds["one toy"] > SLOWEST_TOY:
             continue
         given = {key: value for key, value in settings.items() if key != "method"}
         name = settings.get("method", label)
