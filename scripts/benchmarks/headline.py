@@ -69,29 +69,29 @@ def against_combine(reference, stand_in):
     line("the same for one mass alone", typical(lambda: limits(slice(6, 7)), 3)[0], stand_in)
 
 
-def whole_scans(reference, pyhf_point):
+def whole_scan(reference, pyhf_point):
     with tempfile.TemporaryDirectory() as folder:
         config = reference / "histfactory/atlas_1Lbb/scan.yaml"
         runs = [wall_seconds(limitscan_command("run", config, "--out", f"{folder}/{k}")) for k in range(3)]
         seconds = float(np.median([run.seconds for run in runs]))
         print(f"\nThe 1Lbb scan, on {os.cpu_count()} cores: {seconds:.1f} s, {seconds / pyhf_point:.2f} of pyhf's")
         print(f"time for one point; the largest process has {max(run.megabytes for run in runs):.0f} MB")
-        channel = {
-            "histfactory": str(config.with_name("BkgOnly.json.xz")),
-            "patchset": str(config.with_name("patchset.json.xz")),
-        }
-        points = [{"m1": m1, "m2": m2} for m1 in (500, 600, 700, 800) for m2 in (0, 200)]
-        toy_scan = Path(folder) / "toys.yaml"
-        toy_scan.write_text(
-            json.dumps({"points": points, "channels": {"search": channel}, "methods": {"cls": {"calculator": "toys"}}})
-        )
-        one, two = (
-            wall_seconds(limitscan_command("run", toy_scan, "--out", f"{folder}/toys{n}", "--cores", n)).seconds
-            for n in (1, 2)
-        )
-        print(
-            f"Toy limits for {len(points)} 1Lbb points: {one:.1f} s on one core, {two:.1f} s on two: {one / two:.2f}x"
-        )
+
+
+def two_cores(reference):
+    region = reference / "histfactory/atlas_sbottom/RegionA"
+    patch = "patch.sbottom_{m_b}_{m_n2}_60.json.gz"
+    scan = {
+        "points": {"m_b": {"from": 1000, "to": 1500, "step": 100}, "m_n2": {"from": 250, "to": 950, "step": 100}},
+        "channels": {"search": {"histfactory": str(region / "BkgOnly.json.gz"), "patch": str(region / patch)}},
+        "methods": {"cls": {"calculator": "toys"}},
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        config = Path(folder) / "toys.yaml"
+        config.write_text(json.dumps(scan))
+        commands = (limitscan_command("run", config, "--out", f"{folder}/{n}", "--cores", n) for n in (1, 2))
+        one, two = (wall_seconds(command).seconds for command in commands)
+    print(f"Toy limits for 48 sbottom points: {one:.1f} s on one core, {two:.1f} s on two: {one / two:.2f}x")
 
 
 def compile_time():
@@ -114,5 +114,6 @@ def side_by_side(reference):
 
 
 def main(reference):
-    whole_scans(reference, on_one_core(side_by_side, reference))
+    whole_scan(reference, on_one_core(side_by_side, reference))
+    two_cores(reference)
     compile_time()
