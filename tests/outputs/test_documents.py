@@ -5,6 +5,8 @@ import os
 import re
 import shutil
 import subprocess
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from urllib.parse import unquote
 
 import numpy as np
@@ -18,7 +20,7 @@ from limitscan.outputs.findings import Findings
 from limitscan.outputs.latex import latex_tables
 from limitscan.outputs.presentation import Provenance, Quantity
 from limitscan.outputs.run import FinishedRun
-from limitscan.outputs.write import write_outputs
+from limitscan.outputs.write import warm_up, write_outputs
 
 NAME = "../<script>document.title='run'</script> 5% & $x_{ μ"
 MEDIAN = np.array([0.1, 0.2, 10, 0.3, np.nan, 2, 0.9, 9, np.inf])
@@ -52,9 +54,10 @@ def test_the_files_are_those_returned_and_have_plain_names(run):
     assert {path.suffix for path in written if path.parent.name == "figures"} == {".pdf", ".png", ".svg"}
 
 
-def test_a_second_run_gives_the_same_bytes(run, tmp_path):
+def test_a_second_run_that_shares_its_figures_with_another_process_gives_the_same_bytes(run, tmp_path):
     folder, written = run
-    assert write_outputs(awkward_run(tmp_path)) == written
+    with ProcessPoolExecutor(1, get_context("spawn"), initializer=warm_up, initargs=({},)) as pool:
+        assert write_outputs(awkward_run(tmp_path), pool, helpers=1) == written
     assert [path for path in written if (folder / path).read_bytes() != (tmp_path / path).read_bytes()] == []
 
 

@@ -2,16 +2,18 @@
 
 import json
 from base64 import b64encode
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
+from limitscan.outputs.exclusions import exclusion_table
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.run import FinishedRun
-from limitscan.outputs.summary import headline
+from limitscan.outputs.summary import headline, summary
 from limitscan.outputs.text import number
 
 _MOST_ROWS = 3_000  # of a table; a browser labours with more
@@ -48,25 +50,29 @@ class ShownTable(NamedTuple):
     total: int
 
 
-def report(findings: Findings, summary: str, figures: list[tuple[Plot, bytes]], exclusions: pd.DataFrame) -> str:
+def report(findings: Findings, figures: list[tuple[Plot, bytes]]) -> str:
     """Return the page, given the figures as PNG."""
     run = findings.run
     tables = [_results(run, name, main) for name, main in TABLES.items()]
+    exclusions = exclusion_table(run, findings.exclusions).to_pandas()
     ranges = exclusions[exclusions[run.column("kind")] == "range"].drop(columns=run.column("kind"))
     tables.append(_table("exclusions", ranges, ranges.columns.tolist(), coordinates=run.names))
     config = json.dumps(run.presentation.provenance.config, indent=2, ensure_ascii=False)
-    environment = Environment(
-        loader=PackageLoader("limitscan.outputs", "."), autoescape=True, undefined=StrictUndefined
-    )
-    return environment.get_template("report.html").render(
+    return template().render(
         presentation=run.presentation,
         headline=headline(findings),
-        summary=summary,
+        summary=summary(findings),
         failures=[table for name in TABLES if (table := _failures(run, name)).total],
         figures=[(plot, b64encode(png).decode()) for plot, png in figures],
         tables=[table for table in tables if table.total],
         config=config if len(config) <= _MOST_CONFIG else f"{config[:_MOST_CONFIG]}\n(cut short)",
     )
+
+
+@cache
+def template() -> Template:
+    loader = PackageLoader("limitscan.outputs", ".")
+    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined).get_template("report.html")
 
 
 def _with_coordinates(run: FinishedRun, rows: pd.DataFrame) -> pd.DataFrame:

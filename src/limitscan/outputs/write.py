@@ -1,48 +1,70 @@
 """Write everything that follows from a run's tables."""
 
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from io import BytesIO
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import pyarrow.parquet as pq
 
+from limitscan.config.figures import Figures
 from limitscan.outputs.exclusions import exclusion_table
-from limitscan.outputs.figures.plot import all_plots, render
+from limitscan.outputs.figures.files import draw_sample, render
+from limitscan.outputs.figures.plot import all_plots
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.hepdata import submission
 from limitscan.outputs.latex import latex_tables, region_tables
 from limitscan.outputs.presentation import SUMMARY_FILE
 from limitscan.outputs.regions import read_regions
-from limitscan.outputs.report import report
+from limitscan.outputs.report import report, template
 from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.summary import summary
 
-
-def write_outputs(folder: Path) -> list[Path]:
-    """Write the outputs of the run in `folder`, which no one else reads yet, and return their paths within it."""
-    written = []
-    for name, content in _files(Findings(FinishedRun(folder))):
-        path = folder / name
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        written.append(Path(name))
-    return written
+Drawn: TypeAlias = dict[str, dict[str, bytes]]  # by the figure's name, and then by format
 
 
-def _files(findings: Findings) -> Iterator[tuple[str, str | bytes]]:
-    settings = findings.run.settings
-    exclusions = exclusion_table(findings.run, findings.exclusions)
-    pq.write_table(exclusions, parquet := BytesIO())
+def warm_up(figures: dict[str, Any]) -> None:
+    """Load all that `write_outputs` loads on first use, given the config's `figures`. No tables are needed yet.
+
+    Matplotlib's style is global, so no other thread may draw meanwhile.
+    """
+    draw_sample(Figures(**figures))
+    template()
+
+
+def write_outputs(folder: Path, pool: Executor | None = None, helpers: int = 0) -> list[Path]:
+    """Write the outputs of the run in `folder`, which no one else reads yet, and return their paths within it.
+
+    The figures are shared with as many `helpers` in a `pool` of processes. The files are the same without.
+    """
+    shared = [pool.submit(_draw_share, folder, share, helpers + 1) for share in range(helpers)] if pool else []
+    findings = Findings(FinishedRun(folder))
+    plots, settings = all_plots(findings), findings.run.settings
+    files = dict(_documents(findings))
+    drawn = {plot.name: render(plot, settings) for plot in plots[len(shared) :: len(shared) + 1]}
+    for share in shared:
+        drawn |= share.result()
+    for plot in plots:
+        files |= {f"figures/{plot.name}.{suffix}": drawn[plot.name][suffix] for suffix in settings.formats}
+    files["report.html"] = report(findings, [(plot, drawn[plot.name]["png"]) for plot in plots])
+    for name, content in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return list(map(Path, files))
+
+
+def _draw_share(folder: Path, share: int, shares: int) -> Drawn:
+    run = FinishedRun(folder)
+    return {plot.name: render(plot, run.settings) for plot in all_plots(Findings(run))[share::shares]}
+
+
+def _documents(findings: Findings) -> Iterator[tuple[str, str | bytes]]:
+    pq.write_table(exclusion_table(findings.run, findings.exclusions), parquet := BytesIO())
     yield "exclusions.parquet", parquet.getvalue()
-    yield SUMMARY_FILE, (words := summary(findings))
-    pictures = []
-    for plot in all_plots(findings):
-        files = render(plot, settings, sorted({*settings.formats, "png"}))
-        pictures.append((plot, files["png"]))
-        yield from ((f"figures/{plot.name}.{suffix}", files[suffix]) for suffix in dict.fromkeys(settings.formats))
+    yield SUMMARY_FILE, summary(findings)
     yield from ((f"hepdata/{name}", text) for name, text in submission(findings).items())
     if regions := read_regions(findings.run):
         yield "model_independent.tex", region_tables(regions)
     if findings.limits:
         yield "limits.tex", latex_tables(findings)
-    yield "report.html", report(findings, words, pictures, exclusions.to_pandas())
