@@ -154,3 +154,14 @@ def test_under_one_toy_in_a_thousand_fails_on_atlas_models(reference, name, poin
     median = limitscan.cls_limit(model, calculator="asymptotic").expected[2]
     test = limitscan.hypotest(model, median, toys=2500, nuisances="frequentist")
     assert test.toys_failed < 0.001 * test.toys_fitted
+
+
+def test_toys_do_not_follow_a_band_onto_a_plateau():
+    """A Gaussian signal uncertainty of 35% hides any signal at a cost of 2.9 sigma: the +2 sigma limit needs 3.7."""
+    signal = {"yields": 1.0, "uncertainties": {"efficiency": {"sigma": 0.35}}}
+    model, bank = typed(sr={"observed": 18, "signal": signal, "backgrounds": {"b": 20.0}}), ToyBank()
+    limit = methods.compute("cls", model, ClsSettings(calculator="toys", nuisances="frequentist"), bank)
+    formula = limitscan.cls_limit(model, calculator="asymptotic")
+    assert limit.expected[4] == formula.expected[4] == np.inf
+    assert [limit.observed, limit.expected[2]] == pytest.approx([formula.observed, formula.expected[2]], rel=0.1)
+    assert limit.details()["curves"]["mu"][-1] < 11 * formula.expected[3]

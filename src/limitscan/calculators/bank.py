@@ -16,7 +16,8 @@ class ToyBank:
 
         `make(index)` gives the same array whenever and wherever it is called, and `key` digests all that it depends on
         (the precision wanted is not part of that). `forecast` is how many chunks the caller expects to need in the
-        end. A method asks several times, for more chunks or for another series, and always in the same order.
+        end, for estimates of time. A method asks several times, for more chunks or for another series,
+        and always in the same order.
         """
         made = self._made.setdefault(key, [])
         made.extend(make(index) for index in range(len(made), count))

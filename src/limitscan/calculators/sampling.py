@@ -70,6 +70,10 @@ class Sampling:
         )
         return -counts - np.einsum("ij,ij->i", pulls, pulls) / 2
 
+    def distances(self, means: Array, others: Array) -> Array:
+        """Return how many standard deviations each row of `means` lies from the same row of `others`."""
+        return np.sqrt(2 * np.abs(self.log_probability(means, others)))
+
 
 def constrained(likelihood: Likelihood) -> Mask:
     """Return which parameters have a constraint."""

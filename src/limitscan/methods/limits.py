@@ -38,7 +38,7 @@ def exact_nodes(analysis: Analysis, span: Span) -> Array:
 def _enumerated(analysis: Analysis, ordering: Ordering, settings: LimitSettings, span: Span) -> Ends:
     ensemble, observed = enumerate_outcomes(analysis, ordering.statistic, exact_nodes(analysis, span))
     ends = ensemble_limits.invert(ensemble, observed, ordering, settings, analysis.likelihood.mu_power)
-    wider = span.widened(ends)
+    wider = span.widened(analysis, ends)
     return _enumerated(analysis, ordering, settings, wider) if wider else ends
 
 

@@ -19,6 +19,7 @@ from limitscan.methods.nodes import Span, anchors, bridges
 Answer = TypeVar("Answer")
 
 FIRST_TOYS = 2500  # fewer would leave the outer bands, and the errors themselves, too rough
+_FIRST_ERROR = 0.02  # about what they give
 _NODE_RATIO, _NODE_SPACING = 1.6, 1.5
 
 
@@ -35,7 +36,8 @@ def until_precise(
     Each round's size follows from the round before, so the answer does not depend on what the bank holds.
     """
     count, cap = ceil(FIRST_TOYS / toys.chunk_size), ceil(most_toys(precision) / toys.chunk_size)
-    forecast = count
+    forecast = min(cap, ceil(count * max(1, (_FIRST_ERROR / precision) ** 2)))
+    growth = 4  # the first round's error is too rough to base many times its cost on
     while True:
         answer, error = estimate(toys.ensemble(bank, count, forecast=forecast))
         if error <= precision:
@@ -43,7 +45,8 @@ def until_precise(
         if count >= cap:
             return answer, (f"stopped at the cap of {count * toys.chunk_size} toys, with a precision of {error:.2%}",)
         # A margin, so that the next round is usually the last. A median on a step can settle suddenly: hence 16.
-        count = forecast = min(cap, 16 * count, ceil(1.25 * count * (error / precision) ** 2))
+        forecast = ceil(min(cap, 1.25 * count * (error / precision) ** 2))
+        count, growth = min(forecast, growth * count), 16
 
 
 def _relative_error(ends: Ends, mu_power: int) -> float:
@@ -63,10 +66,10 @@ def _invert_on(
 
     def estimate(ensemble: Ensemble) -> tuple[Ends, float]:
         ends = ensemble_limits.invert(ensemble, observed, ordering, settings, mu_power)
-        return ends, 0.0 if span.widened(ends) else _relative_error(ends, mu_power)
+        return ends, 0.0 if span.widened(analysis, ends) else _relative_error(ends, mu_power)
 
     ends, notes = until_precise(toys, bank, settings.precision, estimate)
-    wider = span.widened(ends)
+    wider = span.widened(analysis, ends)
     if wider:
         return _invert_on(analysis, ordering, settings, design, wider, bank)
     if ends.upper == 0 and not ordering.may_be_empty:
