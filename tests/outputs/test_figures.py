@@ -146,6 +146,12 @@ def test_restyling_from_python_draws_on_given_axes_and_leaves_the_defaults_alone
     assert dict(pyplot.rcParams) | {"backend": ""} == before | {"backend": ""}
 
 
+def test_a_figure_that_is_saved_from_python_keeps_its_fonts_and_has_none_of_type_3(tmp_path):
+    limitscan.plot(line_scan(tmp_path, 5), experiment="ATLAS").figure.savefig(tmp_path / "paper.pdf")
+    pdf = (tmp_path / "paper.pdf").read_bytes()
+    assert b"LimitscanSans" in pdf and b"DejaVu" not in pdf and b"Type3" not in pdf
+
+
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [

@@ -4,12 +4,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from limitscan.config.base import validate
 from limitscan.config.figures import Figures
 from limitscan.errors import InputError
 from limitscan.outputs.figures.plot import Plot, all_plots, draw
+from limitscan.outputs.figures.style import TRUE_TYPE, styled
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.presentation import PRESENTATION_FILE
 from limitscan.outputs.run import FinishedRun
@@ -30,11 +33,23 @@ def plot(folder: str | PathLike[str], name: str | None = None, *, ax: Axes | Non
     chosen = plots.get(name or next(iter(plots), ""))
     if chosen is None:
         raise InputError(f"{folder} has no figure {name!r}. It has: {', '.join(plots) or 'none'}.")
-    if ax is not None:
-        return draw(chosen, run.settings, ax)
+    target = ax or _new_figure()
+    with styled(run.settings, lasting=True):
+        return draw(chosen, run.settings, target)
+
+
+class _JournalFigure(Figure):
+    """Is saved without Type 3 fonts, which journals refuse, although matplotlib's defaults are left alone."""
+
+    def savefig(self, *arguments: Any, **keywords: Any) -> None:
+        with rc_context(TRUE_TYPE):
+            super().savefig(*arguments, **keywords)
+
+
+def _new_figure() -> Figure:
     from matplotlib import pyplot
 
-    return draw(chosen, run.settings, pyplot.figure())
+    return pyplot.figure(FigureClass=_JournalFigure)
 
 
 def _plots(run: FinishedRun) -> dict[str, Plot]:

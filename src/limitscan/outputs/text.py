@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from matplotlib.mathtext import MathTextParser
@@ -41,10 +42,12 @@ def file_names(names: Iterable[str], *, longest: int) -> list[str]:
     return result
 
 
+@lru_cache(1024)
 def is_valid_math(label: str) -> bool:
     """Return whether matplotlib can typeset what stands between the label's dollar signs."""
     try:
-        MathTextParser("path").parse(label.replace("\n", " "))
+        if "$" in label:
+            MathTextParser("path").parse(label.replace("\n", " "))
     except ValueError:
         return False
     return True

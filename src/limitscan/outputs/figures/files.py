@@ -1,66 +1,68 @@
 """A figure as files."""
 
 from io import BytesIO
-from typing import Any
 
-import numpy as np
-from matplotlib import rcParams
-from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.backends.backend_pdf import RendererPdf
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.markers import TICKDOWN, TICKLEFT, TICKRIGHT, TICKUP
-from matplotlib.ticker import FixedLocator, NullLocator
+from matplotlib.transforms import Bbox
+from pypdfium2 import PdfDocument
 
 from limitscan.config.figures import Figures
+from limitscan.outputs.figures.formulas import formulas_remembered
 from limitscan.outputs.figures.plot import Plot, draw
 from limitscan.outputs.figures.style import styled
+from limitscan.outputs.figures.ticks import settle_ticks
 
 _DPI = 150
-_OPTIONS: dict[str, dict[str, Any]] = {  # without dates, so that a rerun gives the same bytes
-    "pdf": {"metadata": {"CreationDate": None}},
-    "svg": {"metadata": {"Date": None}},
-    "png": {"pil_kwargs": {"compress_level": 3}},
-}
+_POINTS_AN_INCH = 72
+_PADDING = 0.06  # inches around what is drawn
+_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}  # so that a rerun gives the same bytes
 
 
 def render(plot: Plot, settings: Figures) -> dict[str, bytes]:
-    """Return a plot's file in each of the wanted formats, and in any case as PNG for the report."""
-    figure = Figure(dpi=_DPI)
-    canvas = FigureCanvasAgg(figure)
-    ax = draw(plot, settings, figure)
+    """Return a plot's file in each of the wanted formats, and in any case as PDF and PNG."""
+    figure = _Canvas(Figure(dpi=_POINTS_AN_INCH)).figure
     files = {}
-    with styled(settings):
-        _settle_ticks(ax)
-        # Measured once for all formats: `bbox_inches="tight"` would draw each of them twice.
-        crop = figure.get_tightbbox(canvas.get_renderer()).padded(0.06)  # type: ignore[no-untyped-call]
-        for suffix in sorted({*settings.formats, "png"}):
-            file = BytesIO()
-            figure.savefig(file, format=suffix, dpi=_DPI, bbox_inches=crop, **_OPTIONS[suffix])
+    with formulas_remembered(), styled(settings):
+        draw(plot, settings, figure)
+        crop = _settle(figure).padded(_PADDING)
+        for suffix in _UNDATED.keys() & {"pdf", *settings.formats}:
+            figure.savefig(file := BytesIO(), format=suffix, dpi=_DPI, bbox_inches=crop, metadata=_UNDATED[suffix])
             files[suffix] = file.getvalue()
-    return files
-
-
-def _settle_ticks(ax: Axes) -> None:
-    """Fix the ticks of a finished figure, and draw the minor ones as rows of markers, which is far quicker."""
-    sides: Any = (
-        (ax.xaxis, ax.get_xaxis_transform(), (TICKUP, TICKDOWN)),
-        (ax.yaxis, ax.get_yaxis_transform(), (TICKRIGHT, TICKLEFT)),
-    )
-    for axis, transform, markers in sides:
-        low, high = sorted(axis.get_view_interval())
-        places = axis.get_minorticklocs()
-        if any(axis.get_minor_formatter().format_ticks(list(places))):
-            continue
-        places = places[(places >= low) & (places <= high)]
-        axis.set_minor_locator(NullLocator())
-        axis.set_major_locator(FixedLocator(list(axis.get_majorticklocs())))
-        style = {"color": "black", "ls": "", "ms": rcParams["xtick.minor.size"], "mew": rcParams["xtick.minor.width"]}
-        for edge, marker in enumerate(markers):
-            x, y = (places, np.full(len(places), edge))[:: 1 if axis is ax.xaxis else -1]
-            ax.add_artist(Line2D(x, y, marker=marker, transform=transform, zorder=2.5, **style))
+    return files | {"png": _as_png(files["pdf"])}
 
 
 def draw_sample(settings: Figures) -> None:
     """Draw a figure for nothing, which loads the fonts, the parser of formulas and the writers of files."""
     render(Plot("", "", lambda ax: ax.set(xticks=[], yticks=[], xlabel=r"$\mu$"), size=(1, 1)), settings)
+
+
+class _Canvas(FigureCanvasBase):
+    """Measures text as a PDF sets it, and never draws for a screen."""
+
+    _ruler = RendererPdf(None, _DPI, 1, 1)  # type: ignore[no-untyped-call]
+
+    def get_renderer(self) -> RendererPdf:
+        return self._ruler
+
+
+def _settle(figure: Figure) -> Bbox:
+    """Fix the ticks and the labels of a finished figure, so that saving it only draws. Return its extent in inches."""
+    panels = [panel for ax in figure.axes for panel in (ax, *ax.child_axes)]
+    axes = [(panel, axis) for panel in panels for axis in (panel.xaxis, panel.yaxis)]
+    for _, axis in axes:
+        settle_ticks(axis)
+    extent = figure.get_tightbbox()
+    for panel, axis in axes:
+        place = (axis.label.get_transform() - panel.transAxes).transform(axis.label.get_position())
+        axis.set_label_coords(*place)
+    return extent
+
+
+def _as_png(pdf: bytes) -> bytes:
+    """Return a picture of the PDF, which takes a tenth of the time of drawing the figure again."""
+    with PdfDocument(pdf) as document:
+        picture = document[0].render(scale=_DPI / _POINTS_AN_INCH, rev_byteorder=True).to_pil()
+    picture.save(file := BytesIO(), "png", compress_level=3, dpi=(_DPI, _DPI))
+    return file.getvalue()

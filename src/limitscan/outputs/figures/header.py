@@ -1,11 +1,11 @@
 """The experiment's label, the status, the energy and the luminosity on a figure."""
 
-import matplotlib.style
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 
 from limitscan.config.figures import Figures
-from limitscan.outputs.figures.labels import typeset
+from limitscan.outputs.figures.labels import typeset, with_rare_characters
 
 
 def add_header(ax: Axes, settings: Figures, *, inside: bool) -> list[Text]:
@@ -15,7 +15,7 @@ def add_header(ax: Axes, settings: Figures, *, inside: bool) -> list[Text]:
         conditions = f"{luminosity} ({energy})" if energy and luminosity else energy or luminosity
     else:
         conditions = ", ".join(filter(None, [energy and rf"$\sqrt{{s}}$ = {energy}", luminosity]))
-    status = typeset(settings.status)
+    status, conditions = typeset(settings.status), with_rare_characters(conditions)
     if settings.experiment is None:
         corners = [(0, "left", status), (1, "right", conditions)]
         return [ax.text(x, 1.015, text, ha=ha, va="bottom", transform=ax.transAxes) for x, ha, text in corners if text]
@@ -23,8 +23,10 @@ def add_header(ax: Axes, settings: Figures, *, inside: bool) -> list[Text]:
 
     label = getattr(mplhep, settings.experiment.lower()).label
     place = 4 if inside and settings.experiment != "CMS" else 0
-    size = matplotlib.rcParams["font.size"]
-    texts = label(ax=ax, data=True, llabel=status, rlabel=conditions, loc=place, fontsize=size)
+    font = {"fontsize": rcParams["font.size"], "fontname": rcParams["font.family"]}
+    if settings.experiment == "ATLAS":
+        font["fontstyle"] = ("italic", "normal", "normal", "normal")  # mplhep would slant the energy too
+    texts = label(ax=ax, data=True, llabel=status, rlabel=conditions, loc=place, **font)
     return [text for text in texts if text is not None]
 
 

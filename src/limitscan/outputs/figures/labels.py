@@ -4,12 +4,15 @@ import re
 from statistics import NormalDist
 from typing import Any
 
+from limitscan.outputs.figures.fonts import CHARACTERS
 from limitscan.outputs.figures.style import INNER_BAND, OUTER_BAND
 from limitscan.outputs.limits import NOMINAL, Limits
 from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.text import is_valid_math, number
 
 _WORD = re.compile(r"(?:(?<!\\)\$[^$]*\$|\S)+")
+_DOLLAR = re.compile(r"(?<!\\)\$")
+_RARE = re.compile(f"[^\n{re.escape(CHARACTERS)}]+")
 _MARKUP = re.compile(r"\\[A-Za-z]+|[${}^_]")
 
 
@@ -19,7 +22,15 @@ def literal(name: str) -> str:
 
 def typeset(label: str) -> str:
     """Return a label for matplotlib: with its formulas, or letter for letter if they cannot be typeset."""
-    return label if "$" not in label or is_valid_math(label) else literal(label)
+    return with_rare_characters(label) if is_valid_math(label) else literal(label)
+
+
+def with_rare_characters(label: str) -> str:
+    """Make formulas of the rare characters beside a formula: there, matplotlib looks for them in no second font."""
+    pieces = _DOLLAR.split(label)
+    if len(pieces) > 1 and len(pieces) % 2:
+        pieces[::2] = [_RARE.sub(r"$\\mathrm{\g<0>}$", piece) for piece in pieces[::2]]
+    return "$".join(pieces)
 
 
 def label_of(run: FinishedRun, name: str) -> str:
@@ -36,7 +47,7 @@ def wrapped(label: str, width: int) -> str:
             if lines[-1] and printed_length(f"{lines[-1]} {word}") > width:
                 lines.append("")
             lines[-1] = f"{lines[-1]} {word}".lstrip()
-    return "\n".join(lines)
+    return with_rare_characters("\n".join(lines))
 
 
 def printed_length(label: str) -> int:

@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.legend import Legend
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from matplotlib.transforms import Bbox
 
 from limitscan.config.figures import Figures
 from limitscan.outputs.figures.header import add_header
 from limitscan.outputs.figures.labels import printed_length, wrapped
+from limitscan.outputs.figures.ticks import label_log_ticks
 
 _GAP = 0.035  # to the frame and to the curves, as a fraction of the frame
 _MOST_STRETCH = 1.9  # of the y range. A legend that needs more room goes beside the frame
@@ -43,21 +42,6 @@ def finish(ax: Axes, title: str, settings: Figures) -> None:
 
 def lock_range(ax: Axes) -> None:
     ax.set_gid("locked")
-
-
-def end_ticks_at_one(ax: Axes) -> None:
-    """Keep labels out of the room that the legend takes above a logarithmic axis of probabilities."""
-    ax.set_yticks(10.0 ** np.arange(np.ceil(np.log10(ax.get_ylim()[0])), 1))
-
-
-def label_log_ticks(axis: Axis) -> None:
-    """Label a short logarithmic axis 0.2, 0.5, 1, 2, where powers of ten would be too few."""
-    low, high = sorted(axis.get_view_interval())
-    is_free = isinstance(axis.get_major_locator(), LogLocator)
-    if is_free and low >= 1e-3 and high <= 1e5 and 3 < high / low < 500:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axis.set_minor_formatter(NullFormatter())
 
 
 def _place_legend(ax: Axes, title: str, outlines: np.ndarray, taken: Bbox | None, most: float) -> float:

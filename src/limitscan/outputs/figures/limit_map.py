@@ -10,10 +10,10 @@ from matplotlib.colors import LogNorm, Normalize
 
 from limitscan.outputs.exclusions import Exclusion, mesh_of
 from limitscan.outputs.figures.labels import caption_of, limit_label, title_of, wrapped
-from limitscan.outputs.figures.layout import label_log_ticks
 from limitscan.outputs.figures.line_frame import MOST_VECTORS
 from limitscan.outputs.figures.plane_frame import draw_context, draw_main_contours, mark, mark_gaps, set_frame
 from limitscan.outputs.figures.plot import Plot
+from limitscan.outputs.figures.ticks import label_log_ticks
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import Limits
 from limitscan.outputs.slices import Slice

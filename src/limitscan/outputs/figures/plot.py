@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from limitscan.config.figures import Figures
 from limitscan.outputs.figures import FIGURES
 from limitscan.outputs.figures.layout import finish
-from limitscan.outputs.figures.style import styled
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.text import file_names
 
@@ -23,7 +22,7 @@ class Plot:
 
     name: str
     caption: str  # plain text, for the report
-    draw: Callable[[Axes], None]
+    draw: Callable[[Axes], object]
     title: str = ""  # stands above the legend's entries
     size: tuple[float, float] = (5.6, 4.2)  # of the frame, in inches
 
@@ -36,11 +35,10 @@ def all_plots(findings: Findings) -> list[Plot]:
 
 
 def draw(plot: Plot, settings: Figures, target: Axes | Figure) -> Axes:
-    """Draw a plot on existing axes, or on an empty figure."""
-    with styled(settings):
-        ax = target if isinstance(target, Axes) else _add_frame(target, *plot.size)
-        plot.draw(ax)
-        finish(ax, plot.title, settings)
+    """Draw a plot on existing axes, or on an empty figure, in the current style."""
+    ax = target if isinstance(target, Axes) else _add_frame(target, *plot.size)
+    plot.draw(ax)
+    finish(ax, plot.title, settings)
     return ax
 
 

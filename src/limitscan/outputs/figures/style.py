@@ -1,11 +1,13 @@
 """Fonts, sizes and colours."""
 
 from contextlib import AbstractContextManager
+from importlib import import_module
 from typing import Any
 
 import matplotlib.style
 
 from limitscan.config.figures import Figures
+from limitscan.outputs.figures.fonts import SANS, SERIF, load_family
 
 # The two bands differ in lightness. Curves take Okabe and Ito's colours, and differ in dashes or markers too.
 INNER_BAND, OUTER_BAND = "#62b36f", "#fbe37c"
@@ -15,11 +17,13 @@ THEORY_DASHES = ("-", "-.", (0, (6, 1.5, 1, 1.5, 1, 1.5)), (0, (8, 2)))
 FAILED = "#b2182b"
 MARKERS = ("o", "s", "^", "D", "v", "P", "*", "h")
 
-_NEUTRAL = {"font.family": ["STIXGeneral", "DejaVu Sans"], "mathtext.fontset": "stix", "font.size": 14}
-_NEUTRAL |= {"pdf.fonttype": 42}  # the experiments' fonts are not TrueType, and are valid in a PDF only as Type 3
-_SANS = {"font.family": ["TeX Gyre Heros", "DejaVu Sans"], "mathtext.fontset": "stixsans", "font.size": 13}
-_SERIF = _NEUTRAL | {"font.family": ["TeX Gyre Termes", "DejaVu Sans"], "pdf.fonttype": 3}
-_EXPERIMENTS = {"ATLAS": ("ATLAS", _SANS), "CMS": ("CMS", _SANS), "LHCb": ("LHCb2", _SERIF)}
+# Each experiment's style in mplhep, its font, the font for the formulas' other symbols, and their size.
+_STYLES = {
+    None: (None, SERIF, "stix", 14),
+    "ATLAS": ("ATLAS", SANS, "stixsans", 13),
+    "CMS": ("CMS", SANS, "stixsans", 13),
+    "LHCb": ("LHCb2", SERIF, "stix", 14),
+}
 
 # The experiments' own styles are made for canvases of different sizes. These suit a journal's column.
 _COMMON: dict[str, Any] = {
@@ -32,6 +36,7 @@ _COMMON: dict[str, Any] = {
     "axes.labelpad": 5,
     "axes.labelsize": 15,
     "axes.linewidth": 1,
+    "axes.titley": 1,  # saves looking for the place of a title in each drawing
     "axes.unicode_minus": True,
     "legend.borderaxespad": 0,
     "legend.borderpad": 0.2,
@@ -53,16 +58,26 @@ _COMMON: dict[str, Any] = {
     "yaxis.labellocation": "top",
     "ytick.right": True,
 }
+# TrueType, not Type 3. Without the second, matplotlib 3.11 embeds each font in a PDF twice.
+TRUE_TYPE: dict[Any, Any] = {"pdf.fonttype": 42, "ps.fonttype": 42}
 _TICKS = {"direction": "in", "labelsize": "medium", "minor.visible": True, "major.size": 7, "minor.size": 3.5}
 _TICKS |= {"major.width": 0.9, "minor.width": 0.7, "major.pad": 5, "minor.pad": 5}
 _COMMON |= {f"{axis}tick.{key}": value for axis in "xy" for key, value in _TICKS.items()}
 
 
-def styled(settings: Figures) -> AbstractContextManager[None]:
-    """Return a context in which figures look the same whatever the user's matplotlibrc says."""
-    if settings.experiment is None:
-        return matplotlib.style.context(["default", _COMMON, _NEUTRAL])
-    import mplhep
+def styled(settings: Figures, *, lasting: bool = False) -> AbstractContextManager[None]:
+    """Return a context in which figures look the same whatever the user's matplotlibrc says.
 
-    name, fonts = _EXPERIMENTS[settings.experiment]
-    return matplotlib.style.context(["default", getattr(mplhep.style, name), _COMMON, fonts])
+    A `lasting` figure may be saved after the context. Its formulas keep to one of matplotlib's own sets of fonts,
+    since any other set is looked up only then.
+    """
+    name, family, symbols, size = _STYLES[settings.experiment]
+    load_family(family)
+    faces = {"rm": "", "it": ":italic", "bf": ":bold", "bfit": ":italic:bold"}
+    formulas = {kind: family + face for kind, face in faces.items()}
+    formulas |= dict.fromkeys(["cal", "sf", "tt"], "STIXSizeOneSym")  # it has no letters, so they fall back
+    formulas |= {"fontset": symbols if lasting else "custom", "fallback": symbols}
+    fonts = {"font.family": [family, "STIXGeneral", "DejaVu Sans"], "font.size": size}
+    fonts |= {f"mathtext.{key}": value for key, value in formulas.items()}
+    own = getattr(import_module("mplhep").style, name) if name else {}
+    return matplotlib.style.context(["default", own, _COMMON, TRUE_TYPE, fonts])
