@@ -1,15 +1,19 @@
 """Exclusions of made-up limits whose excluded regions have a closed form."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
 from made_up_runs import grid, limit_rows, make_run
+from matplotlib.path import Path
 from scipy.interpolate import RBFInterpolator
 from scipy.spatial import ConvexHull
 from scipy.special import lambertw
 
 from limitscan.outputs.exclusions import exclusion_table, mesh_of
 from limitscan.outputs.findings import Findings
+from limitscan.outputs.mesh import pieces
 from limitscan.outputs.presentation import Quantity, Theory
 from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.summary import headline, summary
@@ -113,12 +117,25 @@ def test_no_contour_leaves_the_hull_of_the_points_that_have_a_result(study, seed
     assert (vertices @ sides[:, :2].T + sides[:, 2] < 1e-9).all()
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_on_a_coarse_grid_no_contour_passes_between_two_neighbours_that_agree(study, seed):
+    points = grid(m1=np.arange(4.0), m2=np.arange(4.0))
+    limits = np.random.default_rng(seed).choice([0.001, 0.95, 1.05, 1.05, np.inf], (4, 4))
+    outlines = pieces(study(points, limit_rows(points, limits.ravel())).exclusions[0].area("observed"))
+    for start, step in product(np.ndindex(4, 4), np.eye(2, dtype=int)):
+        end = tuple(start + step)
+        if max(end) < 4 and (limits[start] < 1) == (limits[end] < 1):
+            between = np.clip(np.linspace(start, end, 30), 1e-6, 3 - 1e-6)
+            inside = sum(Path(outline).contains_points(between) * 1 for outline in outlines) % 2
+            assert (inside == (limits[start] < 1)).all(), (start, end)
+
+
 def test_the_surface_is_scipys_with_the_linear_kernel(study):
     points = {name: (values - values.min()) / np.ptp(values) for name, values in scattered(30).items()}
     values = np.sin(5 * points["m1"]) + points["m2"]
     mesh = mesh_of(study(points, limit_rows(points, np.ones(30))).exclusions[0].slice, values)
     vertices = mesh.triangulation(hidden=np.zeros(30, dtype=bool))
-    peer = RBFInterpolator(np.column_stack(list(points.values())), values, kernel="linear")
+    peer = RBFInterpolator(np.column_stack(list(points.values())), values, kernel="linear", degree=1)
     assert mesh.surface(values[mesh.points]) == pytest.approx(peer(np.column_stack([vertices.x, vertices.y])))
 
 

@@ -1,27 +1,31 @@
 """Values at scattered points as a surface over their convex hull, and its contours."""
 
 from functools import cache
+from math import isqrt
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.path import Path
-from matplotlib.tri import Triangulation, UniformTriRefiner
+from matplotlib.tri import Triangulation
 
 from limitscan.outputs.slices import Slice
+from limitscan.outputs.subdivision import subdivide
 
 _MOST_VERTICES = 12_000
+_MOST_CUTS = 16  # of a triangle's side
 _MOST_SMOOTHED = 1_500  # with more points than this, flat triangles look smooth and radial functions cost too much
 _DEEPEST_MARGIN = 7.0  # a limit 1,000 times off the theory says no more about the contour than one further off
+_SLACK = 5.0  # k in `Mesh._bounded`. With less, the triangles show as kinks in the contours of usual scans
 
 
 class Mesh:
     """Triangles that fill the hull of some of a plane's points, and nothing beyond it.
 
-    A surface is a sum of linear radial basis functions, f(x) = c + Σ w_i |x - x_i| with Σ w_i = 0. It passes through
-    every value and, unlike a cubic, hardly overshoots. This is SciPy's `RBFInterpolator(kernel="linear")`, whose
-    import takes longer than all the contours of a usual scan.
+    A surface is a plane plus linear radial basis functions, f(x) = c + b·x + Σ w_i |x - x_i|, with Σ w_i = 0 and
+    Σ w_i x_i = 0. It passes through every value and, unlike a cubic, hardly overshoots. This is SciPy's
+    `RBFInterpolator(kernel="linear", degree=1)`, whose import takes longer than all the contours of a usual scan.
     """
 
     def __init__(self, plane: Slice, used: np.ndarray) -> None:
@@ -32,29 +36,40 @@ class Mesh:
         steps = np.array([len(np.unique(column)) - 1 for column in scaled.T])
         is_grid = len(scaled) > 0.9 * np.prod(steps + 1)
         self._origin, self._extent = scaled.min(axis=0), np.ptp(scaled, axis=0) / (steps if is_grid else 1)
-        x, y = ((scaled - self._origin) / self._extent).T
-        self._triangles = self._coarse = Triangulation(x, y)
-        self._distances = None
-        if len(x) <= _MOST_SMOOTHED:
-            halvings = min(4, int(np.log(_MOST_VERTICES / len(x)) / np.log(4)))
-            self._triangles = UniformTriRefiner(self._triangles).refine_triangulation(subdiv=halvings)
-            self._distances = _distances(self._triangles.x, self._triangles.y, x, y)
-            self._inverse = np.linalg.inv(np.block([[_distances(x, y, x, y), x[:, None] ** 0], [x**0, 0]]))
+        places = (scaled - self._origin) / self._extent
+        self._triangles = self._coarse = Triangulation(*places.T)
+        self._nearest = np.arange(len(places))  # the point that is nearest to each vertex
+        self._is_smooth = len(places) <= _MOST_SMOOTHED
+        if self._is_smooth:
+            self._fine = subdivide(self._coarse.triangles, min(_MOST_CUTS, isqrt(_MOST_VERTICES // len(places))))
+            vertices = np.column_stack([self._fine.linear(column) for column in places.T])
+            self._triangles = Triangulation(*vertices.T, self._fine.triangles)
+            self._basis, at_points = _basis(vertices, places), _basis(places, places)
+            self._nearest = self._basis[:, :-3].argmin(axis=1)
+            self._inverse = np.linalg.inv(np.vstack([at_points, np.pad(at_points[:, -3:].T, ((0, 0), (0, 3)))]))
 
     def surface(self, values: np.ndarray) -> np.ndarray:
         """Return the values at the vertices, given finite values at `points`."""
-        if self._distances is None:
-            return values
-        *weights, constant = self._inverse @ np.append(values, 0)
-        return self._distances @ weights + constant
+        return self._basis @ (self._inverse[:, :-3] @ values) if self._is_smooth else values
+
+    def _bounded(self, margin: np.ndarray) -> np.ndarray:
+        """Return the surface of the margins at `points`, kept from changing sign where its neighbours do not.
+
+        With P and N the flat interpolations of the margins' positive and negative parts, it stays between P/k - kN
+        and kP - N/k. Nothing is then excluded on a side or in a triangle without an excluded corner.
+        """
+        if not self._is_smooth:
+            return margin
+        positive, negative = (self._fine.linear(np.maximum(sign * margin, 0)) for sign in (1, -1))
+        lowest, highest = positive / _SLACK - negative * _SLACK, positive * _SLACK - negative / _SLACK
+        # A long side of the hull can join two excluded points, and yet pass by one that is not.
+        return np.clip(self.surface(margin), np.where(margin[self._nearest] > 0, lowest, -np.inf), highest)
 
     def triangulation(self, hidden: np.ndarray) -> Triangulation:
         """Return the triangles in the plane's own coordinates, without those around the `hidden` points."""
-        if self._distances is not None:
-            hidden = hidden[self._distances.argmin(axis=1)]
         x, y = self._unscaled(np.column_stack([self._triangles.x, self._triangles.y])).T
         corners = self._triangles.triangles
-        return Triangulation(x, y, corners, mask=hidden[corners].any(axis=1))
+        return Triangulation(x, y, corners, mask=hidden[self._nearest][corners].any(axis=1))
 
     def sides(self) -> np.ndarray:
         """Return the two ends of each side of the hull."""
@@ -70,15 +85,12 @@ class Mesh:
 
     def area(self, margin: np.ndarray) -> Path:
         """Return the outline of the area in which the run's `margin` is positive."""
-        path = self._contour(_scratch_axes().tricontourf, margin, [0.0, 2 * _DEEPEST_MARGIN])
+        path = self._contour(_scratch_axes().tricontourf, margin, [0.0, 2 * _SLACK * _DEEPEST_MARGIN])
         return Path(self._unscaled(np.asarray(path.vertices)), path.codes)
 
     def _contour(self, trace: Any, margin: np.ndarray, levels: list[float]) -> Path:
         values = np.clip(np.nan_to_num(margin[self.points], nan=-np.inf), -_DEEPEST_MARGIN, _DEEPEST_MARGIN)
-        # An overshoot must not invent an exclusion, or a hole in one.
-        contours = trace(
-            self._triangles, np.clip(self.surface(values), values.min(), values.max()), levels=levels, colors="k"
-        )
+        contours = trace(self._triangles, self._bounded(values), levels=levels, colors="k")
         contours.remove()
         return contours.get_paths()[0]
 
@@ -94,8 +106,10 @@ def pieces(path: Path) -> list[np.ndarray]:
     return np.split(np.asarray(path.vertices), starts)[1:]
 
 
-def _distances(x: np.ndarray, y: np.ndarray, to_x: np.ndarray, to_y: np.ndarray) -> np.ndarray:
-    return np.sqrt((x[:, None] - to_x) ** 2 + (y[:, None] - to_y) ** 2)
+def _basis(places: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Return a row for each place: its distance to each centre, and then 1, x and y."""
+    across, up = (np.subtract.outer(one, other) for one, other in zip(places.T, centres.T, strict=True))
+    return np.column_stack([np.sqrt(across**2 + up**2), np.ones(len(places)), places])
 
 
 @cache
