@@ -28,6 +28,7 @@ from limitscan.outputs.figures.style import styled
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.latex import latex_tables
 from limitscan.outputs.presentation import Provenance, Quantity
+from limitscan.outputs.report import report
 from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.write import warm_up, write_outputs
 
@@ -97,6 +98,16 @@ def test_a_file_looks_like_the_figure_that_python_gives():
     theirs = PdfDocument(plain.getvalue())[0].render(scale=150 / 72).to_pil()
     assert ours.size == theirs.size
     assert (np.abs(np.asarray(ours, dtype=int) - np.asarray(theirs)) > 100).mean() < 1e-4
+
+
+def test_the_report_shows_a_table_that_it_has_never_heard_of_with_its_failures(tmp_path):
+    points = {"mass": [1.0, 2.0]}
+    rows = limit_rows(points, [1, np.nan])
+    own = rows[["mass", "combination", "method", "status", "message"]].assign(novelty=[0.125, np.nan])
+    tables = {"novel": own, "novel_details": own.drop(columns="status")}
+    page = report(Findings(FinishedRun(make_run(tmp_path, points, rows.head(1), tables))), [])
+    assert "<button>novelty</button>" in page and ">0.125<" in page
+    assert "Failed points" in page and "Table: novel<" in page and "novel_details" not in page
 
 
 def assert_valid_submission(folder):

@@ -7,8 +7,8 @@ from matplotlib.path import Path
 from pipeline.support import run_here, write
 from scipy.spatial import Delaunay
 
+from limitscan.outputs.exclusions.mesh import pieces
 from limitscan.outputs.findings import Findings
-from limitscan.outputs.mesh import pieces
 from limitscan.outputs.run import FinishedRun
 
 pytestmark = pytest.mark.slow

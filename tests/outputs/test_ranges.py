@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from limitscan.outputs.ranges import Range, excluded_ranges
+from limitscan.outputs.exclusions.ranges import Range, excluded_ranges
 
 X = np.array([1.0, 2.0, 3.0, 4.0, 5.0])
 

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
-from limitscan.config.figures import View, matching_points
+from limitscan.config.figures import View
 from limitscan.outputs.exclusions import Exclusion
-from limitscan.outputs.limits import Limits, read_limits
+from limitscan.outputs.limits import Limits
+from limitscan.outputs.results import Results
 from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.slices import Slice, default_views, slices_of
+
+_Kind = TypeVar("_Kind", bound=Results)
 
 MOST_SLICES_DRAWN = 12  # of one view; `where` picks any other
 
@@ -17,8 +21,7 @@ MOST_SLICES_DRAWN = 12  # of one view; `where` picks any other
 class Findings:
     def __init__(self, run: FinishedRun) -> None:
         self.run = run
-        self.limits = read_limits(run)
-        self.discoveries, self.hypotheses = read_limits(run, "discovery"), read_limits(run, "two_hypotheses")
+        self.limits = Limits.read(run, "limits")
         self.views = list(default_views(run) if run.settings.views is None else run.settings.views)
         self._show_earlier_results()
         self._slices: dict[str, list[Slice]] = {}
@@ -41,20 +44,12 @@ class Findings:
         spread = np.linspace(0, len(slices) - 1, min(len(slices), MOST_SLICES_DRAWN))
         return [slices[round(index)] for index in spread]
 
-    def limits_in(self, view: View, among: list[Limits] | None = None) -> list[Limits]:
-        return [
-            limits
-            for limits in (self.limits if among is None else among)
-            if view.combination in (None, limits.combination) and view.method in (None, limits.method)
-        ]
-
-    def panels(self, *, planes: bool, among: list[Limits] | None = None) -> Iterator[tuple[Slice, Limits]]:
+    def panels(self, among: list[_Kind], *, planes: bool) -> Iterator[tuple[Slice, _Kind]]:
         """Yield what gets a figure of its own, in the views with two axes or in those with one."""
         for view in self.views:
             if view.overlay is None and (view.y is not None) == planes:
                 for part in self.drawn_slices(view):
-                    shown = self.limits_in(view, among)
-                    yield from ((part, limits) for limits in shown if limits.present[part.points].any())
+                    yield from ((part, results) for results in shown_in(part, among))
 
     def exclusions_in(self, part: Slice, limits: Limits) -> list[Exclusion]:
         """Return the exclusion of each theory. Views that differ only in looks share them."""
@@ -77,30 +72,28 @@ class Findings:
         )
         return list(dict.fromkeys(found))
 
-    def chosen_points(
-        self, calculator: str | None = None, among: list[Limits] | None = None
-    ) -> Iterator[tuple[Limits, int]]:
+    def chosen_points(self, among: list[_Kind], calculator: str | None = None) -> Iterator[tuple[_Kind, int]]:
         """Yield the results of the main combination that get figures of their own, by one `calculator` or by any.
 
-        They are those at `figures.points`; by default only one, at the edge of the expected exclusion.
+        They are those at `figures.points`, and by default only one.
         """
-        wanted = self.run.settings.points
-        among = self.limits if among is None else among
-        for limits in among:
-            usable = limits.present & ~limits.failed & (limits.combination == among[0].combination)
+        for results in among:
+            usable = results.answered & (results.combination == among[0].combination)
             if calculator:
-                usable &= limits.rows["calculator"].to_numpy(dtype=object) == calculator
-            if wanted is not None:
-                points = (point for one in wanted for point in matching_points(one, self.run.presentation.points))
-                yield from ((limits, point) for point in dict.fromkeys(points) if usable[point])
+                usable &= results.rows["calculator"].to_numpy(dtype=object) == calculator
+            if self.run.settings.points is not None:
+                yield from ((results, point) for point in self.run.wanted_points() if usable[point])
             elif usable.any():
-                yield limits, _at_edge_of_reach(limits, np.flatnonzero(usable))
+                yield results, results.most_telling(np.flatnonzero(usable))
                 return
 
 
-def _at_edge_of_reach(limits: Limits, points: np.ndarray) -> int:
-    for prediction in limits.predictions.values():
-        distance = np.abs(limits.margin("expected", prediction.mu)[points])
-        if np.isfinite(distance).any():
-            return int(points[np.nanargmin(distance)])
-    return int(points[len(points) // 2])
+def shown_in(part: Slice, among: list[_Kind]) -> list[_Kind]:
+    """Return the results that have points in a slice, unless its view asks for others."""
+    return [
+        results
+        for results in among
+        if part.view.combination in (None, results.combination)
+        and part.view.method in (None, results.method)
+        and results.present[part.points].any()
+    ]

@@ -9,6 +9,7 @@ import numpy as np
 
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import Limits
+from limitscan.outputs.results import Results
 from limitscan.outputs.text import is_valid_math, number
 
 _ROWS_A_PAGE = 40
@@ -104,12 +105,12 @@ def _tables(limits: Limits) -> Iterator[str]:
     yield from _pages(f"{escaped(limits.kind)}{subject}, for {source}.{failed}", heading, rows)
 
 
-def region_tables(results: list[Limits]) -> str:
+def region_tables(results: list[Results]) -> str:
     """Return the model-independent tables."""
     return "\n".join(line for regions in results for line in _region_table(regions)) + "\n"
 
 
-def _region_table(regions: Limits) -> Iterator[str]:
+def _region_table(regions: Results) -> Iterator[str]:
     def column(name: str, form: Callable[[float], str] = _limit) -> list[str]:
         return list(map(form, regions.values(name).tolist())) if regions.has(name) else []
 

@@ -1,16 +1,14 @@
 """One combination's limits by one method, and how far each point is from being excluded."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from limitscan.outputs.presentation import PerPoint
-from limitscan.outputs.run import FinishedRun
-from limitscan.outputs.text import percent
+from limitscan.outputs.results import Results, column
 
 EXPECTED = ("expected_m2", "expected_m1", "expected", "expected_p1", "expected_p2")
 CURVES = ("observed", *EXPECTED)
@@ -26,40 +24,13 @@ class Prediction(NamedTuple):
     band: tuple[np.ndarray, np.ndarray] | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Limits:
-    """Every array has one entry for each point of the run, NaN where there is no value."""
-
-    run: FinishedRun
-    combination: str
-    method: str
-    rows: pd.DataFrame
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return self.run.presentation.methods[self.method]
+class Limits(Results):
+    """A curve is a column of `CURVES`, or another with a limit."""
 
     @property
     def tests_only(self) -> bool:
         """Whether only μ = 1 was tested, so that the curves hold CLs and not limits."""
         return self.settings.get("limit") is False
-
-    @property
-    def bands(self) -> list[float]:
-        """The widths of the inner and the outer band, in σ."""
-        return self.settings.get("bands", [1, 2])
-
-    @cached_property
-    def cl(self) -> float:
-        return float(self.rows["cl"].max())
-
-    @cached_property
-    def present(self) -> np.ndarray:
-        return self.rows["status"].notna().to_numpy()
-
-    @cached_property
-    def failed(self) -> np.ndarray:
-        return (self.rows["status"] == "failed").to_numpy(dtype=bool, na_value=False)
 
     @property
     def is_interval(self) -> bool:
@@ -74,10 +45,6 @@ class Limits:
         return "lower limit" if self.is_lower_limit else "interval" if self.is_interval else "upper limit"
 
     @property
-    def level(self) -> str:
-        return f"{percent(self.cl)} {'credibility' if self.settings['method'] == 'bayes' else 'CL'}"
-
-    @property
     def kind(self) -> str:
         """What the numbers are, such as `95% CL upper limit (CLs)`."""
         noun = "test of μ = 1" if self.tests_only else self.noun
@@ -88,13 +55,9 @@ class Limits:
         method = str(self.settings["method"])
         return _METHOD_NAMES.get(method, method) + (", power-constrained" if self.settings.get("power") else "")
 
-    def has(self, curve: str) -> bool:
-        return not np.isnan(self.values(curve)).all()
-
-    def values(self, curve: str) -> np.ndarray:
+    def values(self, name: str) -> np.ndarray:
         """Return a curve's limits on μ, or its CLs where only μ = 1 was tested."""
-        rows = self._cls_at_one if self.tests_only else self.rows
-        return rows[curve].to_numpy(dtype=float, na_value=np.nan) if curve in rows else np.full(len(rows), np.nan)
+        return column(self._cls_at_one if self.tests_only else self.rows, name)
 
     def in_quantity(self, mu: np.ndarray, points: np.ndarray | slice = np.s_[:]) -> np.ndarray:
         """Return signal strengths at `points` in the unit of the quantity, if there is one."""
@@ -108,14 +71,6 @@ class Limits:
     def unit(self) -> str:
         quantity = self.run.presentation.quantity
         return "" if quantity is None or self.tests_only else quantity.unit
-
-    def details(self, table: str, point: int | None = None) -> pd.DataFrame:
-        """Return the rows of a table of details; for a best-expected combination, those of the chosen members."""
-        rows = self.run.table(table, point=point, method=self.method)
-        own = rows["combination"] == self.combination
-        if own.any() or rows.empty or "chosen" not in self.rows:
-            return rows[own]
-        return rows[rows["combination"].to_numpy() == self.rows["chosen"].to_numpy(dtype=object)[rows.index]]
 
     @cached_property
     def excluded_mu(self) -> pd.DataFrame:
@@ -154,6 +109,14 @@ class Limits:
                 margin[deepest.index] = deepest
         return margin
 
+    def most_telling(self, points: np.ndarray) -> int:
+        """Return the point at the edge of the expected exclusion."""
+        for prediction in self.predictions.values():
+            distance = np.abs(self.margin("expected", prediction.mu)[points])
+            if np.isfinite(distance).any():
+                return int(points[np.nanargmin(distance)])
+        return super().most_telling(points)
+
     @cached_property
     def _reference(self) -> np.ndarray:
         quantity = self.run.presentation.quantity
@@ -175,18 +138,3 @@ def _significance(cls: np.ndarray) -> np.ndarray:
     """Return Φ⁻¹(1 - CLs/2). Like 1 / limit, it is about proportional to the signal's yield."""
     quantile = NormalDist().inv_cdf
     return np.array([p if np.isnan(p) else -quantile(p / 2) for p in np.clip(cls, 1e-300, 1 - 1e-9)])
-
-
-def read_limits(run: FinishedRun, name: str = "limits") -> list[Limits]:
-    """Return the rows of each combination and method in a table with one row a point, the main combination first."""
-    table = run.table(name)
-    groups = dict(list(table.groupby(["combination", "method"], sort=False, observed=True)))
-    picking = set(table["combination"][table["chosen"].notna()]) if "chosen" in table else set()
-    combinations = run.presentation.combinations
-    main = max(reversed(combinations), key=lambda name: (name in picking, name == "all"))
-    return [
-        Limits(run, combination, method, groups[combination, method].reindex(run.points.index))
-        for combination in sorted(combinations, key=lambda name: name != main)
-        for method in run.presentation.methods
-        if (combination, method) in groups
-    ]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from limitscan.outputs.exclusions import exclusion_table
+from limitscan.outputs.exclusions.table import exclusion_table
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.run import FinishedRun
@@ -18,9 +18,10 @@ from limitscan.outputs.text import number
 
 _MOST_ROWS = 3_000  # of a table; a browser labours with more
 _MOST_CONFIG = 100_000  # characters
+_MOST_COLUMNS = 8  # of a table that is not listed below
 
-# The tables that the report shows, with their main columns. A row's other columns are its details.
-TABLES = {
+# The report shows these tables, and any other that has a `status`. Beyond the main columns are a row's details.
+_MAIN_COLUMNS = {
     "limits": ("observed_lower", "observed", "expected_m1", "expected", "expected_p1", "cls_observed", "cls_expected"),
     "excluded_mu": ("curve", "mu_low", "mu_high"),
     "discovery": ("p0", "significance", "expected_significance", "mu_hat", "global_p0", "global_significance"),
@@ -53,7 +54,9 @@ class ShownTable(NamedTuple):
 def report(findings: Findings, figures: list[tuple[Plot, bytes]]) -> str:
     """Return the page, given the figures as PNG."""
     run = findings.run
-    tables = [_results(run, name, main) for name, main in TABLES.items()]
+    names = dict.fromkeys([*_MAIN_COLUMNS, *run.tables_with("status")])
+    results = {name: rows for name in names if len(rows := run.table(name))}
+    tables = [_results(run, name, rows) for name, rows in results.items()]
     exclusions = exclusion_table(run, findings.exclusions).to_pandas()
     ranges = exclusions[exclusions[run.column("kind")] == "range"].drop(columns=run.column("kind"))
     tables.append(_table("exclusions", ranges, ranges.columns.tolist(), coordinates=run.names))
@@ -62,7 +65,7 @@ def report(findings: Findings, figures: list[tuple[Plot, bytes]]) -> str:
         presentation=run.presentation,
         headline=headline(findings),
         summary=summary(findings),
-        failures=[table for name in TABLES if (table := _failures(run, name)).total],
+        failures=[_failures(run, name, rows) for name, rows in results.items() if _has_failed(rows).any()],
         figures=[(plot, b64encode(png).decode()) for plot, png in figures],
         tables=[table for table in tables if table.total],
         config=config if len(config) <= _MOST_CONFIG else f"{config[:_MOST_CONFIG]}\n(cut short)",
@@ -84,15 +87,15 @@ def _has_failed(rows: pd.DataFrame, column: str = "status") -> np.ndarray:
     return rows.reindex(columns=[column])[column].to_numpy(dtype=object) == "failed"
 
 
-def _results(run: FinishedRun, name: str, main: tuple[str, ...]) -> ShownTable:
-    rows = run.table(name)
+def _results(run: FinishedRun, name: str, rows: pd.DataFrame) -> ShownTable:
+    own = [key for key in rows.columns if key not in ("combination", "method", *_ALWAYS_SHOWN)]
+    main = _MAIN_COLUMNS.get(name, own[:_MOST_COLUMNS])
     rows = _with_coordinates(run, rows.iloc[np.argsort(~_has_failed(rows), kind="stable")])
     shown = [*run.names, *map(run.column, ("combination", "method", *main, *_ALWAYS_SHOWN))]
     return _table(name, rows, shown, run.names, run.column("status"))
 
 
-def _failures(run: FinishedRun, name: str) -> ShownTable:
-    rows = run.table(name)
+def _failures(run: FinishedRun, name: str, rows: pd.DataFrame) -> ShownTable:
     shown = [*run.names, *map(run.column, ("combination", "method", "message"))]
     failed = _with_coordinates(run, rows[_has_failed(rows)])
     return _table(name, failed.filter(shown), shown, run.names)

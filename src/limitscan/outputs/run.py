@@ -1,6 +1,7 @@
 """A finished run as the outputs see it: its points, its settings and its tables."""
 
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
-from limitscan.config.figures import Figures
+from limitscan.config.figures import Figures, matching_points
 from limitscan.outputs.presentation import read_presentation
 from limitscan.outputs.text import number
 
@@ -28,6 +29,11 @@ class FinishedRun:
         )
         self._numeric = {name for name in self.names if self.points[name].dtype == float}
 
+    def tables_with(self, column: str) -> list[str]:
+        """Return the names of the tables that have this column."""
+        paths = sorted(self.folder.glob("*.parquet"))
+        return [path.stem for path in paths if self.column(column) in _column_names(path)]
+
     def table(self, name: str, *, point: int | None = None, **equal: Any) -> pd.DataFrame:
         """Return a table's rows, indexed by point in place of the axes; none if the run has no such table.
 
@@ -46,10 +52,15 @@ class FinishedRun:
 
     def column(self, name: str) -> str:
         """Return what a column is called in a table: it gives way to a coordinate of the same name."""
-        return f"{name}_" if name in self.points else name
+        return f"{name}_" if name in self.presentation.points else name
 
     def coordinates(self, point: int) -> dict[str, Any]:
         return {axis: self.presentation.points[axis][point] for axis in self.axes}
+
+    def wanted_points(self) -> list[int]:
+        """Return the points that `figures.points` selects."""
+        selected = (matching_points(one, self.presentation.points) for one in self.settings.points or ())
+        return list(dict.fromkeys(chain.from_iterable(selected)))
 
     def is_numeric(self, name: str) -> bool:
         return name in self._numeric
@@ -75,6 +86,11 @@ class FinishedRun:
         if not self.axes:
             return np.zeros(len(rows), dtype=int)
         return self._index.get_indexer(pd.MultiIndex.from_frame(rows[self.axes]))
+
+
+def _column_names(path: Path) -> list[str]:
+    with path.open("rb") as file:
+        return pq.read_schema(file).names
 
 
 def _coordinate(values: list[Any]) -> np.ndarray:

@@ -25,6 +25,11 @@ def percent(fraction: float) -> str:
     return f"{100 * fraction:.6g}%"
 
 
+def coordinates_name(coordinates: dict[str, Any]) -> str:
+    """Return coordinates as a part of a file's name, such as `mass_750`."""
+    return "_".join(f"{name}_{number(value, digits=6)}" for name, value in coordinates.items())
+
+
 def file_names(names: Iterable[str], *, longest: int) -> list[str]:
     """Return a safe file name for each name. They differ also where the file system ignores letter case."""
     taken: set[str] = set()

@@ -9,15 +9,15 @@ from typing import Any, TypeAlias
 import pyarrow.parquet as pq
 
 from limitscan.config.figures import Figures
-from limitscan.outputs.exclusions import exclusion_table
+from limitscan.outputs.exclusions.table import exclusion_table
 from limitscan.outputs.figures.files import draw_sample, render
 from limitscan.outputs.figures.plot import all_plots
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.hepdata import submission
 from limitscan.outputs.latex import latex_tables, region_tables
 from limitscan.outputs.presentation import SUMMARY_FILE
-from limitscan.outputs.regions import read_regions
 from limitscan.outputs.report import report, template
+from limitscan.outputs.results import read_regions
 from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.summary import summary
 

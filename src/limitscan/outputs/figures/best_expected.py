@@ -16,7 +16,7 @@ from limitscan.outputs.slices import Slice
 
 
 def plots(findings: Findings) -> Iterator[Plot]:
-    for plane, limits in findings.panels(planes=True):
+    for plane, limits in findings.panels(findings.limits, planes=True):
         if "chosen" in limits.rows and limits.rows["chosen"].iloc[plane.points].notna().any():
             yield Plot(
                 name=f"chosen_{plane.name}_{limits.combination}_{limits.method}",

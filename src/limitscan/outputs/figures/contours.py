@@ -9,6 +9,7 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
 from limitscan.outputs.exclusions import THEORY_CURVES, Exclusion
+from limitscan.outputs.exclusions.mesh import pieces
 from limitscan.outputs.figures.labels import band_labels, caption_of, theory_label, title_of
 from limitscan.outputs.figures.plane_frame import (
     draw_context,
@@ -22,12 +23,11 @@ from limitscan.outputs.figures.plane_frame import (
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.figures.style import COLOURS, MARKERS, OUTER_BAND, THEORY_COLOURS
 from limitscan.outputs.findings import Findings
-from limitscan.outputs.mesh import pieces
 from limitscan.outputs.slices import Slice
 
 
 def plots(findings: Findings) -> Iterator[Plot]:
-    for plane, limits in findings.panels(planes=True):
+    for plane, limits in findings.panels(findings.limits, planes=True):
         for exclusion in findings.exclusions_in(plane, limits):
             theory = exclusion.theory if exclusion.theory in plane.run.presentation.theories else ""
             what = f"What the {limits.kind} excludes of the {exclusion.theory} theory"

@@ -1,6 +1,6 @@
 """The local p0 and the best-fit strength along one axis, and the significance in a plane."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from math import erfc, sqrt
 from typing import Any
@@ -9,13 +9,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from limitscan.outputs.figures.labels import caption_of, title_of
 from limitscan.outputs.figures.line_frame import MOST_MARKERS, MOST_VECTORS, LineFrame
 from limitscan.outputs.figures.plane_frame import draw_context, mark_failed, set_frame
-from limitscan.outputs.figures.plot import Plot
+from limitscan.outputs.figures.plot import Plot, panel_plot
 from limitscan.outputs.figures.style import COLOURS, INNER_BAND, THEORY_COLOURS
 from limitscan.outputs.findings import Findings
-from limitscan.outputs.limits import Limits
+from limitscan.outputs.results import Results
 from limitscan.outputs.slices import Slice
 
 _MOST_SIGMA = 30.0  # more runs off the frame
@@ -23,33 +22,25 @@ _MOST_EXPECTED_SIGMA = 6.0  # beside data, whose excesses must stay in sight
 
 
 def plots(findings: Findings) -> Iterator[Plot]:
-    for planes in (False, True):
-        for part, found in findings.panels(planes=planes, among=findings.discoveries):
-            kinds = (
-                ("p0", "The local p-value of the background-only hypothesis", _draw_p0, not planes),
-                (
-                    "best_fit",
-                    "The best-fit μ with its 68% interval",
-                    _draw_best_fit,
-                    not planes and found.has("mu_hat"),
-                ),
-                ("significance", "The local significance at each point", _draw_map, planes),
-            )
-            for name, caption, draw, is_drawn in kinds:
-                if is_drawn and not found.failed[part.points].all():
-                    yield Plot(
-                        name=f"{name}_{part.name}_{found.combination}_{found.method}",
-                        caption=caption_of(found, part.fixed, caption),
-                        title=title_of(found, part.fixed),
-                        draw=partial(draw, part, found),
-                    )
+    results = Results.read(findings.run, "discovery")
+    for line, found in findings.panels(results, planes=False):
+        yield from _plot("p0", "The local p-value of the background-only hypothesis", _draw_p0, line, found)
+        if found.has("mu_hat"):
+            yield from _plot("best_fit", "The best-fit μ with its 68% interval", _draw_best_fit, line, found)
+    for plane, found in findings.panels(results, planes=True):
+        yield from _plot("significance", "The local significance at each point", _draw_map, plane, found)
+
+
+def _plot(name: str, caption: str, draw: Callable[..., None], part: Slice, found: Results) -> Iterator[Plot]:
+    if not found.failed[part.points].all():
+        yield panel_plot(name, caption, part, found, partial(draw, part, found))
 
 
 def _p_value(sigmas: float) -> float:
     return erfc(sigmas / sqrt(2)) / 2
 
 
-def _draw_p0(line: Slice, found: Limits, ax: Axes) -> None:
+def _draw_p0(line: Slice, found: Results, ax: Axes) -> None:
     frame, points = LineFrame(ax, [line]), line.points[found.present[line.points]]
     observed, expected = found.values("significance"), found.values("expected_significance")
     reach = np.minimum(expected, _MOST_EXPECTED_SIGMA) if found.has("significance") else expected
@@ -74,7 +65,7 @@ def _draw_p0(line: Slice, found: Limits, ax: Axes) -> None:
     frame.flag_failed(points[found.failed[points]])
 
 
-def _draw_best_fit(line: Slice, found: Limits, ax: Axes) -> None:
+def _draw_best_fit(line: Slice, found: Results, ax: Axes) -> None:
     frame, points = LineFrame(ax, [line]), line.points[found.present[line.points]]
     best, low, high = (found.values(f"mu_hat{end}") for end in ("", "_low", "_high"))
     shown = np.concatenate([best[points], low[points], high[points], [0.0]])
@@ -89,7 +80,7 @@ def _draw_best_fit(line: Slice, found: Limits, ax: Axes) -> None:
     frame.flag_failed(points[found.failed[points]])
 
 
-def _draw_map(plane: Slice, found: Limits, ax: Axes) -> None:
+def _draw_map(plane: Slice, found: Results, ax: Axes) -> None:
     name = "significance" if found.has("significance") else "expected_significance"
     values = np.minimum(found.values(name)[plane.points], _MOST_SIGMA)
     set_frame(ax, plane, padding=0.06)

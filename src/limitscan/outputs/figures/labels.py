@@ -7,6 +7,7 @@ from typing import Any
 from limitscan.outputs.figures.fonts import CHARACTERS
 from limitscan.outputs.figures.style import INNER_BAND, OUTER_BAND
 from limitscan.outputs.limits import NOMINAL, Limits
+from limitscan.outputs.results import Results
 from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.text import is_valid_math, number
 
@@ -65,17 +66,17 @@ def coordinates_label(run: FinishedRun, coordinates: dict[str, Any]) -> str:
     return ", ".join(parts)
 
 
-def title_of(limits: Limits, coordinates: dict[str, Any], *more: str, combination: bool = True) -> str:
+def title_of(results: Results, coordinates: dict[str, Any], *more: str, combination: bool = True) -> str:
     """Return the heading of a legend: which combination and which points the figure shows."""
-    run = limits.run
-    named = combination and (len(run.presentation.combinations) > 1 or limits.combination in run.settings.labels)
-    parts = [label_of(run, limits.combination) if named else "", coordinates_label(run, coordinates), *more]
+    run = results.run
+    named = combination and (len(run.presentation.combinations) > 1 or results.combination in run.settings.labels)
+    parts = [label_of(run, results.combination) if named else "", coordinates_label(run, coordinates), *more]
     return ", ".join(filter(None, parts))
 
 
-def caption_of(limits: Limits, coordinates: dict[str, Any], what: str) -> str:
-    source = f"Combination {limits.combination}, method {limits.method}"
-    return f"{what}. {', '.join(filter(None, [source, limits.run.describe(coordinates)]))}."
+def caption_of(results: Results, coordinates: dict[str, Any], what: str) -> str:
+    source = f"Combination {results.combination}, method {results.method}"
+    return f"{what}. {', '.join(filter(None, [source, results.run.describe(coordinates)]))}."
 
 
 def quantity_label(limits: Limits, *, in_mu: bool) -> str:
@@ -98,15 +99,15 @@ def theory_label(run: FinishedRun, theory: str) -> str:
     return label_of(run, theory)
 
 
-def band_labels(limits: Limits) -> list[str]:
+def band_labels(results: Results) -> list[str]:
     """Return the names of the inner and the outer band: in σ where those are round numbers, else as coverage."""
     return [
         f"Expected ± {sigma:g}σ" if round(sigma, 1) == sigma else f"{200 * NormalDist().cdf(sigma) - 100:.3g}% expected"
-        for sigma in limits.bands
+        for sigma in results.bands
     ]
 
 
-def band_styles(limits: Limits) -> dict[int, dict[str, Any]]:
+def band_styles(results: Results) -> dict[int, dict[str, Any]]:
     """Return how to fill band 1, the inner one, and band 2 behind it."""
-    looks = zip((1, 2), band_labels(limits), (INNER_BAND, OUTER_BAND), strict=True)
+    looks = zip((1, 2), band_labels(results), (INNER_BAND, OUTER_BAND), strict=True)
     return {band: {"label": label, "color": colour, "zorder": 1 - band / 10} for band, label, colour in looks}

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from limitscan.outputs.figures.earlier import draw_earlier
-from limitscan.outputs.figures.labels import caption_of, limit_label, title_of
+from limitscan.outputs.figures.labels import limit_label
 from limitscan.outputs.figures.limit_frame import LimitFrame
 from limitscan.outputs.figures.line_frame import MOST_MARKERS
-from limitscan.outputs.figures.plot import Plot
+from limitscan.outputs.figures.plot import Plot, panel_plot
 from limitscan.outputs.figures.style import COLOURS, MARKERS
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import CURVES, Limits
@@ -18,13 +18,9 @@ from limitscan.outputs.slices import Slice
 
 
 def plots(findings: Findings) -> Iterator[Plot]:
-    for line, limits in findings.panels(planes=False):
-        yield Plot(
-            name=f"limits_{line.name}_{limits.combination}_{limits.method}",
-            caption=caption_of(limits, line.fixed, limits.kind),
-            title=title_of(limits, line.fixed, "" if limits.settings["method"] == "cls" else limits.procedure),
-            draw=partial(_draw, line, limits),
-        )
+    for line, limits in findings.panels(findings.limits, planes=False):
+        procedure = "" if limits.settings["method"] == "cls" else limits.procedure
+        yield panel_plot("limits", limits.kind, line, limits, partial(_draw, line, limits), procedure)
 
 
 def _draw(line: Slice, limits: Limits, ax: Axes) -> None:

@@ -7,15 +7,18 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from limitscan.outputs.figures.labels import band_styles, limit_label
-from limitscan.outputs.figures.per_point import column, point_plots, steps
+from limitscan.outputs.figures.per_point import point_plots, steps
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import CURVES, Limits
+from limitscan.outputs.results import column
 
 
 def plots(findings: Findings) -> Iterator[Plot]:
     caption = "The limits that experiments without signal would set"
-    return point_plots(findings, "limit_distribution", caption, _draw, table="limit_distribution", calculator="toys")
+    return point_plots(
+        findings, findings.limits, "limit_distribution", caption, _draw, table="limit_distribution", calculator="toys"
+    )
 
 
 def _draw(limits: Limits, point: int, rows: pd.DataFrame, ax: Axes) -> None:

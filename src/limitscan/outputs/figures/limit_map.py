@@ -9,10 +9,10 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm, Normalize
 
 from limitscan.outputs.exclusions import Exclusion, mesh_of
-from limitscan.outputs.figures.labels import caption_of, limit_label, title_of, wrapped
+from limitscan.outputs.figures.labels import limit_label, wrapped
 from limitscan.outputs.figures.line_frame import MOST_VECTORS
 from limitscan.outputs.figures.plane_frame import draw_context, draw_main_contours, mark, mark_gaps, set_frame
-from limitscan.outputs.figures.plot import Plot
+from limitscan.outputs.figures.plot import Plot, panel_plot
 from limitscan.outputs.figures.ticks import label_log_ticks
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import Limits
@@ -24,17 +24,13 @@ _LOWEST_CLS = 1e-4
 
 
 def plots(findings: Findings) -> Iterator[Plot]:
-    for plane, limits in findings.panels(planes=True):
+    for plane, limits in findings.panels(findings.limits, planes=True):
         exclusions = findings.exclusions_in(plane, limits)
         curve = "observed" if limits.has("observed") else "expected"
         is_main = limits.combination == (plane.view.combination or findings.limits[0].combination)
         if (is_main or not exclusions) and np.isfinite(limits.values(curve)[plane.points]).any():
-            yield Plot(
-                name=f"map_{plane.name}_{limits.combination}_{limits.method}",
-                caption=caption_of(limits, plane.fixed, f"The {curve} {limits.kind}, interpolated between the points"),
-                title=title_of(limits, plane.fixed),
-                draw=partial(_draw, plane, limits, curve, exclusions),
-            )
+            caption = f"The {curve} {limits.kind}, interpolated between the points"
+            yield panel_plot("map", caption, plane, limits, partial(_draw, plane, limits, curve, exclusions))
 
 
 def _draw(plane: Slice, limits: Limits, curve: str, exclusions: list[Exclusion], ax: Axes) -> None:

@@ -9,8 +9,7 @@ from matplotlib.axes import Axes
 from limitscan.outputs.figures.labels import band_styles, caption_of, label_of, title_of, wrapped
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.findings import Findings
-from limitscan.outputs.limits import Limits
-from limitscan.outputs.regions import read_regions
+from limitscan.outputs.results import Results, read_regions
 
 
 def plots(findings: Findings) -> Iterator[Plot]:
@@ -24,7 +23,7 @@ def plots(findings: Findings) -> Iterator[Plot]:
         )
 
 
-def _draw(regions: Limits, ax: Axes) -> None:
+def _draw(regions: Results, ax: Axes) -> None:
     x = np.arange(len(regions.rows))
     if regions.has("observed_events"):
         ax.plot(x, regions.values("observed_events"), label="Observed", color="black", marker="o", ms=5, ls="")

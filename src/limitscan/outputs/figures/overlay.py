@@ -14,7 +14,7 @@ from limitscan.outputs.figures.labels import coordinates_label, label_of, limit_
 from limitscan.outputs.figures.limit_frame import LimitFrame
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.figures.style import COLOURS, MARKERS
-from limitscan.outputs.findings import MOST_SLICES_DRAWN, Findings
+from limitscan.outputs.findings import MOST_SLICES_DRAWN, Findings, shown_in
 from limitscan.outputs.limits import NOMINAL, Limits
 from limitscan.outputs.slices import Slice
 
@@ -52,8 +52,8 @@ def _groups(findings: Findings, view: View) -> list[list[Member]]:
     """Return the sets of curves that differ only in what is overlaid."""
     groups: dict[tuple[Any, ...], list[Member]] = {}
     for part in findings.drawn_slices(view):
-        for limits in findings.limits_in(view):
-            if limits.present[part.points].any() and (view.y is None or limits.predictions):
+        for limits in shown_in(part, findings.limits):
+            if view.y is None or limits.predictions:
                 key = {**part.fixed, "combination": limits.combination, "method": limits.method}
                 label = _label(view, limits, key.pop(str(view.overlay), None))
                 # Along a line, CLs at μ = 1 cannot share an axis with limits.

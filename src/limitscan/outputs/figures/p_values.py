@@ -7,16 +7,19 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from limitscan.outputs.figures.labels import band_styles
-from limitscan.outputs.figures.per_point import column, point_plots
+from limitscan.outputs.figures.per_point import point_plots
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.figures.style import COLOURS, THEORY_COLOURS
 from limitscan.outputs.figures.ticks import end_ticks_at_one
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import CURVES, Limits
+from limitscan.outputs.results import column
 
 
 def plots(findings: Findings) -> Iterator[Plot]:
-    return point_plots(findings, "p_values", "The p-values behind the limit, against μ", _draw, table="curves")
+    return point_plots(
+        findings, findings.limits, "p_values", "The p-values behind the limit, against μ", _draw, table="curves"
+    )
 
 
 def _draw(limits: Limits, point: int, rows: pd.DataFrame, ax: Axes) -> None:

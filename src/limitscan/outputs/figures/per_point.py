@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,37 +11,33 @@ from matplotlib.axes import Axes
 from limitscan.outputs.figures.labels import caption_of, title_of
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.findings import Findings
-from limitscan.outputs.limits import Limits
-from limitscan.outputs.text import number
+from limitscan.outputs.results import Results
+from limitscan.outputs.text import coordinates_name
+
+_Kind = TypeVar("_Kind", bound=Results)
 
 
 def point_plots(
     findings: Findings,
+    among: list[_Kind],
     name: str,
     caption: str,
-    draw: Callable[[Limits, int, pd.DataFrame, Axes], None],
+    draw: Callable[[_Kind, int, pd.DataFrame, Axes], None],
     *,
     table: str,
     calculator: str | None = None,
-    among: list[Limits] | None = None,
 ) -> Iterator[Plot]:
     """Yield a plot for each chosen point that has more than one row in `table`."""
-    for limits, point in findings.chosen_points(calculator, among):
-        rows = limits.details(table, point)
+    for results, point in findings.chosen_points(among, calculator):
+        rows = results.details(table, point)
         if len(rows) > 1:
             coordinates = findings.run.coordinates(point)
-            place = "_".join(f"{axis}_{number(value, digits=6)}" for axis, value in coordinates.items())
             yield Plot(
-                name=f"{name}_{place}_{limits.combination}_{limits.method}",
-                caption=caption_of(limits, coordinates, caption),
-                title=title_of(limits, coordinates, str(limits.rows["calculator"].iloc[point])),
-                draw=partial(draw, limits, point, rows),
+                name=f"{name}_{coordinates_name(coordinates)}_{results.combination}_{results.method}",
+                caption=caption_of(results, coordinates, caption),
+                title=title_of(results, coordinates, str(results.rows["calculator"].iloc[point])),
+                draw=partial(draw, results, point, rows),
             )
-
-
-def column(rows: pd.DataFrame, name: str) -> np.ndarray:
-    """Return a column of numbers, all NaN if it is absent or blinded."""
-    return rows.reindex(columns=[name])[name].to_numpy(dtype=float, na_value=np.nan)
 
 
 def steps(low: np.ndarray, high: np.ndarray, heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -14,6 +14,7 @@ from limitscan.outputs.figures.layout import lock_range
 from limitscan.outputs.figures.line_frame import MOST_VECTORS
 from limitscan.outputs.figures.style import FAILED
 from limitscan.outputs.limits import Limits
+from limitscan.outputs.results import Results
 from limitscan.outputs.slices import Slice
 
 
@@ -60,8 +61,8 @@ def mark_gaps(ax: Axes, plane: Slice, limits: Limits) -> None:
     mark_failed(ax, plane, limits)
 
 
-def mark_failed(ax: Axes, plane: Slice, limits: Limits) -> None:
-    mark(ax, plane, limits.failed, "Failed", marker="x", color=FAILED, ms=7, mew=1.8, zorder=2.5)
+def mark_failed(ax: Axes, plane: Slice, results: Results) -> None:
+    mark(ax, plane, results.failed, "Failed", marker="x", color=FAILED, ms=7, mew=1.8, zorder=2.5)
 
 
 def marker_size(plane: Slice) -> float:

@@ -9,8 +9,11 @@ from matplotlib.figure import Figure
 
 from limitscan.config.figures import Figures
 from limitscan.outputs.figures import FIGURES
+from limitscan.outputs.figures.labels import caption_of, title_of
 from limitscan.outputs.figures.layout import finish
 from limitscan.outputs.findings import Findings
+from limitscan.outputs.results import Results
+from limitscan.outputs.slices import Slice
 from limitscan.outputs.text import file_names
 
 _MARGINS = (1.0, 0.8, 1.2, 0.5)  # inches left, below, right and above the frame; files are cropped to what is drawn
@@ -25,6 +28,18 @@ class Plot:
     draw: Callable[[Axes], object]
     title: str = ""  # stands above the legend's entries
     size: tuple[float, float] = (5.6, 4.2)  # of the frame, in inches
+
+
+def panel_plot(
+    kind: str, caption: str, part: Slice, results: Results, draw: Callable[[Axes], None], *notes: str
+) -> Plot:
+    """Return the plot of one combination's and method's results in a slice, named and titled after them."""
+    return Plot(
+        name=f"{kind}_{part.name}_{results.combination}_{results.method}",
+        caption=caption_of(results, part.fixed, caption),
+        title=title_of(results, part.fixed, *notes),
+        draw=draw,
+    )
 
 
 def all_plots(findings: Findings) -> list[Plot]:

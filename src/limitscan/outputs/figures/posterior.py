@@ -6,18 +6,19 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from limitscan.outputs.figures.per_point import column, point_plots
+from limitscan.outputs.figures.per_point import point_plots
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.figures.style import COLOURS
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import Limits
+from limitscan.outputs.results import column
 from limitscan.outputs.text import number, percent
 
 
 def plots(findings: Findings) -> Iterator[Plot]:
     bayesian = [limits for limits in findings.limits if limits.settings["method"] == "bayes"]
     caption = "The posterior density for a flat prior on μ, with the nuisance parameters marginalised"
-    return point_plots(findings, "posterior", caption, _draw, table="posterior", among=bayesian)
+    return point_plots(findings, bayesian, "posterior", caption, _draw, table="posterior")
 
 
 def _draw(limits: Limits, point: int, rows: pd.DataFrame, ax: Axes) -> None:

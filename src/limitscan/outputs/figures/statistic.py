@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from limitscan.outputs.figures.per_point import column, point_plots, steps
+from limitscan.outputs.figures.per_point import point_plots, steps
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.figures.style import COLOURS
 from limitscan.outputs.figures.ticks import end_ticks_at_one
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import Limits
+from limitscan.outputs.results import column
 from limitscan.outputs.text import number
 
 _STATISTICS = {"lhc": r"$\tilde{q}_\mu$", "tevatron": r"$-2\,\ln\,Q$", "lep": r"$-2\,\ln\,Q$", None: r"$\tilde{t}_\mu$"}
@@ -22,7 +23,7 @@ def plots(findings: Findings) -> Iterator[Plot]:
     caption = (
         "The test statistic in toys with and without signal; the hatched tails are at least as extreme as the data"
     )
-    return point_plots(findings, "statistic", caption, _draw, table="distributions", calculator="toys")
+    return point_plots(findings, findings.limits, "statistic", caption, _draw, table="distributions", calculator="toys")
 
 
 def _draw(limits: Limits, point: int, rows: pd.DataFrame, ax: Axes) -> None:

@@ -7,39 +7,34 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from limitscan.outputs.figures.labels import caption_of, label_of, title_of
+from limitscan.outputs.figures.labels import label_of
 from limitscan.outputs.figures.line_frame import LineFrame
-from limitscan.outputs.figures.per_point import column, point_plots, steps
-from limitscan.outputs.figures.plot import Plot
+from limitscan.outputs.figures.per_point import point_plots, steps
+from limitscan.outputs.figures.plot import Plot, panel_plot
 from limitscan.outputs.figures.style import COLOURS
 from limitscan.outputs.findings import Findings
-from limitscan.outputs.limits import Limits
+from limitscan.outputs.results import Results, column
 from limitscan.outputs.slices import Slice
 from limitscan.outputs.text import number
 
 
 def plots(findings: Findings) -> Iterator[Plot]:
     caption = "−2 ln Q under each hypothesis; the hatched tails are at least as much like the other one as the data"
-    for test in findings.hypotheses:
-        if test.combination == findings.hypotheses[0].combination:
-            yield from point_plots(
-                findings, "hypotheses", caption, _draw, table="hypothesis_distributions", among=[test]
-            )
-    for line, test in findings.panels(planes=False, among=findings.hypotheses):
+    tests = Results.read(findings.run, "two_hypotheses")
+    for test in tests:
+        if test.combination == tests[0].combination:
+            yield from point_plots(findings, [test], "hypotheses", caption, _draw, table="hypothesis_distributions")
+    for line, test in findings.panels(tests, planes=False):
         if len(line.points) > 1:
-            yield Plot(
-                name=f"separation_{line.name}_{test.combination}_{test.method}",
-                caption=caption_of(test, line.fixed, "The significance with which each hypothesis is rejected"),
-                title=title_of(test, line.fixed),
-                draw=partial(_draw_separation, line, test),
-            )
+            caption = "The significance with which each hypothesis is rejected"
+            yield panel_plot("separation", caption, line, test, partial(_draw_separation, line, test))
 
 
-def _name(test: Limits, hypothesis: str) -> str:
+def _name(test: Results, hypothesis: str) -> str:
     return " + ".join(label_of(test.run, signal) for signal in test.settings[hypothesis])
 
 
-def _draw(test: Limits, point: int, rows: pd.DataFrame, ax: Axes) -> None:
+def _draw(test: Results, point: int, rows: pd.DataFrame, ax: Axes) -> None:
     low, high, observed = column(rows, "q_low"), column(rows, "q_high"), test.values("q_observed")[point]
     top = max(column(rows, "baseline").max(), column(rows, "alternative").max())
     sides = (("baseline", np.minimum, COLOURS[0], "-", "////"), ("alternative", np.maximum, COLOURS[1], "--", "\\" * 4))
@@ -55,7 +50,7 @@ def _draw(test: Limits, point: int, rows: pd.DataFrame, ax: Axes) -> None:
     ax.margins(x=0.02)
 
 
-def _draw_separation(line: Slice, test: Limits, ax: Axes) -> None:
+def _draw_separation(line: Slice, test: Results, ax: Axes) -> None:
     frame, points = LineFrame(ax, [line]), line.points[test.present[line.points]]
     for key, expected, colour in (
         ("alternative", "expected_significance", COLOURS[1]),

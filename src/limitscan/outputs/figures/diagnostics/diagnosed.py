@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from limitscan.config.figures import matching_points
 from limitscan.outputs.figures.labels import coordinates_label, label_of, literal
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.run import FinishedRun
-from limitscan.outputs.text import number
+from limitscan.outputs.text import coordinates_name, number
 
 MOST_RESULTS_DRAWN = 8  # each has about ten figures; the tables hold them all
 _LONGEST_NAME = 44
@@ -63,13 +62,12 @@ class Diagnosed:
         run, combination, method = self.run, self.row["combination"], self.row["method"]
         coordinates = run.coordinates(self.point)
         several = len(run.presentation.combinations) > 1
-        place = [f"{axis}_{number(value, digits=6)}" for axis, value in coordinates.items()]
         own_label = [] if method == "diagnostics" else [method]
         where = [label_of(run, combination) if several else "", coordinates_label(run, coordinates)]
         heading = "\n".join(filter(None, [", ".join(filter(None, where)), title]))
         source = [f"Combination {combination}", f"method {method}", run.describe(coordinates)]
         return Plot(
-            name="_".join([name, *place, *([combination] if several else []), *own_label]),
+            name="_".join([name, coordinates_name(coordinates), *([combination] if several else []), *own_label]),
             caption=f"{caption}. {', '.join(filter(None, source))}.",
             title=_LONG_WORD.sub(lambda word: _shortened(word[0], 30), heading),
             draw=partial(draw, self, *arguments),
@@ -87,7 +85,7 @@ def drawn_results(run: FinishedRun) -> list[Diagnosed]:
     if not len(rows):
         return []
     rows = rows[(rows["status"] != "failed") & rows["chosen"].isna()]
-    wanted = [point for one in run.settings.points or () for point in matching_points(one, run.presentation.points)]
+    wanted = run.wanted_points()
     if len(rows) > MOST_RESULTS_DRAWN and rows.index.isin(wanted).any():
         rows = rows[rows.index.isin(wanted)]
     elif len(rows) > MOST_RESULTS_DRAWN:

@@ -10,8 +10,8 @@ from matplotlib.ticker import MaxNLocator
 from limitscan.outputs.figures.diagnostics.diagnosed import Diagnosed, name_rows, scaled, with_errors
 from limitscan.outputs.figures.diagnostics.profile import best_fit_label
 from limitscan.outputs.figures.diagnostics.pulls import draw_pulls, make_headroom
-from limitscan.outputs.figures.per_point import column
 from limitscan.outputs.figures.plot import Plot
+from limitscan.outputs.results import column
 
 _SHOWN = 20
 _SIDES = (("up", "+", "#0b4f8a"), ("down", "−", "#f2a65a"))  # far apart in lightness

@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from limitscan.outputs.figures.diagnostics.diagnosed import Diagnosed, scaled
-from limitscan.outputs.figures.per_point import column
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.figures.style import COLOURS
+from limitscan.outputs.results import column
 
 _SERIES = (
     (("mu_hat", "mu_hat_low", "mu_hat_high"), "Expected data, ±1σ", "black", "o", "black"),

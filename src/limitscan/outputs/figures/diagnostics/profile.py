@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from limitscan.outputs.figures.diagnostics.diagnosed import Diagnosed, scaled, with_errors
-from limitscan.outputs.figures.per_point import column
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.figures.style import COLOURS
+from limitscan.outputs.results import column
 
 _TOP = 9.0
 _LOOKS = {"best": ("black", "-"), "asimov": (COLOURS[1], "-."), "asimov_without_signal": (COLOURS[0], "--")}

@@ -9,9 +9,9 @@ from matplotlib.ticker import MaxNLocator
 
 from limitscan.outputs.figures.diagnostics.diagnosed import Diagnosed
 from limitscan.outputs.figures.labels import typeset
-from limitscan.outputs.figures.per_point import column
 from limitscan.outputs.figures.style import THEORY_COLOURS
 from limitscan.outputs.figures.ticks import label_log_ticks
+from limitscan.outputs.results import column
 
 _BAND: dict[str, Any] = {"facecolor": "none", "edgecolor": "0.25", "hatch": "/////", "lw": 0}
 _LOWER_PANEL, _BETWEEN = 0.23, 0.025  # of the frame's height

@@ -4,19 +4,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from limitscan.outputs.findings import Findings
-from limitscan.outputs.limits import Limits, read_limits
-from limitscan.outputs.regions import read_regions, region_lines
+from limitscan.outputs.results import Results, read_regions
+from limitscan.outputs.run import FinishedRun
+from limitscan.outputs.summary.listing import heading_of
 from limitscan.outputs.text import number
-from limitscan.words import counted
 
 
-def _at(results: Limits, point: int) -> str:
+def _at(results: Results, point: int) -> str:
     place = results.run.describe(results.run.coordinates(point))
     return f" at {place}" if place else ""
 
 
-def _excess_lines(found: Limits) -> Iterator[str]:
+def _excess_lines(found: Results) -> Iterator[str]:
     significance, expected = found.values("significance"), found.values("expected_significance")
     if not found.has("significance"):
         if found.has("expected_significance"):
@@ -37,9 +36,9 @@ def _excess_lines(found: Limits) -> Iterator[str]:
         yield from found.rows["global_message"].iloc[[point]].replace("", None).dropna()
 
 
-def _hypothesis_lines(test: Limits) -> Iterator[str]:
+def _hypothesis_lines(test: Results) -> Iterator[str]:
     baseline, alternative = (" + ".join(test.settings[key]) for key in ("baseline", "alternative"))
-    for point in np.flatnonzero(test.present & ~test.failed).tolist():
+    for point in np.flatnonzero(test.answered).tolist():
         names = ("p_alternative", "p_baseline", "cls_observed", "expected_significance")
         p_alternative, p_baseline, cls, separation = (test.values(name)[point] for name in names)
         seen = f"p = {number(p_alternative, 2)} and {number(p_baseline, 2)}, CLs {number(cls, 2)}; "
@@ -47,29 +46,42 @@ def _hypothesis_lines(test: Limits) -> Iterator[str]:
         yield f"{alternative} against {baseline}{_at(test, point)}: {'' if np.isnan(cls) else seen}{expected}"
 
 
-def _order_lines(test: Limits) -> Iterator[str]:
-    for point in np.flatnonzero(test.present & ~test.failed).tolist():
+def _order_lines(test: Results) -> Iterator[str]:
+    for point in np.flatnonzero(test.answered).tolist():
         yield f"{test.rows['message'].iloc[point]}{_at(test, point)}"
 
 
-def _bias_lines(study: Limits) -> Iterator[str]:
+def _bias_lines(study: Results) -> Iterator[str]:
     if study.has("median_pull"):
         point = int(np.nanargmax(np.abs(study.values("median_pull"))))
         pull, error = (study.values(name)[point] for name in ("median_pull", "pull_error"))
         yield f"the largest median pull is {pull:+.2f} ± {error:.2f}{_at(study, point)}"
 
 
-def other_results(findings: Findings) -> Iterator[tuple[str, list[str], str]]:
+def _region_lines(regions: Results) -> Iterator[str]:
+    columns = ("observed_events", "expected_events", "visible_cross_section", "p0", "significance")
+    for name, *values in zip(regions.rows["region"], *map(regions.values, columns), strict=True):
+        observed, expected, cross_section, p0, significance = values
+        if np.isnan(observed):
+            yield f"{name}: expected {number(expected)} events"
+            continue
+        visible = "" if np.isnan(cross_section) else f", {number(cross_section)} fb"
+        excess = f"p0 {number(p0, 2)} ({significance:.1f}σ)"
+        yield f"{name}: observed {number(observed)} events{visible}, expected {number(expected)}; {excess}"
+
+
+def other_results(run: FinishedRun) -> Iterator[tuple[str, list[str], str]]:
     """Yield each result's heading, its lines, and the table that has them all."""
-    kinds = (
-        (findings.discoveries, "discovery", "search for an excess", _excess_lines),
-        (findings.hypotheses, "two_hypotheses", "test between two signals", _hypothesis_lines),
-        (read_regions(findings.run), "model_independent", "{level} limits on events of any signal", region_lines),
-        (read_limits(findings.run, "f_test"), "f_test", "order of the background function", _order_lines),
-        (read_limits(findings.run, "bias"), "bias", "bias of the background function", _bias_lines),
-    )
-    for found, table, kind, lines in kinds:
-        for results in found:
+    for table, (kind, lines) in _KINDS.items():
+        for results in read_regions(run) if table == "model_independent" else Results.read(run, table):
             what = kind.format(level=results.level) if "cl" in results.settings else kind
-            failed = f", {counted(int(results.failed.sum()), 'point')} failed" if results.failed.any() else ""
-            yield f"{results.combination}, {results.method}: {what}{failed}", list(lines(results)), f"{table}.parquet"
+            yield heading_of(results, what), list(lines(results)), f"{table}.parquet"
+
+
+_KINDS = {
+    "discovery": ("search for an excess", _excess_lines),
+    "two_hypotheses": ("test between two signals", _hypothesis_lines),
+    "model_independent": ("{level} limits on events of any signal", _region_lines),
+    "f_test": ("order of the background function", _order_lines),
+    "bias": ("bias of the background function", _bias_lines),
+}

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.path import Path
 from matplotlib.tri import Triangulation
 
+from limitscan.outputs.exclusions.subdivision import subdivide
 from limitscan.outputs.slices import Slice
-from limitscan.outputs.subdivision import subdivide
 
 _MOST_VERTICES = 12_000
 _MOST_CUTS = 16  # of a triangle's side
@@ -43,7 +43,7 @@ class Mesh:
         if self._is_smooth:
             self._fine = subdivide(self._coarse.triangles, min(_MOST_CUTS, isqrt(_MOST_VERTICES // len(places))))
             vertices = np.column_stack([self._fine.linear(column) for column in places.T])
-            self._triangles = Triangulation(*vertices.T, self._fine.triangles)
+            self._triangles = Triangulation(vertices[:, 0], vertices[:, 1], self._fine.triangles)
             self._basis, at_points = _basis(vertices, places), _basis(places, places)
             self._nearest = self._basis[:, :-3].argmin(axis=1)
             self._inverse = np.linalg.inv(np.vstack([at_points, np.pad(at_points[:, -3:].T, ((0, 0), (0, 3)))]))

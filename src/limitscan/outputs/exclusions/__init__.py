@@ -1,18 +1,16 @@
 """What each theory has excluded: ranges along a line of points, and contours in a plane."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from matplotlib.path import Path
 
+from limitscan.outputs.exclusions.mesh import Mesh
+from limitscan.outputs.exclusions.ranges import Range, excluded_ranges
 from limitscan.outputs.limits import CURVES, Limits
-from limitscan.outputs.mesh import Mesh
-from limitscan.outputs.ranges import Range, excluded_ranges
-from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.slices import Slice, spans_plane
 
 THEORY_CURVES = ("observed_theory_low", "observed_theory_high")
@@ -25,6 +23,7 @@ class Exclusion:
     slice: Slice
     limits: Limits
     theory: str
+    _areas: dict[str, Path | None] = field(default_factory=dict)
 
     @cached_property
     def margins(self) -> dict[str, np.ndarray]:
@@ -64,8 +63,10 @@ class Exclusion:
         return {curve: mesh.lines(self.margins[curve]) for curve, mesh in meshes.items() if mesh}
 
     def area(self, curve: str) -> Path | None:
-        mesh = self._mesh(curve) if curve in self.margins else None
-        return mesh.area(self.margins[curve]) if mesh else None
+        if curve not in self._areas:
+            mesh = self._mesh(curve) if curve in self.margins else None
+            self._areas[curve] = mesh.area(self.margins[curve]) if mesh else None
+        return self._areas[curve]
 
     def _mesh(self, curve: str) -> Mesh | None:
         return mesh_of(self.slice, self.margins[curve]) if self.slice.is_plane else None
@@ -92,32 +93,3 @@ def _mesh(plane: Slice, used_bytes: bytes) -> Mesh | None:
     used = np.frombuffer(used_bytes, dtype=bool)
     scaled = np.column_stack([plane.scaled(name)[used] for name in plane.view.drawn])
     return Mesh(plane, used) if spans_plane(scaled) else None
-
-
-def exclusion_table(run: FinishedRun, exclusions: list[Exclusion]) -> pa.Table:
-    """Return one row for each excluded range, and one for each vertex of a contour line."""
-    text, real = pa.string(), pa.float64()
-    own = dict.fromkeys(("view", "combination", "method", "theory", "curve", "kind", "axis"), text)
-    own |= {"low": real, "high": real, "low_end": text, "high_end": text, "line": pa.int64()}
-    types = {run.column(name): kind for name, kind in own.items()}
-    types |= {name: real if run.is_numeric(name) else text for name in run.names}
-    rows = []
-    for exclusion in exclusions:
-        limits = exclusion.limits
-        source = {"view": exclusion.slice.name, "combination": limits.combination, "method": limits.method}
-        for cells, coordinates in _rows(exclusion):
-            named = source | {"theory": exclusion.theory} | cells
-            rows.append({run.column(name): cell for name, cell in named.items()} | coordinates)
-    return pa.Table.from_pylist(rows, schema=pa.schema(types))
-
-
-def _rows(exclusion: Exclusion) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-    for curve, ranges in exclusion.ranges.items():
-        for fixed, found in ranges:
-            yield {"curve": curve, "kind": "range", "axis": exclusion.axis, **found._asdict()}, fixed
-    plane = exclusion.slice
-    for curve, lines in exclusion.contours.items():
-        for index, line in enumerate(lines):
-            cells = {"curve": curve, "kind": "contour", "line": index}
-            for vertex in line.tolist():
-                yield cells, plane.fixed | dict(zip(plane.view.drawn, vertex, strict=True))

@@ -1,0 +1,57 @@
+"""Limits in words."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from limitscan.outputs.limits import Limits
+from limitscan.outputs.summary.listing import MOST_LISTED, first_lines
+from limitscan.outputs.text import number
+from limitscan.words import counted
+
+
+def limit_lines(limits: Limits) -> Iterator[str]:
+    run = limits.run
+    points = np.flatnonzero(limits.answered)
+    symbol = "CLs" if limits.tests_only else "μ" if run.presentation.quantity is None else "limit"
+    values = {curve: limits.in_quantity(limits.values(curve)) for curve in ("observed", "expected", "observed_lower")}
+    curves = [curve for curve in ("observed", "expected") if limits.has(curve)]
+
+    def amount(value: float) -> str:
+        return f"{number(value)} {limits.unit}".strip()
+
+    def at(point: int) -> str:
+        return run.describe(run.coordinates(point))
+
+    if len(points) <= MOST_LISTED:
+        for point in points.tolist():
+            parts = {curve: amount(values[curve][point]) for curve in curves}
+            if not np.isnan(lower := values["observed_lower"][point]):
+                parts["observed"] = f"{number(lower)} to {parts['observed']}"
+            if limits.rows["status"].iloc[point] == "empty":
+                parts["observed"] = "none (the interval is empty)"
+            listed = ", ".join(map(" ".join, parts.items()))
+            yield ": ".join(filter(None, [at(point), f"{symbol} {listed}"]))
+        return
+    for curve in ["observed_lower"] if limits.is_lower_limit else curves:
+        finite = points[np.isfinite(values[curve][points])]
+        span = "is nowhere finite"
+        if len(finite):
+            ends = finite[[values[curve][finite].argmin(), values[curve][finite].argmax()]]
+            span = "from " + " to ".join(f"{amount(values[curve][point])} ({at(point)})" for point in ends)
+        without = len(points) - len(finite) if len(finite) else 0
+        yield f"{curve.replace('_', ' ')} {symbol} {span}" + (
+            f"; no finite one at {counted(without, 'point')}" if without else ""
+        )
+
+
+def mu_range_lines(limits: Limits) -> list[str]:
+    table, run = limits.excluded_mu, limits.run
+    ranges: dict[tuple[int, str], list[str]] = {}
+    for point, curve, low, high in table[table["curve"].isin(["observed", "expected"])].itertuples():
+        ranges.setdefault((point, curve), []).append(f"{number(low)} to {number(high)}")
+    lines = [
+        f"{run.describe(run.coordinates(point))}: {curve} excluded μ {' and '.join(found)}".removeprefix(": ")
+        for (point, curve), found in ranges.items()
+    ]
+    return first_lines(lines, "excluded_mu.parquet")
