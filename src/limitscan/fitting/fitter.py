@@ -43,16 +43,13 @@ class Fitter:
     def fit(self, data: Array, start: Array, low: float, high: float) -> Fit:
         """Return the minimum below `start`, or failing that below the nominal values."""
         mu, factor = self.likelihood.mu_index, self._work.factor
-        x = as_rows(start)
-        nll, slope = self._minimise(data[None], x, low, high)
-        if not isfinite(nll[0]):
-            x[0] = self.likelihood.nominal(start[mu])
-            nll, slope = self._minimise(data[None], x, low, high)
-        if not isfinite(nll[0]):
+        nll, slope, x = self._minimise(data, start, low, high)
+        if not isfinite(nll.item()):
+            nll, slope, x = self._minimise(data, self.likelihood.nominal(start[mu]), low, high)
+        if not isfinite(nll.item()):
             where = f"at μ = {low**self.likelihood.mu_power:.6g}" if low == high else "with μ free"
             raise FitError(f"the fit {where} did not converge")
-        curvature = float(factor.dense[mu, mu]) ** -2
-        return Fit(float(x[0, mu]), float(nll[0]), float(slope[0]), curvature, x[0], factor.tangent.copy())
+        return Fit(x.item(mu), nll.item(), slope.item(), factor.dense.item(mu, mu) ** -2, x[0], factor.tangent.copy())
 
     def fit_many(self, data: Array, x: Array, low: float, high: float, tolerance: float) -> tuple[Array, Array]:
         """Fit each row of `data` from its row of `x`, in place. Return the minima (NaN on failure) and their slopes.
@@ -61,21 +58,18 @@ class Fitter:
         No result depends on the other rows.
         """
         self._work.shared_factor[:] = self._work.factor.storage
-        nll, slope = self._minimise(data, x, low, high, tolerance, careful=False)
+        nll, slope, x[:] = self._minimise(data, x, low, high, tolerance, careful=False)
         if (failed := np.flatnonzero(~np.isfinite(nll))).size:
             again = np.tile(self.likelihood.nominal(max(low, self.likelihood.unit)), (failed.size, 1))
-            nll[failed], slope[failed] = self._minimise(data[failed], again, low, high)
-            x[failed] = again
+            nll[failed], slope[failed], x[failed] = self._minimise(data[failed], again, low, high)
         self._work.factor.storage[:] = self._work.shared_factor
         return nll, slope
 
     def _minimise(
-        self, data: Array, x: Array, low: float, high: float, tolerance: float = TOLERANCE, *, careful: bool = True
-    ) -> tuple[Array, Array]:
-        mu = self.likelihood.mu_index
+        self, data: Array, start: Array, low: float, high: float, tolerance: float = TOLERANCE, *, careful: bool = True
+    ) -> tuple[Array, Array, Array]:
+        mu, x = self.likelihood.mu_index, as_rows(start)
         self.search.low[mu], self.search.high[mu] = low, high
         nll, slope = np.empty(len(x)), np.empty(len(x))
-        fitted = as_rows(x)
-        minimise(self.likelihood.layout, self._work, as_rows(data), fitted, float(tolerance), careful, nll, slope)
-        x[:] = fitted
-        return nll, slope
+        minimise(self.likelihood.layout, self._work, as_rows(data), x, float(tolerance), careful, nll, slope)
+        return nll, slope, x

@@ -83,7 +83,7 @@ class Profile:
     def _descend_from(self, fit: Fit) -> Fit:
         if fit.strength == 0 and fit.slope >= 0:
             return fit
-        if self.likelihood.signal.min() < 0 and self.likelihood.mu_power == 1:
+        if self.likelihood.lowers_yields and self.likelihood.mu_power == 1:
             return self.fitter.fit(self.data, fit.x, 0.0, inf)  # a step ahead could take a yield below zero
         # Events where only the signal expects any make the slope at 0 all but infinite, and Newton steps tiny.
         strength = fit.strength or max(-fit.slope / fit.curvature, 0.1 * self.likelihood.unit)
@@ -102,7 +102,8 @@ class Profile:
             nearest = self._fits[min(self._fits, key=lambda known: abs(known - strength))]
             change = (strength - nearest.strength) * nearest.tangent
             change[self.likelihood.mu_index] = 0.0
-            size = float(np.abs(change / self.likelihood.parameters.step).max())
+            in_steps = np.abs(change / self.likelihood.parameters.step)
+            size = in_steps.item(in_steps.argmax())  # several times faster than `max` on a short array
             x = nearest.x + (change if size <= _MOST_EXTRAPOLATED else change * (_MOST_EXTRAPOLATED / size))
         else:
             x = self._start.copy()

@@ -106,7 +106,7 @@ def _observed_ends(analysis: Analysis, ordering: Ordering, alpha: float, sigma: 
     height, target = Height(partial(_observed_height, analysis, ordering)), sqrt(-2 * log(alpha))
     # The estimate's distance from zero in sigma says where a Gaussian likelihood would have its ends.
     n_sigma = sqrt(max(2 * (null.nll - best.nll), 0)) if best.strength > 0 else -min(null.slope * sigma, 30.0)
-    start = best.strength + sigma * (-ndtri(alpha * ndtr(n_sigma)) + min(n_sigma, 0.0))
+    start = best.strength + sigma * (-float(ndtri(alpha * ndtr(n_sigma))) + min(n_sigma, 0.0))
     if ordering.may_be_empty and height.at(_NEARLY_ZERO * sigma).height >= target and best.strength == 0:
         return 0.0, 0.0
     if not ordering.is_two_sided:

@@ -36,13 +36,9 @@ def _left(analysis: Analysis, strength: float) -> float:
     return float((tested[rows] / without[rows]).min(initial=1.0))
 
 
-def _lowers(analysis: Analysis) -> bool:
-    return bool(analysis.likelihood.signal.min() < 0 or analysis.likelihood.interference.min() < 0)
-
-
 def last_strength(analysis: Analysis, top: float, left: float = _ALL_BUT_GONE) -> float:
     """Return the strength at which a yield is used up, or inf if none is at `top`."""
-    if not _lowers(analysis) or _left(analysis, top) > left / 2:
+    if not analysis.likelihood.lowers_yields or _left(analysis, top) > left / 2:
         return inf
     low, high = 0.0, top
     while high - low > 1e-5 * high:
@@ -56,7 +52,7 @@ def kind_of_toys(analysis: Analysis, setting: str, top: float) -> str:
 
     Where only a nuisance parameter keeps a yield above zero, hybrid toys would draw negative yields that no fit allows.
     """
-    if setting == "frequentist" or not _lowers(analysis) or _nominally_left(analysis, top) > 0:
+    if setting == "frequentist" or not analysis.likelihood.lowers_yields or _nominally_left(analysis, top) > 0:
         return choose_nuisances(analysis, setting)
     last = last_strength(analysis, top)
     if last < inf and _nominally_left(analysis, last) > -_SLIGHTLY:
@@ -68,7 +64,7 @@ def kind_of_toys(analysis: Analysis, setting: str, top: float) -> str:
 
 def following_yields(analysis: Analysis, nodes: Sequence[float]) -> tuple[float, ...]:
     """Return the nodes with more where a yield falls fast, and without those at which it is used up."""
-    if not _lowers(analysis):
+    if not analysis.likelihood.lowers_yields:
         return tuple(nodes)
 
     def height(strength: float) -> float:

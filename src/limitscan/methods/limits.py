@@ -134,7 +134,7 @@ def as_limit(analysis: Analysis, inverted: Inverted, settings: LimitSettings, *,
     ends, mu, power = inverted.ends, analysis.mu, analysis.likelihood.mu_power
 
     def error(end: float | None, size: float) -> float:
-        return power * end ** (power - 1) * size if end and end < inf else 0.0
+        return float(power * end ** (power - 1) * size) if end and end < inf else 0.0
 
     def details() -> dict[str, Columns]:
         rows = [(curve, mu(low), mu(high)) for curve, ranges in ends.rejected.items() for low, high in ranges]

@@ -49,6 +49,11 @@ class Likelihood:
         return self.mu_power == 1 and not in_formula and all(sample.scales.count(MU) <= 1 for sample in samples)
 
     @cached_property
+    def lowers_yields(self) -> bool:
+        """Whether the signal takes events away anywhere."""
+        return bool(min(self.signal.min(), self.interference.min()) < 0)
+
+    @cached_property
     def nuisances(self) -> arrays.Indices:
         """The slots of the floating nuisance parameters."""
         floating = self.parameters.low < self.parameters.high
