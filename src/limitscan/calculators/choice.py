@@ -7,6 +7,7 @@ from limitscan.calculators.analysis import Analysis
 from limitscan.calculators.count import Count
 from limitscan.calculators.sampling import constrained
 from limitscan.model.likelihood import Likelihood
+from limitscan.model.spec import Array
 
 ALWAYS_ENOUGH = 100.0  # background events in every bin
 ENOUGH_EVENTS = 30.0  # effective events behind the sensitivity
@@ -39,6 +40,14 @@ def as_one_count(likelihood: Likelihood) -> Count | None:
     return Count(observed, float(signal.sum()), float(background.sum()))
 
 
+def _with_and_without_signal(analysis: Analysis, strength: float) -> Array:
+    """Return the rows' means in the fit of `strength` to the expected data, and the same with the signal taken out."""
+    likelihood = analysis.likelihood
+    x = np.array([analysis.expected.at(strength).x] * 2)
+    x[1, likelihood.mu_index] = 0.0
+    return likelihood.expected(x) * likelihood.rows.weight
+
+
 def effective_events(analysis: Analysis, strength: float) -> float:
     """Return the number of background events in a single count that would be as far from Gaussian as this model.
 
@@ -48,10 +57,7 @@ def effective_events(analysis: Analysis, strength: float) -> float:
     """
     likelihood, profile = analysis.likelihood, analysis.expected
     counted = (likelihood.rows.sigma == 0) & (likelihood.rows.weight > 0)
-    x = profile.at(strength).x
-    without_signal = x.copy()
-    without_signal[likelihood.mu_index] = 0.0
-    tested, background = np.maximum(likelihood.asimov(np.array([x, without_signal]))[:, : likelihood.n_rows], 1e-12)
+    tested, background = np.maximum(_with_and_without_signal(analysis, strength), 1e-12)
     asimov = np.maximum(profile.data[: likelihood.n_rows], 1e-12)
     has_signal = counted & (np.abs(tested - background) > 1e-6 * np.abs(tested - background).max())
     variance, weight = 2 * kl_div(asimov, tested)[has_signal], np.abs(np.log(tested / asimov))[has_signal]
@@ -66,9 +72,7 @@ def signal_left(analysis: Analysis, strength: float) -> float:
     likelihood = analysis.likelihood
     if likelihood.mu_power != 1:
         return 1.0
-    x = np.array([analysis.expected.at(strength).x] * 2)
-    x[1, likelihood.mu_index] = 0.0
-    tested, background = likelihood.expected(x) * likelihood.rows.weight
+    tested, background = _with_and_without_signal(analysis, strength)
     return float(np.abs(tested - background).sum() / (strength * np.abs(likelihood.signal).sum()))
 
 

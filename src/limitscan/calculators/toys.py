@@ -18,6 +18,7 @@ from limitscan.calculators.curves import (
     MOST_FAILED,
     fit_curves,
     fit_distinct_curves,
+    free_start,
     nudged,
     with_slopes,
 )
@@ -151,7 +152,7 @@ class Toys:
             guide = guides[anchor] = Profile(self._fitter, data, x)
             for strength in (max(anchor, 0.0), *sorted({0.0, *self.design.nodes}, key=lambda s: abs(s - anchor))):
                 guide.at(strength)
-            guide.at(guide.best.strength)
+            guide.at(free_start(guide))
         return guides
 
     def _means(self, strength: float, drawn: Array | None) -> Array:

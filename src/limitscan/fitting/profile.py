@@ -6,7 +6,7 @@ from math import inf
 import numpy as np
 
 from limitscan.errors import FitError
-from limitscan.fitting.fitter import Fit, Fitter
+from limitscan.fitting.fitter import TOLERANCE, Fit, Fitter
 from limitscan.model.spec import Array
 
 _LOWER = 1e-4  # a fit that is lower by this much has found another minimum
@@ -53,7 +53,11 @@ class Profile:
     def best(self) -> Fit:
         """The fit with the strength free but not negative."""
         if self._best is None:
-            if self.likelihood.mu_power == 1:
+            if self.likelihood.is_curved and self.likelihood.has_signal:
+                # A yield such as mu^2 has no slope at 0, whatever the data.
+                null, away = self.at(0.0), self.fitter.fit(self.data, self._guess(self.likelihood.unit / 2), 0.0, inf)
+                self._best = away if away.nll < null.nll - TOLERANCE else null
+            elif self.likelihood.mu_power == 1:
                 self._best = self._descend_from(self.at(0.0))
             else:
                 self._best = self._lowest_of_all()

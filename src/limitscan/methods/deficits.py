@@ -18,8 +18,8 @@ _STEP = 0.5  # in the logarithm of what is left of it, from node to node
 def _nominally_left(analysis: Analysis, strength: float) -> float:
     likelihood = analysis.likelihood
     rows = (likelihood.rows.sigma == 0) & (likelihood.background > 0)
-    change = likelihood.signal * strength**likelihood.mu_power + likelihood.interference * strength
-    return 1 + float((change[rows] / likelihood.background[rows]).min(initial=0.0))
+    tested = likelihood.expected(likelihood.nominal(strength)) * likelihood.rows.weight
+    return float((tested[rows] / likelihood.background[rows]).min(initial=1.0))
 
 
 def _left(analysis: Analysis, strength: float) -> float:

@@ -1,8 +1,10 @@
 """What methods return, and the rows that a scan stores for it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields
-from typing import Any, Literal, Protocol, TypeAlias, get_args, get_origin, get_type_hints
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from inspect import get_annotations
+from typing import Any, Literal, Protocol, TypeAlias, get_args, get_origin
 
 Columns: TypeAlias = dict[str, list[Any]]  # of equal length; cells are float, int, bool, str or None
 NO_SIGNAL = "the signal is zero in every bin"
@@ -21,15 +23,17 @@ def _cell_type(hint: Any) -> type:
     return _cell_type(get_args(hint)[0]) if get_args(hint) else hint
 
 
-def column_types(*records: type) -> dict[str, type]:
-    """Return the columns that the fields of some dataclasses make."""
-    hints = {name: hint for record in records for name, hint in get_type_hints(record).items()}
-    return {name: _cell_type(hint) for name, hint in hints.items() if name != "details"}
+@cache
+def column_types(*records: type) -> Mapping[str, type]:
+    """Return the columns that the fields of some dataclasses make. Inherited ones come after a class's own."""
+    hints = (get_annotations(owner) for record in records for owner in record.__mro__)
+    return {name: _cell_type(hint) for own in hints for name, hint in own.items() if name != "details"}
 
 
 def as_columns(rows: Sequence[Any]) -> Columns:
     """Return the fields of dataclasses of one kind."""
-    return {item.name: [getattr(row, item.name) for row in rows] for item in fields(rows[0]) if item.name != "details"}
+    record: type = type(rows[0])
+    return {name: [getattr(row, name) for row in rows] for name in column_types(record)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +82,20 @@ class Limit:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Discovery:
+class _Test:
+    """How a test's p-values came about."""
+
+    calculator: str
+    nuisances: str | None = None
+    expected_from: str
+    toys_fitted: int = 0
+    toys_failed: int = 0
+    status: Literal["ok", "no_sensitivity"] = "ok"
+    message: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Discovery(_Test):
     """The evidence for a signal at one point. What depends on blinded data is None.
 
     `p0` is at most 0.5, so that a `significance` is never negative. The expected one is the median for μ = 1.
@@ -92,13 +109,6 @@ class Discovery:
     mu_hat: float | None = None
     mu_hat_low: float | None = None
     mu_hat_high: float | None = None
-    calculator: str
-    nuisances: str | None = None
-    expected_from: str
-    toys_fitted: int = 0
-    toys_failed: int = 0
-    status: Literal["ok", "no_sensitivity"] = "ok"
-    message: str = ""
 
     def tables(self) -> dict[str, Columns]:
         return {"discovery": as_columns([self])}
@@ -122,7 +132,7 @@ class GlobalP:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TwoHypotheses:
+class TwoHypotheses(_Test):
     """A test between two signals by q = -2 ln(L(alternative) / L(baseline)). What depends on blinded data is None.
 
     Each p-value is the probability, under its hypothesis, of data at least as much like the other one. CLs is that of
@@ -140,13 +150,6 @@ class TwoHypotheses:
     cls_expected: float = 1.0
     expected_significance: float = 0.0
     expected_significance_baseline: float = 0.0
-    calculator: str
-    nuisances: str | None = None
-    expected_from: str
-    toys_fitted: int = 0
-    toys_failed: int = 0
-    status: Literal["ok", "no_sensitivity"] = "ok"
-    message: str = ""
     details: Callable[[], dict[str, Columns]] = field(default=dict, repr=False, compare=False)
 
     def tables(self) -> dict[str, Columns]:

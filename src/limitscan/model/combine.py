@@ -5,11 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from limitscan.model.changes import (
-    joined_parameter,
-    rename,
-    with_uses_renamed,
-)
+from limitscan.model.changes import joined_parameter, rename, with_uses_renamed
 from limitscan.model.spec import Channel, Formula, Gaussian, Model, Parameter
 
 

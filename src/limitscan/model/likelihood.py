@@ -10,6 +10,8 @@ from limitscan.model.kernels.evaluate import differentiate, evaluate
 from limitscan.model.layout import lay_out
 from limitscan.model.spec import MU, Array, Model
 
+_PROBES = np.geomspace(1e-12, 1e48, 121)  # strengths
+
 
 def as_rows(vectors: Array) -> Array:
     """Return a copy of one or many vectors as the matrix that a kernel expects."""
@@ -30,7 +32,13 @@ class Likelihood:
         self.mu_index = self.parameters.n_global - 1
         self.n_rows = len(self.rows.weight)
         self.state, self.hessian = arrays.new_state(self.layout), arrays.new_hessian(self.layout)
-        self.signal, self.interference, self.background = self._nominal_yields()
+        # Curved yields depend on mu in some other way than through one factor on each signal, or a term in sqrt(mu).
+        self.is_curved = self.mu_power == 1 and (
+            any(MU in names_in(formula) for formula in model.formulas.values())
+            or any(sample.scales.count(MU) > 1 for channel in model.channels for sample in channel.samples)
+        )
+        parts = self._secant_yields() if self.is_curved else self._nominal_yields()
+        self.signal, self.interference, self.background = parts
         # The strength that moves the data by about one standard deviation: the scale of every search in it.
         self.unit = self._unit(self.signal) ** (1 / self.mu_power)
         if self.mu_power == 2:
@@ -41,12 +49,10 @@ class Likelihood:
     def has_signal(self) -> bool:
         return self.unit < np.inf
 
-    @cached_property
+    @property
     def is_linear(self) -> bool:
-        """Whether mu is known to enter only as one factor on each signal, so that nu = `background` + mu * `signal`."""
-        samples = (sample for channel in self.model.channels for sample in channel.samples)
-        in_formula = any(MU in names_in(formula) for formula in self.model.formulas.values())
-        return self.mu_power == 1 and not in_formula and all(sample.scales.count(MU) <= 1 for sample in samples)
+        """Whether nu = `background` + mu * `signal`."""
+        return self.mu_power == 1 and not self.is_curved
 
     @cached_property
     def lowers_yields(self) -> bool:
@@ -128,6 +134,24 @@ class Likelihood:
         offsets = kinds * self.n_rows + templates.first_row - templates.cell_start[:-1]
         np.add.at(parts.ravel(), np.repeat(offsets, lengths) + np.arange(len(cells)), cells)
         return parts * np.where(self.rows.sigma > 0, 1.0, self.rows.weight)
+
+    def _secant_yields(self) -> Array:
+        """Return the same terms for yields that are curved in mu: a straight line to where they have moved by 1 sigma.
+
+        Their values at mu = 1 say nothing: a branching fraction's mu (1 - mu) is 0 there.
+        """
+        counted = self.rows.sigma == 0
+        weight = np.where(counted, self.rows.weight, 1.0)
+        background = self.expected(self.nominal()) * weight
+        furthest, signal = 0.0, np.zeros(self.n_rows)
+        for strength in _PROBES.tolist():
+            change = np.nan_to_num(self.expected(self.nominal(strength)) * weight - background, posinf=0, neginf=0)
+            variance = np.where(counted, np.abs(background) + np.abs(change) + 1e-300, self.rows.sigma**2)
+            if (distance := float(np.sum(change * change / variance))) > furthest:
+                furthest, signal = distance, change / strength
+            if furthest >= 1:
+                break
+        return np.array([signal, np.zeros(self.n_rows), background])
 
     def _unit(self, signal: Array) -> float:
         """Return roughly the factor k for which sum (k s)^2 / variance = 1."""
