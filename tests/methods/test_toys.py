@@ -165,3 +165,11 @@ def test_toys_do_not_follow_a_band_onto_a_plateau():
     assert limit.expected[4] == formula.expected[4] == np.inf
     assert [limit.observed, limit.expected[2]] == pytest.approx([formula.observed, formula.expected[2]], rel=0.1)
     assert limit.details()["curves"]["mu"][-1] < 11 * formula.expected[3]
+
+
+def test_the_statistics_histogram_beyond_the_data_is_the_tail_with_its_ties():
+    table = limitscan.hypotest(count(2, 3.0), 4.0, calculator="toys").details()["distributions"]
+    beyond = np.array(table["q_high"]) > table["q_observed"][0]
+    assert np.array(table["signal"]) @ beyond == pytest.approx(poisson.cdf(2, 7.0), rel=0.1)
+    assert np.array(table["background"]) @ beyond == pytest.approx(poisson.cdf(2, 3.0), rel=0.1)
+    assert table["q_observed"][0] - np.array(table["q_low"])[beyond][0] < 1e-3

@@ -5,7 +5,7 @@ from math import inf
 
 import numpy as np
 
-from limitscan.calculators.ensemble import Ensemble, Outcomes, quantile_outcomes
+from limitscan.calculators.ensemble import TIE, Ensemble, Outcomes, quantile_outcomes
 from limitscan.calculators.statistics import Ordering
 from limitscan.methods.ends import PValues
 from limitscan.methods.results import Columns
@@ -45,7 +45,9 @@ def distributions(ensemble: Ensemble, observed: Outcomes | None, strength: float
     q, weights = ensemble.statistics(at)[0], (ensemble.weights(at)[0], ensemble.background)
     seen = None if observed is None else float(ensemble.statistics(at, observed)[0, 0])
     span = [*np.concatenate([q[quantile_outcomes(q, weight, [1e-3, 1 - 1e-3])] for weight in weights]), seen or 0.0]
-    edges = np.linspace(min(span), max(span) + 0.03 * np.ptp(span) + 1e-3, _BINS + 1)
+    edges, width = np.linspace(min(span), max(span) + 0.06 * np.ptp(span) + 1e-2, _BINS + 1, retstep=True)
+    if seen is not None:  # an edge just under the data, so that the bins from there on are the tail with its ties
+        edges -= (edges[0] - seen + TIE) % width
     signal, background = (np.histogram(q, edges, weights=weight / weight.sum())[0].tolist() for weight in weights)
     return {
         "mu": [mu] * _BINS,
