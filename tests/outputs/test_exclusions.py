@@ -67,16 +67,28 @@ def test_a_failed_point_breaks_a_range_and_the_summary_gives_every_range(study):
     assert "200 (next point has no limit), from 400 (next point has no limit) to 450, from 650 to 1000" in words
 
 
+def excluded_mu(points, windows):
+    cells = {"combination": "all", "method": "cls", "curve": "observed"}
+    places = pd.DataFrame(points).to_dict("records")
+    return pd.DataFrame([at | cells | {"mu_low": a, "mu_high": b} for at in places for a, b in windows[at["mass"]]])
+
+
+@pytest.mark.parametrize("widths", [[0.0], [0.0, 1.0]])
+def test_an_allowed_window_that_passes_the_theory_between_two_excluded_points_is_not_excluded(study, widths):
+    # In ln μ the window moves from (1, 2) to (-2, -1), so it holds μ = 1 for the middle third of the way.
+    points = grid(mass=[0.0, 3.0], width=widths)
+    windows = {0: [(1e-3, np.e), (np.e**2, np.inf)], 3: [(1e-3, np.e**-2), (1 / np.e, np.inf)]}
+    limits = limit_rows(points, np.exp(2 - points["mass"]))
+    found = rows(study(points, limits, {"excluded_mu": excluded_mu(points, windows)}))
+    ends = found.query("kind == 'range'")[["low", "high"]].to_numpy()
+    assert ends == pytest.approx(np.array([[0, 1], [2, 3]]))
+    assert set(found.query("kind == 'contour'")["mass"].round(6)) == ({1, 2} if len(widths) > 1 else set())
+
+
 def test_an_allowed_window_between_two_excluded_ranges_of_mu_is_not_excluded(study):
     points = {"mass": [1.0, 2.0, 3.0]}
     windows = {1: [(0.5, 2), (5, np.inf)], 2: [(0.2, 0.5), (2, np.inf)], 3: [(0.1, 0.2), (0.5, np.inf)]}
-    table = pd.DataFrame(
-        [
-            {"mass": float(mass), "combination": "all", "method": "cls", "curve": "observed", "mu_low": a, "mu_high": b}
-            for mass, found in windows.items()
-            for a, b in found
-        ]
-    )
+    table = excluded_mu(points, windows)
     findings = study(points, limit_rows(points, [5, 2, 0.5]), {"excluded_mu": table})
     assert rows(findings)[["low", "high"]].to_numpy().tolist() == [[1, 1.5], [2.5, 3]]
     assert "mass = 2: observed excluded μ 0.2 to 0.5 and 2 to ∞" in summary(findings)

@@ -95,24 +95,32 @@ class Limits(Results):
             return {}
         return {NOMINAL: Prediction(np.ones(len(self.rows)))}
 
-    def margin(self, curve: str, mu: np.ndarray) -> np.ndarray:
-        """Return a smooth measure that is positive where `curve` excludes the signal strength `mu`: ln(μ / limit)."""
+    def margins(self, curve: str, mu: np.ndarray) -> np.ndarray:
+        """Return smooth measures, one of which is positive where `curve` excludes `mu`: usually just ln(μ / limit).
+
+        Where μ is excluded in several ranges there is a row for each, from the highest down. They are interpolated
+        apart, since the allowed window must pass by between a point in one range and a point in another.
+        """
         if self.tests_only:
-            return np.log(_significance(self.values(curve)) / _significance(np.array([1 - self.cl])))
-        ranges = self.excluded_mu[self.excluded_mu["curve"] == curve]
+            return np.log(_significance(self.values(curve)) / _significance(np.array([1 - self.cl])))[np.newaxis]
+        ranges = self.excluded_mu[self.excluded_mu["curve"] == curve].sort_values("mu_low", ascending=False)
         with np.errstate(divide="ignore", invalid="ignore"):
             margin = np.log(mu / self.values(curve))
-            if len(ranges):
-                tested = mu[ranges.index]
-                depth = np.log(np.minimum(tested / ranges["mu_low"], ranges["mu_high"] / tested))
-                deepest = pd.Series(depth, index=ranges.index).groupby(level=0).max()
-                margin[deepest.index] = deepest
-        return margin
+            if not len(ranges):
+                return margin[np.newaxis]
+            tested = mu[ranges.index]
+            depth = np.log(np.minimum(tested / ranges["mu_low"], ranges["mu_high"] / tested))
+        by_point = pd.Series(depth, index=ranges.index).groupby(level=0)
+        deepest, rank = by_point.max(), by_point.cumcount().to_numpy()
+        margin[deepest.index] = deepest
+        margins = np.tile(margin, (rank.max() + 1, 1))
+        margins[rank, ranges.index] = depth
+        return margins
 
     def most_telling(self, points: np.ndarray) -> int:
         """Return the point at the edge of the expected exclusion."""
         for prediction in self.predictions.values():
-            distance = np.abs(self.margin("expected", prediction.mu)[points])
+            distance = np.abs(self.margins("expected", prediction.mu).max(axis=0)[points])
             if np.isfinite(distance).any():
                 return int(points[np.nanargmin(distance)])
         return super().most_telling(points)

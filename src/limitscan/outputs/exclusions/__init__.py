@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
 from matplotlib.path import Path
 
 from limitscan.outputs.exclusions.mesh import Mesh
-from limitscan.outputs.exclusions.ranges import Range, excluded_ranges
+from limitscan.outputs.exclusions.ranges import Range, excluded_ranges, united
 from limitscan.outputs.limits import CURVES, Limits
 from limitscan.outputs.slices import Slice, spans_plane
 
@@ -28,11 +28,16 @@ class Exclusion:
     @cached_property
     def margins(self) -> dict[str, np.ndarray]:
         """Each curve that exists, with a margin at each point of the run that is positive where it is excluded."""
-        prediction = self.limits.predictions[self.theory]
-        margins = {curve: self.limits.margin(curve, prediction.mu) for curve in CURVES}
-        for curve, mu in zip(THEORY_CURVES, prediction.band or (), strict=False):
-            margins[curve] = self.limits.margin("observed", mu)
+        margins = {curve: rows.max(axis=0) for curve, rows in self._margin_rows.items()}
         return {curve: margin for curve, margin in margins.items() if not np.isnan(margin[self.slice.points]).all()}
+
+    @cached_property
+    def _margin_rows(self) -> dict[str, np.ndarray]:
+        prediction = self.limits.predictions[self.theory]
+        margins = {curve: self.limits.margins(curve, prediction.mu) for curve in CURVES}
+        for curve, mu in zip(THEORY_CURVES, prediction.band or (), strict=False):
+            margins[curve] = self.limits.margins("observed", mu)
+        return margins
 
     @cached_property
     def ranges(self) -> dict[str, list[tuple[dict[str, Any], Range]]]:
@@ -40,14 +45,15 @@ class Exclusion:
         if self.axis is None:
             return {}
         log, coordinate = self.slice.is_log(self.axis), self.slice.run.points[self.axis].to_numpy()
+        find = partial(excluded_ranges, log=log, curved=self.limits.tests_only)
         lines = list(self._lines_of_points())
         return {
             curve: [
                 (fixed, found)
                 for fixed, points in lines
-                for found in excluded_ranges(coordinate[points], margin[points], log=log, curved=self.limits.tests_only)
+                for found in united(find(coordinate[points], row[points]) for row in self._margin_rows[curve])
             ]
-            for curve, margin in self.margins.items()
+            for curve in self.margins
         }
 
     @property
@@ -60,12 +66,12 @@ class Exclusion:
     @cached_property
     def contours(self) -> dict[str, list[np.ndarray]]:
         meshes = {curve: self._mesh(curve) for curve in self.margins}
-        return {curve: mesh.lines(self.margins[curve]) for curve, mesh in meshes.items() if mesh}
+        return {curve: mesh.lines(self._margin_rows[curve]) for curve, mesh in meshes.items() if mesh}
 
     def area(self, curve: str) -> Path | None:
         if curve not in self._areas:
             mesh = self._mesh(curve) if curve in self.margins else None
-            self._areas[curve] = mesh.area(self.margins[curve]) if mesh else None
+            self._areas[curve] = mesh.area(self._margin_rows[curve]) if mesh else None
         return self._areas[curve]
 
     def _mesh(self, curve: str) -> Mesh | None:

@@ -78,19 +78,21 @@ class Mesh:
         sides = np.stack([self._coarse.x[ends], self._coarse.y[ends]], axis=-1)
         return self._unscaled(sides.reshape(-1, 2)).reshape(-1, 2, 2)
 
-    def lines(self, margin: np.ndarray) -> list[np.ndarray]:
-        """Return the lines on which the run's `margin` is zero. Along each, the excluded side is on the left."""
-        path = self._contour(_scratch_axes().tricontour, margin, [0.0])
+    def lines(self, margins: np.ndarray) -> list[np.ndarray]:
+        """Return the lines on which the largest of the run's `margins` is zero, with the excluded side on their left."""
+        path = self._contour(_scratch_axes().tricontour, margins, [0.0])
         return [self._unscaled(line) for line in pieces(path) if len(line) > 1]
 
-    def area(self, margin: np.ndarray) -> Path:
-        """Return the outline of the area in which the run's `margin` is positive."""
-        path = self._contour(_scratch_axes().tricontourf, margin, [0.0, 2 * _SLACK * _DEEPEST_MARGIN])
+    def area(self, margins: np.ndarray) -> Path:
+        """Return the outline of the area in which one of the run's `margins` is positive."""
+        path = self._contour(_scratch_axes().tricontourf, margins, [0.0, 2 * _SLACK * _DEEPEST_MARGIN])
         return Path(self._unscaled(np.asarray(path.vertices)), path.codes)
 
-    def _contour(self, trace: Any, margin: np.ndarray, levels: list[float]) -> Path:
-        values = np.clip(np.nan_to_num(margin[self.points], nan=-np.inf), -_DEEPEST_MARGIN, _DEEPEST_MARGIN)
-        contours = trace(self._triangles, self._bounded(values), levels=levels, colors="k")
+    def _contour(self, trace: Any, margins: np.ndarray, levels: list[float]) -> Path:
+        rows = np.clip(np.nan_to_num(margins[:, self.points], nan=-np.inf), -_DEEPEST_MARGIN, _DEEPEST_MARGIN)
+        contours = trace(
+            self._triangles, np.max([self._bounded(row) for row in rows], axis=0), levels=levels, colors="k"
+        )
         contours.remove()
         return contours.get_paths()[0]
 

@@ -1,5 +1,7 @@
 """Excluded ranges along one axis."""
 
+from collections.abc import Iterable
+from itertools import chain
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -39,6 +41,17 @@ def excluded_ranges(x: np.ndarray, margin: np.ndarray, *, log: bool, curved: boo
     for first, after in np.flatnonzero(changes).reshape(-1, 2).tolist():
         (low, low_end), (high, high_end) = end(first, first - 1), end(after - 1, after)
         ranges.append(Range(low, high, low_end, high_end))
+    return ranges
+
+
+def united(lists: Iterable[list[Range]]) -> list[Range]:
+    """Return the ranges of all the lists in order, with those that overlap joined."""
+    ranges: list[Range] = []
+    for found in sorted(chain.from_iterable(lists)):
+        if not ranges or found.low > ranges[-1].high:
+            ranges.append(found)
+        elif found.high > ranges[-1].high:
+            ranges[-1] = ranges[-1]._replace(high=found.high, high_end=found.high_end)
     return ranges
 
 
