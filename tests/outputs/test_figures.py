@@ -91,6 +91,23 @@ def test_an_interval_shows_its_lower_end_and_the_sensitivity(tmp_path):
     assert ax.get_ylabel() == r"90% CL interval on $\mu$"
 
 
+@pytest.mark.parametrize(("limit", "is_drawn"), [(300, False), (6, True), (0.3, True), (1e-3, False)])
+def test_mu_of_one_is_drawn_only_near_the_limits_unless_it_is_declared_a_theory(tmp_path, limit, is_drawn):
+    points = {"mass": [1.0, 2.0]}
+    ax = limitscan.plot(make_run(tmp_path, points, limit_rows(points, [limit] * 2)))
+    assert (r"Theory ($\mu$ = 1)" in entries(ax)) == is_drawn
+    assert is_drawn or (ax.get_yscale() == "linear" and ax.get_ylim()[1] < 4 * limit)
+    ax = limitscan.plot(make_run(tmp_path, points, limit_rows(points, [limit] * 2), theories={"T": Theory([1, 1])}))
+    assert "T" in entries(ax) and ax.get_ylim()[0] < 1 < ax.get_ylim()[1]
+
+
+def test_two_methods_of_one_kind_are_told_apart(tmp_path):
+    points, methods = {"mass": [1.0, 2.0]}, dict.fromkeys(["cls", "frozen"], CLS["cls"])
+    make_run(tmp_path, points, pd.concat([limit_rows(points, [1, 2], method=m) for m in methods]), methods=methods)
+    legends = [limitscan.plot(tmp_path, f"limits_mass_all_{method}").get_legend() for method in methods]
+    assert [legend.get_title().get_text() for legend in legends] == ["", "frozen"]
+
+
 def test_a_lower_limit_is_not_drawn_as_a_missing_upper_one(tmp_path):
     points = {"mass": [1.0, 2.0, 3.0]}
     rows = limit_rows(points, [np.inf] * 3, observed_lower=[0, 0.4, 0.2], status="ok")

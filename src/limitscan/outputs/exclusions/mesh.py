@@ -79,7 +79,7 @@ class Mesh:
         return self._unscaled(sides.reshape(-1, 2)).reshape(-1, 2, 2)
 
     def lines(self, margins: np.ndarray) -> list[np.ndarray]:
-        """Return the lines on which the largest of the run's `margins` is zero, with the excluded side on their left."""
+        """Return the lines where the largest of the run's `margins` is zero. The excluded side is on their left."""
         path = self._contour(_scratch_axes().tricontour, margins, [0.0])
         return [self._unscaled(line) for line in pieces(path) if len(line) > 1]
 

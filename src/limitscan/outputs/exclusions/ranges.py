@@ -20,8 +20,8 @@ class Range(NamedTuple):
 def excluded_ranges(x: np.ndarray, margin: np.ndarray, *, log: bool, curved: bool = False) -> list[Range]:
     """Return every range of rising `x` in which `margin` is positive. None reaches past a point without a value.
 
-    Crossings are those of straight lines between the points, as a figure draws them, or with `curved` those of a
-    monotonic cubic, which follows the steep edges of a coupling's range better.
+    Crossings are those of straight lines between the points, as a logarithmic axis shows them, or with `curved` those
+    of a monotonic cubic, which follows the steep edges of a coupling's range better.
     """
     scaled = np.log(x) if log else x
 

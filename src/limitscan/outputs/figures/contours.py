@@ -10,7 +10,7 @@ from matplotlib.path import Path
 
 from limitscan.outputs.exclusions import THEORY_CURVES, Exclusion
 from limitscan.outputs.exclusions.mesh import pieces
-from limitscan.outputs.figures.labels import band_labels, caption_of, theory_label, title_of
+from limitscan.outputs.figures.labels import band_labels, caption_of, method_note, theory_label, title_of
 from limitscan.outputs.figures.plane_frame import (
     draw_context,
     draw_contour,
@@ -34,7 +34,9 @@ def plots(findings: Findings) -> Iterator[Plot]:
             yield Plot(
                 name=f"contours_{plane.name}_{limits.combination}_{limits.method}_{theory}",
                 caption=caption_of(limits, plane.fixed, what),
-                title=title_of(limits, plane.fixed, theory and theory_label(plane.run, theory), limits.level),
+                title=title_of(
+                    limits, plane.fixed, theory and theory_label(plane.run, theory), limits.level, method_note(limits)
+                ),
                 draw=partial(_draw, plane, exclusion),
             )
 

@@ -74,6 +74,17 @@ def title_of(results: Results, coordinates: dict[str, Any], *more: str, combinat
     return ", ".join(filter(None, parts))
 
 
+def method_note(limits: Limits) -> str:
+    """Return what tells a method's figure from the others': nothing for a run's only CLs."""
+    run, name = limits.run, limits.settings["method"]
+    if limits.method in run.settings.labels:
+        return label_of(run, limits.method)
+    parts = [] if name == "cls" else [limits.procedure]
+    shown = [[one.get(key) for key in ("method", "cl", "side", "power")] for one in run.presentation.methods.values()]
+    has_twin = shown.count(shown[list(run.presentation.methods).index(limits.method)]) > 1
+    return ", ".join([*parts, typeset(limits.method)] if has_twin and limits.method != name else parts)
+
+
 def caption_of(results: Results, coordinates: dict[str, Any], what: str) -> str:
     source = f"Combination {results.combination}, method {results.method}"
     return f"{what}. {', '.join(filter(None, [source, results.run.describe(coordinates)]))}."

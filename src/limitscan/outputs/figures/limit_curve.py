@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from limitscan.outputs.figures.earlier import draw_earlier
-from limitscan.outputs.figures.labels import limit_label
+from limitscan.outputs.figures.labels import limit_label, method_note
 from limitscan.outputs.figures.limit_frame import LimitFrame
 from limitscan.outputs.figures.line_frame import MOST_MARKERS
 from limitscan.outputs.figures.plot import Plot, panel_plot
@@ -19,8 +19,7 @@ from limitscan.outputs.slices import Slice
 
 def plots(findings: Findings) -> Iterator[Plot]:
     for line, limits in findings.panels(findings.limits, planes=False):
-        procedure = "" if limits.settings["method"] == "cls" else limits.procedure
-        yield panel_plot("limits", limits.kind, line, limits, partial(_draw, line, limits), procedure)
+        yield panel_plot("limits", limits.kind, line, limits, partial(_draw, line, limits), method_note(limits))
 
 
 def _draw(line: Slice, limits: Limits, ax: Axes) -> None:
@@ -30,7 +29,8 @@ def _draw(line: Slice, limits: Limits, ax: Axes) -> None:
     ends = [np.ravel(found[1:]) for found in ranges.values()]
     curves = [frame.values(limits, curve)[points] for curve in CURVES]
     lower = frame.values(limits, "observed_lower")[points]
-    ends.append(np.maximum(lower, np.nan_to_num(curves[0], posinf=0) / 100)[lower > 0])
+    if (lower > 0).any():
+        ends.append(np.where(lower > 0, np.maximum(lower, np.nan_to_num(curves[0], posinf=0) / 100), lower))
     frame.fit(limits, points, [*curves, *ends])
     ax.set_ylabel(limit_label(limits, in_mu=line.view.limits_in == "mu"))
 

@@ -9,10 +9,19 @@ from limitscan.outputs.figures.style import THEORY_COLOURS, THEORY_DASHES
 from limitscan.outputs.limits import Limits
 
 _LOWEST_CLS = 1e-6
+_NEAR = 5  # μ = 1 is left out of a figure whose curves all miss it by more than this factor
+
+
+def _may_be_a_unit(limits: Limits) -> bool:
+    """Return whether μ = 1 may be no theory at all but, say, one event: the config does not say what it is."""
+    presentation = limits.run.presentation
+    return not (presentation.quantity or presentation.theories or limits.tests_only)
 
 
 class LimitFrame(LineFrame):
     """Axes that show limits along x, in the view's unit."""
+
+    _shows_theories = True
 
     def shown(self, limits: Limits, mu: np.ndarray) -> np.ndarray:
         return mu if self.view.limits_in == "mu" else limits.in_quantity(mu)
@@ -23,12 +32,14 @@ class LimitFrame(LineFrame):
     def fit(self, limits: Limits, points: np.ndarray, values: list[np.ndarray]) -> None:
         """Set the y range to show `values`, earlier results, and of each theory at least the nearest part."""
         shown = np.concatenate([*values, *(y for _, y in earlier_results(self.run, self.view).values())])
-        shown = shown[np.isfinite(shown) & (shown > 0)]
+        positive = shown[np.isfinite(shown) & (shown > 0)]
         nearest = []
         for theory in self.theory_values(limits):
             heights = theory[points][theory[points] > 0]
-            if len(heights) and len(shown):
-                nearest += [min(heights.max(), shown.min()), max(heights.min(), shown.max())]
+            if len(heights) and len(positive):
+                nearest += [min(heights.max(), positive.min()), max(heights.min(), positive.max())]
+        if nearest and _may_be_a_unit(limits) and not positive.min() / _NEAR < 1 < positive.max() * _NEAR:
+            nearest, self._shows_theories = [], False
         self.set_y_range([shown, np.array(nearest)], floor=_LOWEST_CLS if limits.tests_only else 0)
 
     def theory_values(self, limits: Limits) -> list[np.ndarray]:
@@ -43,6 +54,8 @@ class LimitFrame(LineFrame):
                 self.band(points, low, high, **style)
 
     def theories(self, limits: Limits, points: np.ndarray) -> None:
+        if not (self._shows_theories or self.view.y_range):
+            return
         for index, (name, values) in enumerate(zip(limits.predictions, self.theory_values(limits), strict=True)):
             label = f"Excluded below {1 - limits.cl:.6g}" if limits.tests_only else theory_label(self.run, name)
             style = {"label": label, "color": THEORY_COLOURS[index % len(THEORY_COLOURS)]}

@@ -9,7 +9,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm, Normalize
 
 from limitscan.outputs.exclusions import Exclusion, mesh_of
-from limitscan.outputs.figures.labels import limit_label, wrapped
+from limitscan.outputs.figures.labels import limit_label, method_note, wrapped
 from limitscan.outputs.figures.line_frame import MOST_VECTORS
 from limitscan.outputs.figures.plane_frame import draw_context, draw_main_contours, mark, mark_gaps, set_frame
 from limitscan.outputs.figures.plot import Plot, panel_plot
@@ -30,7 +30,8 @@ def plots(findings: Findings) -> Iterator[Plot]:
         is_main = limits.combination == (plane.view.combination or findings.limits[0].combination)
         if (is_main or not exclusions) and np.isfinite(limits.values(curve)[plane.points]).any():
             caption = f"The {curve} {limits.kind}, interpolated between the points"
-            yield panel_plot("map", caption, plane, limits, partial(_draw, plane, limits, curve, exclusions))
+            draw = partial(_draw, plane, limits, curve, exclusions)
+            yield panel_plot("map", caption, plane, limits, draw, method_note(limits))
 
 
 def _draw(plane: Slice, limits: Limits, curve: str, exclusions: list[Exclusion], ax: Axes) -> None:

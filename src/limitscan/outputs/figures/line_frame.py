@@ -50,11 +50,13 @@ class LineFrame:
     def set_y_range(self, values: Iterable[np.ndarray], *, floor: float = 0.0) -> None:
         """Choose a scale and a range that show all the finite `values`."""
         shown = np.concatenate(list(values))
+        # A logarithmic axis cannot show a limit of zero, so it takes a wider spread to be worth one.
+        spread = 40 if (shown == 0).any() else 8
         shown = np.maximum(shown[np.isfinite(shown) & (shown > 0)], floor)
         low, high = (shown.min(), shown.max()) if len(shown) else (0.1, 10.0)
         scale = self.view.limit_scale
         if scale == "auto":
-            scale = "log" if high > 8 * low and (self.view.y_range or (1,))[0] > 0 else "linear"
+            scale = "log" if high > spread * low and (self.view.y_range or (1,))[0] > 0 else "linear"
         self.ax.set_yscale(scale)
         room = max(high / low, 10) ** 0.07
         self.ax.set_ylim(*self.view.y_range or ((low / room, high * room) if scale == "log" else (0, 1.08 * high)))

@@ -16,14 +16,19 @@ from limitscan.outputs.limits import Limits
 from limitscan.outputs.results import column
 from limitscan.outputs.text import number
 
-_STATISTICS = {"lhc": r"$\tilde{q}_\mu$", "tevatron": r"$-2\,\ln\,Q$", "lep": r"$-2\,\ln\,Q$", None: r"$\tilde{t}_\mu$"}
-
 
 def plots(findings: Findings) -> Iterator[Plot]:
     caption = (
         "The test statistic in toys with and without signal; the hatched tails are at least as extreme as the data"
     )
     return point_plots(findings, findings.limits, "statistic", caption, _draw, table="distributions", calculator="toys")
+
+
+def _symbol(limits: Limits, goes_negative: bool) -> str:
+    if limits.settings["method"] == "fc":
+        return r"$\tilde{t}_\mu$"
+    # With interference CLs uses the ratio Q whatever the settings say. Only its logarithm has both signs.
+    return r"$-2\,\ln\,Q$" if goes_negative or limits.settings.get("statistic", "lhc") != "lhc" else r"$\tilde{q}_\mu$"
 
 
 def _draw(limits: Limits, point: int, rows: pd.DataFrame, ax: Axes) -> None:
@@ -47,7 +52,7 @@ def _draw(limits: Limits, point: int, rows: pd.DataFrame, ax: Axes) -> None:
     if np.isfinite(observed):
         ax.plot([observed] * 2, [bottom, np.nanmax(both)], label="Observed", color="black", lw=2)
     left, right = np.fmin(low[0], observed), np.fmax(high[-1], observed)
-    ax.set(xlabel=_STATISTICS.get(limits.settings.get("statistic"), "$q$"), ylabel="Probability per bin", yscale="log")
+    ax.set(xlabel=_symbol(limits, high[0] < 0), ylabel="Probability per bin", yscale="log")
     ax.set(
         xlim=(left - 0.02 * (right - left), right + 0.02 * (right - left)), ylim=(bottom, max(1, 1.5 * np.nanmax(both)))
     )

@@ -63,10 +63,11 @@ def draw_pulls(ax: Axes, fits: dict[str, pd.DataFrame], heights: np.ndarray, res
     both = pd.concat(fits.values())
     ends = np.abs(column(both, "pull")) + np.nan_to_num(column(both, "constraint"), posinf=0.0).clip(max=2)
     reach = max(2.6, 1.08 * np.nan_to_num(ends).max())
-    constrained = heights[np.isfinite(column(next(iter(fits.values())), "pull"))]
+    is_constrained = np.isfinite(column(next(iter(fits.values())), "pull")).repeat(2)
+    edges = np.column_stack([heights + 0.5, heights - 0.5]).ravel()
     for sigma, colour in ((2, OUTER_BAND), (1, INNER_BAND)):
-        ax.barh(constrained, 2 * sigma, 1, -sigma, color=colour, alpha=0.55, snap=True)
-    ax.vlines(np.zeros(len(constrained)), constrained - 0.5, constrained + 0.5, color="0.3", lw=0.6)
+        ax.fill_betweenx(edges, -sigma, sigma, where=is_constrained.tolist(), color=colour, alpha=0.55, lw=0)
+    ax.plot(np.where(is_constrained, 0, np.nan), edges, color="0.3", lw=0.6)
     for place, (fit, rows) in enumerate(fits.items()):
         colour, marker, face = _LOOKS[fit]
         side = 2 * place + 1 - len(fits)
