@@ -159,6 +159,16 @@ def test_a_logarithmic_axis_is_recognised_and_interpolated_in_the_logarithm(stud
     assert (contour["sigma"] / contour["mass"] / 1e-46).to_numpy() == pytest.approx(1, rel=0.1)
 
 
+def test_a_logarithmic_mass_difference_excludes_nothing_beyond_the_scanned_masses(study):
+    points = grid(m1=np.arange(300.0, 1001.0, 100), m2=[0.0, 100.0, 200.0, 290.0])
+    points["dm"] = points["m1"] - points["m2"]
+    views = {"views": [{"x": "m1", "y": "dm", "log": "dm"}]}
+    findings = study(points, limit_rows(points, points["m1"] / 600), axes=["m1", "m2"], figures=views)
+    contour = rows(findings)
+    assert (contour["m1"] - contour["dm"]).agg(["min", "max"]).tolist() == pytest.approx([0, 290], abs=5)
+    assert findings.exclusions[0].area("observed").contains_point((300.01, 10.1))
+
+
 def test_three_axes_are_cut_into_planes(study):
     points = grid(m1=np.arange(6.0), m2=np.arange(6.0), m3=[1.5, 3.5])
     findings = study(points, limit_rows(points, np.exp(points["m1"] - points["m3"])))

@@ -36,7 +36,8 @@ _MAIN_COLUMNS = {
     "bias": ("injected", "spurious_mu", "spurious_events", "asimov_pull", "median_pull", "pull_error", "pull_width"),
     "goodness_of_fit": ("fit", "deviance", "degrees_of_freedom", "p_value", "p_error"),
 }
-_ALWAYS_SHOWN = ("quantity_observed", "quantity_expected", "chosen", "calculator", "status", "message")
+_FIRST_COLUMNS = ("combination", "method", "quantity_observed", "quantity_expected")
+_LAST_COLUMNS = ("chosen", "calculator", "status", "message")
 
 
 class Cell(NamedTuple):
@@ -88,10 +89,10 @@ def _has_failed(rows: pd.DataFrame, column: str = "status") -> np.ndarray:
 
 
 def _results(run: FinishedRun, name: str, rows: pd.DataFrame) -> ShownTable:
-    own = [key for key in rows.columns if key not in ("combination", "method", *_ALWAYS_SHOWN)]
+    own = [key for key in rows.columns if key not in (*_FIRST_COLUMNS, *_LAST_COLUMNS)]
     main = _MAIN_COLUMNS.get(name, own[:_MOST_COLUMNS])
     rows = _with_coordinates(run, rows.iloc[np.argsort(~_has_failed(rows), kind="stable")])
-    shown = [*run.names, *map(run.column, ("combination", "method", *main, *_ALWAYS_SHOWN))]
+    shown = [*run.names, *map(run.column, (*_FIRST_COLUMNS, *main, *_LAST_COLUMNS))]
     return _table(name, rows, shown, run.names, run.column("status"))
 
 

@@ -97,5 +97,5 @@ def mesh_of(plane: Slice, values: np.ndarray) -> Mesh | None:
 @lru_cache(maxsize=2)  # most curves have values at the same points, and a mesh is large
 def _mesh(plane: Slice, used_bytes: bytes) -> Mesh | None:
     used = np.frombuffer(used_bytes, dtype=bool)
-    scaled = np.column_stack([plane.scaled(name)[used] for name in plane.view.drawn])
-    return Mesh(plane, used) if spans_plane(scaled) else None
+    ways = (np.column_stack([way(name)[used] for name in plane.view.drawn]) for way in (plane.values, plane.scaled))
+    return Mesh(plane, used) if all(map(spans_plane, ways)) else None

@@ -37,7 +37,7 @@ class Mesh:
         is_grid = len(scaled) > 0.9 * np.prod(steps + 1)
         self._origin, self._extent = scaled.min(axis=0), np.ptp(scaled, axis=0) / (steps if is_grid else 1)
         places = (scaled - self._origin) / self._extent
-        self._triangles = self._coarse = Triangulation(*places.T)
+        self._triangles = self._coarse = self._within_the_scan(places)
         self._nearest = np.arange(len(places))  # the point that is nearest to each vertex
         self._is_smooth = len(places) <= _MOST_SMOOTHED
         if self._is_smooth:
@@ -47,6 +47,21 @@ class Mesh:
             self._basis, at_points = _basis(vertices, places), _basis(places, places)
             self._nearest = self._basis[:, :-3].argmin(axis=1)
             self._inverse = np.linalg.inv(np.vstack([at_points, np.pad(at_points[:, -3:].T, ((0, 0), (0, 3)))]))
+
+    def _within_the_scan(self, places: np.ndarray) -> Triangulation:
+        """Return triangles between the points, and none in a bay that only a logarithmic axis makes in their edge.
+
+        Those are the outer triangles that would be flat or turned over on linear axes.
+        """
+        triangles, points = Triangulation(*places.T), self._unscaled(places)
+        while any(map(self._plane.is_log, self._plane.view.drawn)):
+            one, other = (points[triangles.triangles[:, k]] - points[triangles.triangles[:, 0]] for k in (1, 2))
+            ahead, behind = one[:, 0] * other[:, 1], one[:, 1] * other[:, 0]
+            in_bay = (ahead - behind <= 1e-9 * (abs(ahead) + abs(behind))) & (triangles.neighbors == -1).any(axis=1)
+            if in_bay.all() or not in_bay.any():
+                break
+            triangles = Triangulation(triangles.x, triangles.y, triangles.triangles[~in_bay])
+        return triangles
 
     def surface(self, values: np.ndarray) -> np.ndarray:
         """Return the values at the vertices, given finite values at `points`."""

@@ -77,6 +77,7 @@ def styled(settings: Figures, *, lasting: bool = False) -> AbstractContextManage
     formulas = {kind: family + face for kind, face in faces.items()}
     formulas |= dict.fromkeys(["cal", "sf", "tt"], "STIXSizeOneSym")  # it has no letters, so they fall back
     formulas |= {"fontset": symbols if lasting else "custom", "fallback": symbols}
+    formulas["default"] = matplotlib.rcParamsDefault["mathtext.default"]  # mplhep's would slant digits too
     fonts = {"font.family": [family, "STIXGeneral", "DejaVu Sans"], "font.size": size}
     fonts |= {f"mathtext.{key}": value for key, value in formulas.items()}
     own = getattr(import_module("mplhep").style, name) if name else {}
