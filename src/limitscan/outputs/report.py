@@ -126,4 +126,6 @@ def _cell(value: Any, *, exact: bool) -> Cell:
         return Cell("")
     if isinstance(value, str | bool):
         return Cell(str(value))
-    return Cell(number(value, digits=10 if exact or isinstance(value, int) else 4), json.dumps(value))
+    return Cell(
+        number(value, digits=10 if exact or isinstance(value, int) else 4), str(value).replace("inf", "Infinity")
+    )

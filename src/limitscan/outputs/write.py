@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from limitscan.config.figures import Figures
 from limitscan.outputs.exclusions.table import exclusion_table
 from limitscan.outputs.figures.files import draw_sample, render
-from limitscan.outputs.figures.plot import all_plots
+from limitscan.outputs.figures.plot import all_plots, kinds
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.hepdata import submission
 from limitscan.outputs.latex import latex_tables, region_tables
@@ -30,6 +30,7 @@ def warm_up(figures: dict[str, Any]) -> None:
     Matplotlib's style is global, so no other thread may draw meanwhile.
     """
     draw_sample(Figures(**figures))
+    kinds()
     template()
 
 

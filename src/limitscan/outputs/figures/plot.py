@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib import import_module
+from types import ModuleType
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -42,9 +43,13 @@ def panel_plot(
     )
 
 
+def kinds() -> list[ModuleType]:
+    return [import_module(f"{__package__}.{kind}") for kind in FIGURES]
+
+
 def all_plots(findings: Findings) -> list[Plot]:
     """Return a run's figures, not yet drawn, each named as its files are."""
-    plots = [plot for kind in FIGURES for plot in import_module(f"{__package__}.{kind}").plots(findings)]
+    plots = [plot for kind in kinds() for plot in kind.plots(findings)]
     names = file_names((plot.name for plot in plots), longest=120)
     return [replace(plot, name=name) for plot, name in zip(plots, names, strict=True)]
 

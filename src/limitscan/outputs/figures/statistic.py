@@ -52,7 +52,7 @@ def _draw(limits: Limits, point: int, rows: pd.DataFrame, ax: Axes) -> None:
     if np.isfinite(observed):
         ax.plot([observed] * 2, [bottom, np.nanmax(both)], label="Observed", color="black", lw=2)
     left, right = np.fmin(low[0], observed), np.fmax(high[-1], observed)
-    ax.set(xlabel=_symbol(limits, high[0] < 0), ylabel="Probability per bin", yscale="log")
+    ax.set(xlabel=_symbol(limits, high[0] < -0.01), ylabel="Probability per bin", yscale="log")
     ax.set(
         xlim=(left - 0.02 * (right - left), right + 0.02 * (right - left)), ylim=(bottom, max(1, 1.5 * np.nanmax(both)))
     )
