@@ -67,6 +67,18 @@ def test_a_failed_point_breaks_a_range_and_the_summary_gives_every_range(study):
     assert "200 (next point has no limit), from 400 (next point has no limit) to 450, from 650 to 1000" in words
 
 
+def test_a_physical_bound_is_no_limit_and_a_prior_that_ends_there_excludes_nothing(study):
+    points = {"mass": [1.0, 2.0, 3.0]}
+    limits = limit_rows(points, [0.2, 0.4, 1.0])
+    found = rows(study(points, limits, methods={"cls": {"method": "cls", "mu_max": 1}}))
+    assert found[["high", "high_end"]].to_numpy().tolist() == [[2, "no_limit"]]
+    # Without any sensitivity the posterior is the flat prior, and the limit 0.95.
+    theories = {"all": Theory([1.0] * 3), "half": Theory([0.5] * 3)}
+    limits = limit_rows(points, [0.2, 0.4, 0.95])
+    found = rows(study(points, limits, methods={"cls": {"method": "bayes", "mu_max": 1}}, theories=theories))
+    assert found["theory"].tolist() == ["half"]
+
+
 def excluded_mu(points, windows):
     cells = {"combination": "all", "method": "cls", "curve": "observed"}
     places = pd.DataFrame(points).to_dict("records")

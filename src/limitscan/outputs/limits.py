@@ -103,9 +103,13 @@ class Limits(Results):
         """
         if self.tests_only:
             return np.log(_significance(self.values(curve)) / _significance(np.array([1 - self.cl])))[np.newaxis]
+        limit, bound = self.values(curve), self.settings.get("mu_max") or np.inf
+        limit = np.where(limit >= bound, np.inf, limit)  # it was cut there, and how far off it lies is not known
+        if self.settings["method"] == "bayes":
+            mu = np.where(mu < self.cl * bound, mu, np.nan)  # beyond, the prior alone would exclude it without any data
         ranges = self.excluded_mu[self.excluded_mu["curve"] == curve].sort_values("mu_low", ascending=False)
         with np.errstate(divide="ignore", invalid="ignore"):
-            margin = np.log(mu / self.values(curve))
+            margin = np.log(mu / limit)
             if not len(ranges):
                 return margin[np.newaxis]
             tested = mu[ranges.index]
