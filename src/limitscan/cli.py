@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from limitscan import __version__
-from limitscan.errors import InputError
+from limitscan.errors import InputError, LimitscanError
 
 _config = click.argument("config", type=click.Path(path_type=Path))
 _out = click.option(
@@ -21,14 +21,14 @@ _out = click.option(
 
 
 class _Commands(click.Group):
-    """Ends with one message, not a traceback, on bad input (status 2) or trouble with the disk (status 1)."""
+    """Ends with one message, not a traceback, on bad input (status 2) or a failed process or disk (status 1)."""
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly
-        except (InputError, OSError) as error:
+        except (LimitscanError, OSError) as error:
             click.echo(error, err=True)
             sys.exit(2 if isinstance(error, InputError) else 1)
 

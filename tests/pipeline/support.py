@@ -34,9 +34,9 @@ def write(folder, config, name="scan.yaml"):
     return folder / name
 
 
-def run_here(config, out, *, slots=1, cluster=False, force=(), draw=False):
+def run_here(config, out, *, slots=1, cluster=False, force=(), draw=False, say=lambda line: None):
     """Do what the workflow's rules do, one job after another."""
-    run = Run(config, out, say=lambda line: None)
+    run = Run(config, out, say=say)
     try:
         run.begin()
         if force:
@@ -58,6 +58,13 @@ def command(*arguments, program=COMMAND, expect=0, **options):
     done = subprocess.run([*program, *map(str, arguments)], **options)
     assert done.returncode == expect, f"{done.stdout}\n{done.stderr}"
     return done
+
+
+def pausing(environment, pause):
+    """Return an environment in which jobs take a second for each result, until the file `pause` is removed."""
+    pause.touch()
+    paths = [str(Path(__file__).with_name("slowly")), *filter(None, [environment.get("PYTHONPATH")])]
+    return environment | {"PAUSE": str(pause), "PYTHONPATH": os.pathsep.join(paths)}
 
 
 def facts(out):
@@ -83,12 +90,12 @@ def published(out):
     return {name: (out / name).read_bytes() for name in files if name.parts[0] != ".limitscan"}
 
 
-def wait_for(condition, seconds=600):
+def wait_for(condition, seconds=600, pause=0.05):
     """Return the condition's value, once it has one."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 

@@ -17,6 +17,7 @@ from pipeline.support import (
     command,
     facts,
     limits,
+    pausing,
     published,
     toy_scan,
     wait_for,
@@ -26,7 +27,7 @@ from pipeline.support import (
 from limitscan.pipeline.state import State
 
 pytestmark = pytest.mark.slow
-POINTS = 30
+POINTS = 20
 
 
 @pytest.fixture(scope="module")
@@ -40,12 +41,14 @@ class Scan:
     def __init__(self, folder, undisturbed):
         self.config, self.out = write(folder, toy_scan(POINTS)), folder / "out"
         self.arguments = ["run", self.config, "--out", self.out, "--cores", "2"]
+        self.pause = folder / "pause"
         self._undisturbed = undisturbed
 
     @contextmanager
-    def running(self):
+    def running(self, *, slowly=True):
         """Start a run in a process group of its own, and leave nothing of it behind."""
-        options = {"env": ENVIRONMENT, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        environment = pausing(ENVIRONMENT, self.pause) if slowly else ENVIRONMENT
+        options = {"env": environment, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         with subprocess.Popen([*COMMAND, *self.arguments], start_new_session=True, **options) as process:
             try:
                 yield process
@@ -56,7 +59,7 @@ class Scan:
     def workers_at_work(self, process):
         """Return the run's jobs, once some result is stored."""
         wait_for(lambda: any(file.stat().st_size for file in self.out.glob(".limitscan/store-*/results/*")))
-        workers = psutil.Process(process.pid).children()
+        workers = [job for standby in psutil.Process(process.pid).children() for job in standby.children()]
         assert workers
         return workers
 
@@ -77,9 +80,16 @@ def scan(tmp_path, undisturbed):
     return Scan(tmp_path, undisturbed)
 
 
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
 def test_a_killed_worker(scan):
     with scan.running() as process:
         scan.workers_at_work(process)[0].kill()
+        scan.pause.unlink()
         said, _ = process.communicate()
     assert process.returncode == 1
     assert "Not finished: cls-0-" in said
@@ -92,10 +102,11 @@ def test_a_killed_worker(scan):
 )
 def test_a_run_that_is_asked_to_stop(scan, send, number):
     with scan.running() as process:
-        workers = scan.workers_at_work(process)
+        scan.workers_at_work(process)
+        started = psutil.Process(process.pid).children(recursive=True)
         send(process.pid, number)
         said, _ = process.communicate()
-        assert not any(worker.is_running() for worker in workers)
+        wait_for(lambda: not any(map(is_alive, started)), seconds=60)
     assert process.returncode == 130
     assert "Traceback" not in said
     scan.finish()
@@ -103,15 +114,16 @@ def test_a_run_that_is_asked_to_stop(scan, send, number):
 
 def test_jobs_stop_when_their_run_is_killed(scan):
     with scan.running() as process:
-        workers = scan.workers_at_work(process)
+        scan.workers_at_work(process)
+        started = psutil.Process(process.pid).children(recursive=True)
         process.kill()
-        assert not psutil.wait_procs(workers, timeout=60)[1]
+        wait_for(lambda: not any(map(is_alive, started)), seconds=60)
     scan.finish()
 
 
 def test_killing_the_whole_run_at_twenty_random_moments(scan):
     """Each kill comes soon after a random stage has begun, so that all stages are hit on a machine of any speed."""
-    stages = ["", "jobs/*.plan", "jobs/*.progress", "staging/limits.parquet", "staging/figures/*", "steps/published"]
+    stages = ["", "jobs/*.plan", "jobs/*.progress", "staging/limits.parquet", "logs/figures.log", "steps/published"]
     chance, work = random.Random(1), scan.out / ".limitscan" / "run"
     for kill, stage in enumerate(sorted(chance.choices(stages, [1, 1, 3, 1, 1, 1], k=20), key=stages.index)):
         # A new label gives the run something to do, even once every result is stored.
@@ -119,7 +131,7 @@ def test_killing_the_whole_run_at_twenty_random_moments(scan):
         stale = work / "stale"
         if work.exists():
             stale.touch()
-        with scan.running() as process:
+        with scan.running(slowly=stage.startswith("jobs")) as process:
             wait_for(
                 lambda s=stage, p=process, old=stale: (
                     not s or p.poll() is not None or (not old.exists() and any(work.glob(s)))
@@ -148,6 +160,7 @@ def test_an_input_that_is_edited_during_a_run(scan, undisturbed):
     with scan.running() as process:
         wait_for(lambda: any(scan.out.glob(".limitscan/run/jobs/*.plan")))
         write(scan.config.parent, edited)
+        scan.pause.unlink()
         process.communicate()
     assert process.returncode == 0
     assert_same_tables(scan.out, undisturbed)

@@ -2,11 +2,12 @@
 
 import os
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
-from pipeline.support import assert_same_tables, command, facts, toy_scan, wait_for, write
+from pipeline.support import assert_same_tables, command, counting, facts, pausing, toy_scan, wait_for, write
 
 PROGRAM = os.environ.get("LIMITSCAN_ON_SLURM")
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not PROGRAM, reason="LIMITSCAN_ON_SLURM is not set")]
@@ -32,20 +33,18 @@ def jobs(out, form):
     return [line.split("|")[1:] for line in lines if out in Path(line.split("|")[0]).parents]
 
 
-def costly_points():
-    """Return a config whose toys take much longer than a job should. Its first job has two points, and so the time to
-    load the kernels does not hide the pace of the second one's toys."""
-    config = toy_scan(points=2, precision=0.05, cluster={"minutes_per_job": 0.002, "points_per_job": 2})
+def costly_point():
+    """Return a config whose toys take much longer than a job should, and are precise enough at once."""
+    config = toy_scan(points=1, precision=0.2, cluster={"minutes_per_job": 0.002})
     shifts = np.random.default_rng(1).normal(0, 0.1, (150, 100))
     shapes = {f"s{k}": {"up": (5 + shift).tolist(), "down": (5 - shift).tolist()} for k, shift in enumerate(shifts)}
     background = {"yields": [5] * 100, "uncertainties": shapes}
-    signal = {100: [1] * 100, 101: [2] * 50 + [0] * 50}
-    config["channels"]["sr"] = {"observed": [5] * 100, "signal": signal, "backgrounds": {"b": background}}
+    config["channels"]["sr"] = {"observed": [5] * 100, "signal": [1] * 100, "backgrounds": {"b": background}}
     return config
 
 
 def test_toys_shared_among_jobs_give_the_tables_of_a_local_run(tmp_path):
-    config = write(tmp_path, costly_points())
+    config = write(tmp_path, costly_point())
     out = tmp_path / 'a b "$(touch pwned)" {mass}'
     limitscan("run", config, "--out", tmp_path / "local")
     limitscan("run", config, "--out", out, *ON_SLURM, "--default-resources", "slurm_partition=other")
@@ -56,23 +55,30 @@ def test_toys_shared_among_jobs_give_the_tables_of_a_local_run(tmp_path):
 
 
 def test_a_job_that_is_cancelled_or_out_of_time_is_retried_with_more(tmp_path):
-    # A job saves every 10 s, and must still have work left after two saves.
-    points = 600
-    config, out = write(tmp_path, toy_scan(points, cluster={"points_per_job": points})), tmp_path / "out"
+    points = 120
+    config = write(tmp_path, counting({k: 3 + k / 7 for k in range(points)}))
+    out, pause = tmp_path / "out", tmp_path / "pause"
+    log = out / ".limitscan/run/logs/cls-0-1.log"
 
     def at_work(attempt):
-        """Return the attempt's job, once it has stored a result."""
-        wait_for(lambda: process.poll() is not None or len(list(out.glob(".limitscan/store-*/results/*"))) == attempt)
+        """Return the attempt's job, once it has a result. Each attempt starts a new log."""
+        wait_for(lambda: process.poll() is not None or len(jobs(out, "%i")) == attempt, pause=0.5)
+        wait_for(lambda: process.poll() is not None or has_result())
         assert process.poll() is None, "the scan ended before it could be disturbed"
         return jobs(out, "%i")[-1][0]
 
-    with subprocess.Popen([PROGRAM, "run", config, "--out", out, *ON_SLURM], env=ENVIRONMENT) as process:
+    def has_result():
+        with suppress(FileNotFoundError):
+            return ": done" in (text := log.read_text()) and "Terminated" not in text
+
+    with subprocess.Popen(
+        [PROGRAM, "run", config, "--out", out, *ON_SLURM], env=pausing(ENVIRONMENT, pause)
+    ) as process:
         try:
             slurm("scancel", at_work(1))
-            # Slurm looks at time limits twice a minute, so the job is held still until then.
-            second = at_work(2)
-            slurm("scancel", "--signal=STOP", second)
-            slurm("scontrol", "update", f"JobId={second}", "EndTime=now+1")
+            slurm("scontrol", "update", f"JobId={at_work(2)}", "EndTime=now+1")
+            at_work(3)
+            pause.unlink()
             assert process.wait(timeout=900) == 0
         finally:
             process.terminate()
@@ -80,7 +86,6 @@ def test_a_job_that_is_cancelled_or_out_of_time_is_retried_with_more(tmp_path):
     assert states == ("CANCELLED", "TIMEOUT", "COMPLETED")
     assert len(set(memory)) == 3
     assert facts(out).items() >= {"computed": points, "failed": 0}.items()
-    log = (out / ".limitscan/run/logs/cls-0-1.log").read_text()
-    assert log.count(": done") <= points + 2  # a kill may come between a result and its saving
+    assert log.read_text().count(": done") <= points - 2  # the last attempt kept what the others had done
     limitscan("run", config, "--out", tmp_path / "local")
     assert_same_tables(out, tmp_path / "local")

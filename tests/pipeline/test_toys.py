@@ -29,7 +29,7 @@ class Toys:
     def compute(self, model, settings, bank):
         signal = next(float(sample.yields[0]) for sample in model.channels[0].samples if sample.is_signal)
         chunks = []
-        for series, needed in (("pilot", 6), ("main", round(1 / settings.precision))):
+        for series, needed in (("pilot", 2), ("main", round(1 / settings.precision))):
 
             def make(index, series=series):
                 if self.made.total() == self.interrupt_after:
@@ -38,7 +38,7 @@ class Toys:
                 self.made[signal, series, index] += 1
                 return np.random.default_rng([len(series), index]).random((5, 3))
 
-            for count in (3, needed):
+            for count in (min(needed, 5), needed):
                 chunks += bank.chunks(f"{codec.digest(model)} {series}", make, count, forecast=needed)
         in_order = np.concatenate(chunks).cumsum().mean()
         return Limit(cl=settings.cl, calculator="toys", expected_from="prefit", observed=in_order / signal)
@@ -67,7 +67,15 @@ def test_shared_toys_give_the_same_result_and_none_is_made_twice(tmp_path, toys,
     assert toys.made == needed
     assert set(needed.values()) == {1}
     shares = [[job for job in started.seconds if job.startswith("toys")] for started in run.rounds.started]
-    assert max(map(len, shares)) == (5 if cluster else slots)  # 48 chunks of 30 s, in jobs of 5 minutes
+    assert max(map(len, shares)) == (5 if cluster else slots)  # 45 chunks of 30 s, in jobs of 5 minutes
+
+
+@pytest.mark.parametrize("slots", [1, 2])
+def test_the_first_estimate_includes_the_toys_that_are_forecast(tmp_path, toys, slots):
+    said = []
+    run_here(scan(tmp_path, {1: 6}, precision=0.002), tmp_path / "out", slots=slots, say=said.append)
+    assert toys.clock / 60 == pytest.approx(50.2)
+    assert f"should take about {50 // slots} min" in said[1]
 
 
 def test_more_precision_adds_toys_and_less_ignores_them(tmp_path, toys):
@@ -75,7 +83,7 @@ def test_more_precision_adds_toys_and_less_ignores_them(tmp_path, toys):
     toys.made.clear()
     for precision in (0.05, 0.02, 0.1):
         run_here(scan(tmp_path, precision=precision), tmp_path / "out", slots=2)
-    assert toys.made.total() == 3 * (6 + 50)
+    assert toys.made.total() == 3 * (2 + 50)
     assert_same_tables(tmp_path / "out", tmp_path / "fresh")
 
 
@@ -87,7 +95,7 @@ def test_an_interrupted_job_keeps_its_toys_even_through_clean(tmp_path, toys):
     clean(State(config, out, lock=False))
     toys.interrupt_after = None
     run_here(config, out)
-    assert toys.made.total() == 6 + 50
+    assert toys.made.total() == 2 + 50
 
 
 def test_a_damaged_chunk_is_made_again(tmp_path, toys):
@@ -161,6 +169,6 @@ def test_a_job_asks_for_its_estimated_time_and_for_more_on_a_retry(tmp_path, toy
     monkeypatch.chdir(run.folder.work)
     job, seconds = max((item for started in run.rounds.started for item in started.seconds.items()), key=lambda i: i[1])
     wildcards = type("Wildcards", (), {"job": job})
-    assert seconds == pytest.approx(48 * 30)
+    assert seconds == pytest.approx(45 * 30)
     assert seconds / 60 < batch.minutes(wildcards, 1) < batch.minutes(wildcards, 2)
     assert batch.megabytes(wildcards, 1) < batch.megabytes(wildcards, 2)

@@ -4,8 +4,6 @@ Results go to the store, which is no rule's output, since Snakemake deletes outp
 receipt.
 """
 
-import sys
-
 
 for position, job_rule in enumerate(steps.JOB_RULES):
 
@@ -24,10 +22,8 @@ for position, job_rule in enumerate(steps.JOB_RULES):
         priority: len(steps.JOB_RULES) - position
         resources:
             **cluster.RESOURCES,
-        params:
-            python=lambda _: sys.executable,
-        shell:
-            "exec {params.python:q} -m limitscan.pipeline.worker {wildcards.job} >> {log} 2>&1"
+        run:
+            driver.compute(wildcards.job)
 
 
 checkpoint next_round:
@@ -38,4 +34,4 @@ checkpoint next_round:
     output:
         touch(steps.ROUND),
     run:
-        driver.step(driver.run.advance)
+        driver.advance()

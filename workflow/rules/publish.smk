@@ -8,7 +8,7 @@ rule gather:
     output:
         touch(steps.GATHERED),
     run:
-        driver.step(driver.run.gather)
+        driver.gather()
 
 
 rule figures:
@@ -17,8 +17,9 @@ rule figures:
         steps.GATHERED,
     output:
         touch(steps.PUBLISHED),
+    threads: 4
     run:
-        driver.step(driver.run.draw)
+        driver.draw(threads)
 
 
 rule check:

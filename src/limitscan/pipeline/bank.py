@@ -63,7 +63,7 @@ class StoredBank(ToyBank):
                 self._make(key, make, index)
             raise ShareMade
         for index in self._missing(key, range(count)):
-            self._defer_if_costly(key, max(count, forecast))
+            self._defer_if_costly(key, count, forecast)
             self._make(key, make, index)
         return [held[index] for index in range(count)]
 
@@ -86,16 +86,17 @@ class StoredBank(ToyBank):
             self._save()
         self._after_chunk()
 
-    def _defer_if_costly(self, key: str, forecast: int) -> None:
+    def _defer_if_costly(self, key: str, count: int, forecast: int) -> None:
         held, times = self._series[key], self._times.get(key)
         # A first chunk may include loading the kernels, so it takes two to tell the pace.
         if not times or len(times) < 2:
             return
         seconds_each = (sum(times) - times[0]) / (len(times) - 1)
         replay = perf_counter() - self._started - self._seconds
-        if (forecast - len(held)) * seconds_each > self._patience + replay:
-            megabytes = forecast * next(iter(held.values())).nbytes / 1e6
-            raise Deferred(Deferral(key, self._missing(key, range(forecast)), seconds_each, replay, megabytes))
+        if (count - len(held)) * seconds_each > self._patience + replay:
+            megabytes = count * next(iter(held.values())).nbytes / 1e6
+            later = max(forecast - count, 0) * seconds_each
+            raise Deferred(Deferral(key, self._missing(key, range(count)), seconds_each, replay, megabytes, later))
 
     def _save(self) -> None:
         unsaved, self._unsaved, self._seconds_saved = self._unsaved, {}, self._seconds

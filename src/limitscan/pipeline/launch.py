@@ -10,12 +10,14 @@ import threading
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
+from functools import partial
 from io import StringIO
 from pathlib import Path
 from textwrap import indent
 
 from limitscan.errors import InputError
 from limitscan.pipeline import workflow
+from limitscan.pipeline.caches import provide_cache_folder
 from limitscan.pipeline.closing import closing_lines
 from limitscan.pipeline.cluster import check_paths
 from limitscan.pipeline.jobs import LOG, job_file
@@ -30,7 +32,8 @@ _LOCAL = (None, "local")
 def launch(config: Path, out: Path | None, *, cores: int | None, profile: str | None, extra: Sequence[str]) -> int:
     """Run a scan, and return the exit status. `extra` goes to Snakemake."""
     display = Display(sys.stderr)
-    run = Run(config, out, say=display.say)
+    ahead = None if cores == 1 or "--dry-run" in extra else partial(workflow.load_ahead, kernels=not profile)
+    run = Run(config, out, say=display.say, before_parsing=ahead)
     if not extra and run.is_up_to_date():
         run.conclude()
         display.say("Everything is up to date.")
@@ -96,22 +99,11 @@ def _snakemake(run: Run, parser: ArgumentParser, args: Namespace, log: Path) -> 
     from snakemake.cli import args_to_api
 
     workflow.prepared = run
-    _find_writable_cache(run.folder.work.parent / "cache")
+    provide_cache_folder(run.folder.work)  # Snakemake cannot start without one
     os.chdir(run.folder.work)  # or Snakemake would write its own logs where the user stands
-    log.parent.mkdir()
+    log.parent.mkdir(exist_ok=True)
     with log.open("w", buffering=1) as file, redirect_stderr(sys.stderr if args.verbose else file):
         return args_to_api(args, parser)
-
-
-def _find_writable_cache(fallback: Path) -> None:
-    """Snakemake cannot start without a cache folder. The kernels and matplotlib follow the same variable."""
-    from platformdirs import user_cache_path
-
-    try:
-        user_cache_path("snakemake").mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=user_cache_path("snakemake")).close()
-    except OSError:
-        os.environ["XDG_CACHE_HOME"] = str(fallback)
 
 
 @contextmanager

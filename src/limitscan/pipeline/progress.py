@@ -24,16 +24,13 @@ def announce_round(rounds: Rounds, say: Callable[[str], None]) -> None:
     """Say how long the toys should take, now that they have been timed."""
     latest, packer = rounds.started[-1], rounds.packer
     if latest.seconds:
-        total = sum(latest.seconds.values())
+        total = sum(latest.seconds.values()) + latest.seconds_later
         wall = max(total / packer.slots, *latest.seconds.values())
-        where = (
-            f"in {len(latest.seconds):,} jobs, once they start" if packer.cluster else f"with --cores {packer.slots}"
-        )
         if wall > LINE_EVERY / 2:
-            say(
-                f"Toys for {latest.results:,} of the results should take about {duration(wall)} {where}, "
-                "and more for any that then fall short of their precision."
+            cost = (
+                f"{duration(total)} of CPU time" if packer.cluster else f"{duration(wall)} with --cores {packer.slots}"
             )
+            say(f"Toys for {latest.results:,} of the results should take about {cost}.")
 
 
 class Display:

@@ -21,6 +21,7 @@ from limitscan.pipeline.packing import Jobs, Packer
 class Round(msgspec.Struct):
     seconds: dict[str, float]  # estimated, by job
     results: int  # that are still to finish
+    seconds_later: float  # a guess at the toys that they will need beyond this round's
 
 
 class Rounds:
@@ -42,7 +43,7 @@ class Rounds:
         self._tasks = {task.key: task for task in tasks}
         self._waiting: list[Task] = []
         self._id = token_hex(4)
-        self._start(packer.survey(tasks, self._rules), len(tasks), budget=packer.survey_budget)
+        self._start(packer.survey(tasks, self._rules), len(tasks), 0.0, budget=packer.survey_budget)
 
     def jobs(self, number: int) -> list[str]:
         return list(self.started[number].seconds)
@@ -59,7 +60,8 @@ class Rounds:
             if key not in waiting
         ]
         jobs, self._waiting = self.packer.resume(len(self.started), self._waiting, deferred, self._rules)
-        self._start(jobs, len(waiting) + len(deferred), budget=inf)
+        later = sum(deferral.seconds_later for _, deferral in deferred)
+        self._start(jobs, len(waiting) + len(deferred), later, budget=inf)
 
     def withdraw(self) -> None:
         """Have the running jobs save their work and stop."""
@@ -76,7 +78,7 @@ class Rounds:
         receipts = (read_json(self._work / job_file(RECEIPT, job), Receipt) for job in started.seconds)
         return [receipt for receipt in receipts if receipt]
 
-    def _start(self, jobs: Jobs, results: int, *, budget: float) -> None:
+    def _start(self, jobs: Jobs, results: int, seconds_later: float, *, budget: float) -> None:
         seconds = {}
         for rule, batches in jobs.items():
             named = {f"{rule}-{len(self.started)}-{number}": tasks for number, tasks in enumerate(batches, 1)}
@@ -87,7 +89,7 @@ class Rounds:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(msgspec.msgpack.encode(plan))
                 seconds[job] = plan.seconds
-        self.started.append(Round(seconds, results))
+        self.started.append(Round(seconds, results, seconds_later))
 
     def _plan(self, job: str, tasks: list[Task], budget: float, partners: dict[str, int]) -> Plan:
         digests = list(dict.fromkeys(digest for task in tasks for digest in task.models))

@@ -1,5 +1,6 @@
 """One run of one config: what is missing, the jobs that compute it, and the files at the end."""
 
+import operator
 from collections import Counter
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -9,23 +10,32 @@ import msgspec
 
 from limitscan.outputs.presentation import PRESENTATION_FILE
 from limitscan.pipeline.catalogue import Wanted, digest_of
+from limitscan.pipeline.finishing import make_figures, make_tables
 from limitscan.pipeline.folder import FORMAT_VERSION, write_atomically
-from limitscan.pipeline.jobs import Task
+from limitscan.pipeline.jobs import LOG, Task
 from limitscan.pipeline.packing import Packer, estimate
 from limitscan.pipeline.progress import announce_round
 from limitscan.pipeline.publish import Publisher
 from limitscan.pipeline.rounds import Rounds
 from limitscan.pipeline.state import State
 
+Call = Callable[..., Any]  # calls a function with the arguments that follow it, here or in another process
 UNFINISHED = "not computed, because a job was stopped"
 
 
 class Run:
     """Call `begin` and `plan`, run each round's jobs, then `gather` and `draw`. The workflow's rules do so."""
 
-    def __init__(self, config: Path, out: Path | None = None, *, say: Callable[[str], None] = print) -> None:
+    def __init__(
+        self,
+        config: Path,
+        out: Path | None = None,
+        *,
+        say: Callable[[str], None] = print,
+        before_parsing: Callable[[], None] | None = None,
+    ) -> None:
         """Read the config and the store. Nothing is written before `begin`."""
-        self.state = State(config, out, lock=True)
+        self.state = State(config, out, lock=True, before_parsing=before_parsing)
         self.folder = self.state.folder
         self.say = say
         self.rounds: Rounds | None = None
@@ -50,6 +60,7 @@ class Run:
         self.folder.lock()
         self.folder.clear_work()
         self.folder.staging.mkdir(parents=True)
+        (self.folder.work / LOG).parent.mkdir()
         self.state.remember()
 
     def force(self, methods: Collection[str]) -> None:
@@ -83,28 +94,25 @@ class Run:
         self.rounds.advance()
         announce_round(self.rounds, self.say)
 
-    def gather(self) -> None:
+    def gather(self, call: Call = operator.call) -> None:
         """Write the tables to the staging folder. A result that no job came to counts as failed."""
-        from limitscan.pipeline.tables import write_tables
-
         state = self.state
         if self._missing:
             state.store.compact()
-            state.results = state.store.results.read()
         receipts = self.rounds.receipts() if self.rounds else []
         reasons = {key: reason for receipt in receipts for key, reason in receipt.failures.items()}
-        self.failures = {wanted.key: reasons.get(wanted.key, UNFINISHED) for wanted in state.missing()}
         state.remember_failures(reasons)
-        self._staged = write_tables(state.catalogue, state.results, self.failures, self.folder.staging)
+        if_absent = {wanted.key: reasons.get(wanted.key, UNFINISHED) for wanted in state.wanted}
+        self._staged, self.failures = call(
+            make_tables, state.catalogue, if_absent, self.folder.store, self.folder.staging
+        )
         write_atomically(self.folder.staging / PRESENTATION_FILE, state.catalogue.presentation.encode())
         self._staged.append(Path(PRESENTATION_FILE))
 
-    def draw(self) -> None:
+    def draw(self, call: Call = operator.call, cores: int = 1) -> None:
         """Make the figures and the report, and publish them with the tables."""
         try:
-            from limitscan.outputs.write import write_outputs
-
-            drawn = write_outputs(self.folder.staging)
+            drawn = call(make_figures, self.folder.staging, cores)
         except OSError:
             raise
         except Exception:

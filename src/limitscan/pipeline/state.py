@@ -1,6 +1,7 @@
 """A config beside its output folder: what is wanted, and what is stored."""
 
 import re
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
@@ -19,8 +20,11 @@ def default_folder(name: str) -> Path:
 
 
 class State:
-    def __init__(self, config: Path, out: Path | None, *, lock: bool) -> None:
+    def __init__(
+        self, config: Path, out: Path | None, *, lock: bool, before_parsing: Callable[[], None] | None = None
+    ) -> None:
         """With `lock`, a folder that is in use is refused before anything large is parsed."""
+        self._before_parsing = before_parsing
         self._reader = reading.ConfigReader(config)
         self.folder = Folder(out or default_folder(self._reader.name()))
         if lock and self.folder.private.is_dir():
@@ -43,6 +47,8 @@ class State:
 
     def read_models(self) -> None:
         if not self.models:
+            if self._before_parsing:
+                self._before_parsing()
             catalogue, self.models = self._reader.read()
             self._adopt(catalogue)
 

@@ -1,11 +1,11 @@
-"""One job: `python -m limitscan.pipeline.worker JOB`, in a run's working directory."""
+"""One job: the tasks of its plan, into the store."""
 
-import gc
 import os
 import signal
 import sys
 import traceback
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 from time import perf_counter
 
@@ -60,7 +60,6 @@ class Worker:
         self._unsaved: list[tuple[str, bytes]] = []
         self._receipt = Receipt()
         self._progress = Progress()
-        self._parent = os.getppid()
         self._reported = perf_counter()
 
     def announce(self, note: str) -> None:
@@ -133,7 +132,7 @@ class Worker:
         if perf_counter() - self._reported < self._plan.report_every:
             return
         self._save()
-        if os.getppid() != self._parent or not self._files[PLAN].exists():
+        if not self._files[PLAN].exists():
             raise SystemExit("The run that started this job has ended.")
         self._report(seconds_into_task)
 
@@ -152,17 +151,20 @@ class Worker:
 _encode_result = msgspec.msgpack.Encoder(enc_hook=lambda numpy_value: numpy_value.tolist()).encode
 
 
-def main(job: str) -> None:
-    # A scheduler sends SIGTERM before it kills. As an exception, it lets finished work be saved.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit("Terminated."))
-    gc.set_threshold(200_000)  # imports make many objects and no garbage
+def warm_up() -> None:
+    from limitscan.fitting.ready import load_kernels
+
+    import_module("limitscan.methods.cls")  # and with it most of what any method needs
+    load_kernels()
+
+
+def main(job: str, work: Path) -> None:
+    """Do a job, in a process of its own."""
     from limitscan.fitting import compile_kernels
 
+    # A scheduler sends SIGTERM before it kills. As an exception, it lets finished work be saved.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("Terminated."))
+    os.chdir(work)  # a later run moves this folder away, and the job must not take that run's plan for its own
     worker = Worker(job, Path())
     compile_kernels(announce=worker.announce)
     worker.run()
-    os._exit(0)  # all is written, and unloading numba would take a further 0.2 s
-
-
-if __name__ == "__main__":
-    main(sys.argv[1])

@@ -3,18 +3,20 @@
 import os
 import signal
 import sys
-import threading
-from collections.abc import Callable
-from contextlib import suppress
-from importlib import import_module
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from limitscan.errors import InputError, LimitscanError
 from limitscan.methods import METHODS
+from limitscan.pipeline import finishing, worker
+from limitscan.pipeline.caches import has_cache_folder, provide_cache_folder
 from limitscan.pipeline.cluster import check_paths
-from limitscan.pipeline.jobs import RECEIPT, TOY_RULE
+from limitscan.pipeline.jobs import LOG, RECEIPT, TOY_RULE, job_file
+from limitscan.pipeline.standby import Standby
 
 if TYPE_CHECKING:
     from limitscan.pipeline.rounds import Rounds
@@ -30,6 +32,15 @@ _UP_TO_DATE = Path("up-to-date")
 _WORK_VARIABLE = "LIMITSCAN_WORK"
 
 prepared: "Run | None" = None  # `limitscan run` leaves its run here, and reports on it itself
+_workers, _finishers = Standby(worker.__name__), Standby(finishing.__name__)
+
+
+def load_ahead(*, kernels: bool) -> None:
+    """Have idle cores load what the jobs and the figures need, while this process reads and Snakemake starts."""
+    if has_cache_folder():  # otherwise the caches go into the output folder, which is not yet ours
+        if kernels:
+            _workers.start()
+        _finishers.start()
 
 
 class Driver:
@@ -41,6 +52,7 @@ class Driver:
         self._workflow = workflow
         if not workflow.is_main_process:
             os.chdir(os.environ.get(_WORK_VARIABLE, "."))
+            provide_cache_folder(Path.cwd())  # a node may lack the home that the login node has
             return
         try:
             self.run = prepared or self._prepare(example)
@@ -61,8 +73,12 @@ class Driver:
         out = values.pop("out", None)
         if len(files) > 1 or values:
             raise InputError("Configs are never merged. Give one --configfile, and no --config but out=DIR.")
-        run = Run(files[0] if files else example, None if out is None else Path(str(out)), say=logger.info)
-        run.begin(dry_in=self._workflow.snakemake_tmp_dir if self._workflow.output_settings.dryrun else None)
+        config, out = files[0] if files else example, None if out is None else Path(str(out))
+        dry, cores = self._workflow.output_settings.dryrun, self._workflow.resource_settings.cores
+        ahead = partial(load_ahead, kernels=self._workflow.nodes is None)
+        run = Run(config, out, say=logger.info, before_parsing=None if dry or cores == 1 else ahead)
+        run.begin(dry_in=self._workflow.snakemake_tmp_dir if dry else None)
+        provide_cache_folder(run.folder.work)
         return run
 
     def targets(self, _: Any) -> list[str]:
@@ -78,8 +94,12 @@ class Driver:
         if prepared:
             # Snakemake's own answer to `kill` is to wait for the running jobs, however long they take.
             signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGINT))
-        if self._rounds().jobs(0):
-            threading.Thread(target=_import_outputs).start()  # while this process has only to wait
+        if self._rounds().packer.slots > 1:
+            _finishers.start()
+
+    def compute(self, job: str) -> None:
+        work = Path.cwd()
+        _workers.call(worker.main, job, work, log=work / job_file(LOG, job))
 
     def receipts_before(self, wildcards: Any) -> list[str]:
         return [RECEIPT.format(job=job) for job in self._rounds().jobs(int(wildcards.round) - 1)]
@@ -93,13 +113,17 @@ class Driver:
             outputs = list(checkpoint.get(round=number + 1).output)
         return outputs
 
-    def step(self, action: Callable[[], None]) -> None:
-        """Do one of the run's own steps. Snakemake only logs an exception, so it is kept for the user as well."""
-        try:
-            action()
-        except Exception as error:
-            self.run.error = error
-            raise
+    def advance(self) -> None:
+        with self._step():
+            self.run.advance()
+
+    def gather(self) -> None:
+        with self._step():
+            self.run.gather(self._finisher("gather"))
+
+    def draw(self, cores: int) -> None:
+        with self._step():
+            self.run.draw(self._finisher("figures"), cores)
 
     def check(self) -> None:
         """Fail the workflow if a point failed, now that the others' tables and figures are written."""
@@ -109,6 +133,18 @@ class Driver:
             self.run.say(closing_lines(self.run))
             if self.run.failures:
                 raise LimitscanError("Some points failed.")
+
+    @contextmanager
+    def _step(self) -> Iterator[None]:
+        """Snakemake only logs an exception, so it is kept for the user as well."""
+        try:
+            yield
+        except Exception as error:
+            self.run.error = error
+            raise
+
+    def _finisher(self, rule: str) -> Callable[..., Any]:
+        return partial(_finishers.call, log=self.run.folder.work / job_file(LOG, rule))
 
     def _forced(self) -> set[str]:
         settings = self._workflow.dag_settings
@@ -131,9 +167,3 @@ class Driver:
             as_script = getattr(workflow.executor_settings, "pass_command_as_script", False)
             check_paths([run.folder.root, *workflow.overwrite_configfiles], as_script=as_script)
         return run.plan(workflow.nodes if cluster else workflow.resource_settings.cores or 1, cluster=cluster)
-
-
-def _import_outputs() -> None:
-    with suppress(Exception):  # whoever needs the modules will report it
-        import_module("limitscan.pipeline.tables")
-        import_module("limitscan.outputs.write")

@@ -1,17 +1,20 @@
 """How kernels are compiled, and where their machine code is kept."""
 
+import atexit
 import os
+import shutil
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from tempfile import mkdtemp
+from tempfile import TemporaryFile, mkdtemp
 from typing import Any, TypeVar, cast
 
-import llvmlite.binding as llvm
 import numba
-from platformdirs import user_cache_path
+from numba.core.registry import cpu_target
+from platformdirs import user_cache_dir
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,13 +37,17 @@ _OPTIONS = {
 def cache_folder() -> Path:
     """Return the folder for this source on this processor: numba alone misses an edit to a callee in another file."""
     sources = [path.read_bytes() for pattern in _SOURCES for path in sorted(_PACKAGE.glob(pattern))]
-    machine = (sys.version, numba.__version__, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
-    name = sha256(repr((sources, machine, str(_PACKAGE))).encode()).hexdigest()[:20]
-    folder = Path(os.environ.get("LIMITSCAN_CACHE") or user_cache_path("limitscan")) / f"kernels-{name}"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return Path(mkdtemp(prefix="limitscan-"))
+    processor = cpu_target.target_context.codegen().magic_tuple()  # with NUMBA_CPU_NAME and the like applied
+    compiler = (sys.version, numba.__version__, numba.config.DISABLE_JIT, numba.config.BOUNDSCHECK)
+    name = sha256(repr((sources, processor, compiler, str(_PACKAGE))).encode()).hexdigest()[:20]
+    for parent in filter(None, (os.environ.get("LIMITSCAN_CACHE"), user_cache_dir("limitscan"))):
+        folder = Path(parent, f"kernels-{name}").absolute()
+        with suppress(OSError):  # numba does not even read a cache that it cannot write to
+            folder.mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=folder).close()
+            return folder
+    folder = Path(mkdtemp(prefix="limitscan-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
 
 
