@@ -75,11 +75,22 @@ def test_a_fully_correlated_background_is_one_uncertainty():
     assert limits(channel(as_matrix)) == pytest.approx(limits(channel(as_shift)), rel=1e-5)
 
 
+def test_rows_and_columns_of_a_matrix_must_agree_on_the_order_of_named_bins(tmp_path):
+    (tmp_path / "m.csv").write_text("c,b,a,bin\n-1,2.4,4,a\n1.5,9,2.4,b\n6.25,1.5,-1,c\n")
+    with pytest.raises(InputError, match="rows in another order than its columns"):
+        model_of(CORRELATED | {"covariance": {"table": str(tmp_path / "m.csv")}})
+
+
 def test_every_spelling_of_a_matrix_is_one_model(tmp_path):
     pairs = [(i, j) for i in (2, 0, 1) for j in range(3)]
     texts = {
         "square.csv": "a,b,c\n4,2.4,-1\n2.4,9,1.5\n-1,1.5,6.25\n",
-        "labelled.csv": "a,b,c,bin,note\n-1,1.5,6.25,c,x\n4,2.4,-1,a,x\n2.4,9,1.5,b,x\n",
+        "labelled.csv": "a,b,c,bin,note\n4,2.4,-1,A,x\n2.4,9,1.5,B,x\n-1,1.5,6.25,C,x\n",
+        "numbered.csv": "bin,10,9,8\n9,1.5,9,2.4\n8,-1,2.4,4\n10,6.25,1.5,-1\n",
+        "pandas.csv": ",0,1,2\n0,4,2.4,-1\n1,2.4,9,1.5\n2,-1,1.5,6.25\n",
+        "pandas without index.csv": "0,1,2\n4,2.4,-1\n2.4,9,1.5\n-1,1.5,6.25\n",
+        "numpy.txt": "# Matrix\n4 2.4 -1\n2.4 9 1.5\n-1 1.5 6.25\n",
+        "no header.csv": "Matrix\n4;2,4;-1\n2,4;9;1,5\n-1;1,5;6,25\n",
         "pairs.csv": "i,j,cov\n" + "".join(f"{i + 8},{j + 8},{COVARIANCE[i, j]}\n" for i, j in pairs),
         "triangle.csv": "i,j,cov\n" + "".join(f"{i},{j},{COVARIANCE[i, j]}\n" for i, j in pairs if i <= j),
     }

@@ -24,6 +24,7 @@ channels:
 @pytest.mark.parametrize(
     ("points", "columns"),
     [
+        ("{m: [1,2,3]}", {"m": [1, 2, 3]}),
         ("{m: [750, 500, 5e2]}", {"m": [500, 750]}),
         ("{m: {from: 0, to: 0.3, step: 0.1}}", {"m": [0, 0.1, 0.2, 0.3]}),
         ("{m: {from: 1, to: 6, step: 2}}", {"m": [1, 3, 5]}),
@@ -37,6 +38,47 @@ channels:
 )
 def test_forms_of_points(tmp_path, points, columns):
     assert scan_in(tmp_path, f"points: {points}\n{ONE}", grid_csv="Grid\na;b\n6;2,5\n5;1\n").columns == columns
+
+
+@pytest.mark.parametrize(
+    ("table", "axes"),
+    [
+        ("m,Comment\n1,low\n2,high", ["m"]),
+        ("why,m\nas in the paper,1\nnew,2", ["m"]),
+        ("m,todo\n1,\n2,rerun", ["m"]),
+        ("Unnamed: 0,m\n0,1\n1,2", ["m"]),
+        ("model,m\nwino,1\nwino,2", ["model", "m"]),
+        ("model,m\nwino to W Z,1\nwino to W h,1", ["model", "m"]),
+    ],
+)
+def test_remarks_in_the_table_of_points_are_not_axes(tmp_path, table, axes):
+    assert list(scan_in(tmp_path, "points: {table: t.csv}\n" + ONE, t_csv=table).axes) == axes
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ("model,m\nwino,1\nWino,2", "'Wino' looks like 'wino'"),
+        ("model,m\nwino,1\nbino,2\nTotal,3", "line 4 is a total"),
+        ("600,250\n700,0", "has no header"),
+        ("600,250\n700,0\n800,0", "has no header"),
+    ],
+)
+def test_unclear_tables_of_points_are_refused(tmp_path, table, words):
+    assert words in refusal(tmp_path, "points: {table: t.csv}\n" + ONE, t_csv=table)
+
+
+def test_a_calculator_must_suit_every_point(tmp_path):
+    card = "bin a\nobservation 1\nbin a a\nprocess s b\nprocess 0 1\nrate 1 1\n"
+    text = "channels: {a: {datacard: 'c{mass}.txt'}}\nmethods: {cls: {calculator: exact}}"
+    with pytest.raises(InputError, match="allows no nuisance parameters, but the model has late"):
+        scan_in(tmp_path, text, c1_txt=card, c2_txt=card + "late lnN - 1.1")
+
+
+def test_one_point_without_signal_does_not_stop_a_method_that_looks_for_it(tmp_path):
+    text = "points: {m: [1, 2]}\nmethods: [model_independent]\n" + ONE
+    assert scan_in(tmp_path, text.replace("signal: 1", "signal: {1: 0, 2: 1}")).methods
+    assert "no channel of counts has a signal" in refusal(tmp_path, text.replace("signal: 1", "signal: 0"))
 
 
 def test_values_and_data_in_the_table_of_points_are_not_axes(tmp_path):
@@ -103,6 +145,11 @@ def test_blinded_data_leave_no_trace(tmp_path):
         ("combinations: {a: {best_expected: [a]}}", "among its own members"),
         ("points: [500, 750]", "points: name the axis"),
         ("points: {m: [500, 750, 1OOO]}", "both numbers and text, such as '1OOO'"),
+        ("points: {from: 1, to: 3, step: 1}", "points: name the axis"),
+        ("# μ\npoints: {m: [500, 1,000]}", "none inside a number"),
+        ("points: {m: [62,5, 125]}", "none inside a number"),
+        ("points: {m: [500 750]}", "m is '500 750'. Write a list"),
+        ("points: {m: 500..750}", "m is '500..750'. Write a list"),
         ("points: {m: {from: 1, to: 2}}", "give either step or count"),
         ("points: {m: {from: 1, to: 2, setp: 1}}", "Did you mean step?"),
         ("points: {m: [1]}\nderived: {d: 1 / (m - 1)}", "derived.d is not finite at m 1"),

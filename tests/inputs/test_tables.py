@@ -14,6 +14,10 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from limitscan import InputError, load
+from limitscan.inputs.sources import Sources
+from limitscan.inputs.tables import read_table
+from limitscan.inputs.tables.rows import selected_rows
+from limitscan.inputs.tables.values import numbers_in
 
 CLEAN = "mass,bin,sig\n500,1,9.125\n500,2,1200.5\n62.5,1,0.25\n62.5,2,3\n"
 SIGNAL = [[0.25, 3], [9.125, 1200.5]]
@@ -45,6 +49,9 @@ SAVED = {
     "numpy": "# " + CLEAN.replace(",", " ").replace("62.5", "6.250000000001e+01"),
     "pandas' index": ",mass,bin,sig\n0,500,1,9.125\n1,500,2,1200.5\n2,62.5,1,0.25\n3,62.5,2,3\n",
     "rows in another order": "mass,bin,sig\n62.5,2,3\n500,2,1200.5\n500,1,9.125\n62.5,1,0.25\n",
+    "spaced thousands": CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1\u202f200"),
+    "a commented header below a title": "# Signal\n# " + CLEAN.replace("sig\n", "sig\n\n"),
+    "remarks in some rows": CLEAN.replace("sig\n", "sig,note\n").replace(",3\n", ",3,new\n"),
     "another mass that is unfinished": CLEAN + "900,1,n/a\n",
 }
 
@@ -99,19 +106,81 @@ def test_an_axis_without_a_column_broadcasts_or_picks_the_file(tmp_path):
         ("sig\n1,5\n2,5\n", "write decimals with a point"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("", "is empty"),
+        ("mass,a,sig,x\n62.5,1,9\n500,7,2,9\n", "line 2 has 3 cells, but the header has 4"),
+        ("mass my id sig x\n62.5 7 1 9\n500 7 2 9\n", "put a title with spaces in quotes"),
+        ("M_Z,sig\n62.5,1\n500,2\n", 'is M_Z the axis mass? Then add axes: {mass: "M_Z"}'),
+        ("mass,sig\n62.5,1\n62.5,2\n500,3\n500,3\n500,4\n", "line 5 repeats an earlier row"),
     ],
-    ids=range(15),
+    ids=range(19),
 )
 def test_unclear_tables_are_refused(tmp_path, text, words):
     message = refusal(tmp_path, config(), t_csv=text)
-    assert message.startswith("scan.yaml: channels.sr.signal: t.csv")
+    assert message.startswith("scan.yaml: channels.sr.signal")
+    assert "t.csv" in message
     assert words in message
 
 
-@pytest.mark.parametrize("other", ["EE", "ee."])
-def test_a_row_is_not_dropped_for_a_slip_in_its_label(tmp_path, other):
-    text = f"ch,sig\nee,1\n{other},2\nee,3\n"
-    assert "Spell them alike" in refusal(tmp_path, config(", where: {ch: ee}"), t_csv=text)
+SLIPS = ["MUMU", "mumu.", "mu mu", "mu_mu", "mum", "muum", "mumo", "**mumu**", "<b>mumu</b>", "\x1b[1mmumu", ""]
+
+
+@pytest.mark.parametrize("slip", SLIPS)
+def test_a_row_is_not_dropped_for_a_slip_in_its_label(tmp_path, slip):
+    text = f"ch,sig\nmumu,1\n{slip},2\nmumu,3\nee,4\nee,5\n"
+    assert "t.csv, line 3, column ch" in refusal(tmp_path, config(", where: {ch: mumu}"), t_csv=text)
+
+
+def test_nor_for_a_slip_in_its_text_coordinate(tmp_path):
+    text = config().replace("[62.5, 500]", "[wino]")
+    assert "'wnio' looks like 'wino'" in refusal(tmp_path, text, t_csv="mass,sig\nwino,1\nwino,2\nwnio,3\n")
+
+
+@pytest.mark.parametrize(
+    ("wanted", "other"),
+    [("SR1", "SR2"), ("SR1", "SR10"), ("SRA", "SRB"), ("SR", "SR_incl"), ("mu+", "mu-"), ("1", "2")],
+)
+def test_other_labels_are_no_slips(tmp_path, wanted, other):
+    text = f"ch,sig\n{wanted},1\n{wanted},2\n{other},3\n"
+    assert signals(scan_in(tmp_path, config(f", where: {{ch: '{wanted}'}}"), t_csv=text)) == [[1, 2], [1, 2]]
+
+
+@pytest.mark.parametrize(("one", "other"), [("h", "H"), ("ee", "eee"), ("up", "")])
+def test_nor_are_labels_that_the_config_asks_for(tmp_path, one, other):
+    second = f"\n  cr: {{observed: {{table: t.csv, column: sig, where: {{ch: '{other}'}}}}, backgrounds: {{b: 5}}}}"
+    scan = scan_in(tmp_path, config(f", where: {{ch: {one}}}") + second, t_csv=f"ch,sig\n{one},1\n{one},2\n{other},3\n")
+    assert signals(scan)[0] == [1, 2, 5]
+    assert scan.model(mass=500).channels[1].observed == [3]
+
+
+LONG = "Made up\n\nm,kind,x\n" + "".join(f"{100 + i / 1000:.3f},{'ab'[i % 2]},{i}.5\n" for i in range(40_000))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        LONG,
+        LONG.replace(",", ", ").replace("\n", "\r\n"),
+        LONG.replace(",a,", ', "a",'),
+        LONG.replace(",", ";").replace(".", ","),
+        LONG.replace(",", "  "),
+        LONG.replace("130.000", "\n#1,a,2\n,,\n130.000"),
+        LONG + "\nm,other\n1,2\n",
+    ],
+    ids=range(7),
+)
+def test_a_long_table_is_read_as_a_short_one_is(tmp_path, text):
+    (tmp_path / "t.csv").write_text(text, newline="")
+    table = read_table(tmp_path / "t.csv", Sources(tmp_path), "x")
+    rows = selected_rows(table, {"kind": "a"})
+    assert numbers_in(table, rows, "m")[0].tolist() == [float(f"{100 + i / 1000:.3f}") for i in range(0, 40_000, 2)]
+    assert numbers_in(table, table.rows, "x")[0].tolist() == (np.arange(40_000) + 0.5).tolist()
+
+
+@pytest.mark.parametrize("cell", ["", "nan", "inf", "0x10", "1,2"])
+def test_a_fault_deep_in_a_long_table_has_its_line(tmp_path, cell):
+    (tmp_path / "t.csv").write_text(LONG.replace(",30000.5", f",{cell}"))
+    with pytest.raises(InputError, match="line 30004"):
+        table = read_table(tmp_path / "t.csv", Sources(tmp_path), "x")
+        numbers_in(table, table.rows, "x")
 
 
 @settings(max_examples=200)
@@ -131,7 +200,9 @@ def curves(folder, rest, points="{mass: [100, 200, 300]}", **files):
 
 def test_theories_are_interpolated_in_the_logarithm_and_never_extrapolated(tmp_path):
     values = "{table: x.csv, column: xs}"
-    scan = curves(tmp_path, f"theories: {{A: {{values: {values}, uncertainty: 5%}}}}", x_csv="mass,xs\n200,1\n0,100")
+    scan = curves(
+        tmp_path, f"theories: {{A: {{values: {values}, uncertainty: 5%}}}}", x_csv="mass,xs\n200,1\n50,-\n0,100"
+    )
     assert np.array(scan.theories["A"]) == approx(np.outer([1, 0.95, 1.05], [10, 1, np.nan]), nan_ok=True)
     with pytest.raises(InputError, match="reference at mass 300 lies outside its table"):
         curves(tmp_path, f"quantity: {{reference: {values}}}")

@@ -176,6 +176,47 @@ def test_messages_say_where(tmp_path, text, message):
     assert message in refusal(tmp_path, text)
 
 
+@pytest.mark.parametrize(
+    ("backgrounds", "words"),
+    [
+        ("{yields: 2.4, mc_errors: 0.3}", "mc_errors would be a sample"),
+        ("{b: 2.4, sigma: 0.3}", "sigma would be a sample"),
+        ("{500: 2.4, 750: 1.1}", "500 is a value of mass"),
+        ("2.4", "give each sample a name"),
+        ("{b: 2.4 ± 0.3}", "{sigma: 0.3}"),
+        ("{a: {yields: 1, uncertainties: {lumi: 2%}}, b: {yields: 1, uncertainties: {Lumi: 2%}}}", "looks like 'lumi'"),
+        ("{b: {yields: 20, uncertainties: {u: {up: 2, down: 1.5}}}}", "would be the yields"),
+        ("{b: {yields: [20, 9], uncertainties: {u: {up: [1.1, 1.2], down: [0.9, 0.8]}}}}", "would be the yields"),
+        (
+            "{b: {yields: 20, uncertainties: {u: {up: {table: t.csv, column: +}, down: {table: t.csv, column: '-'}}}}}",
+            "would be the yields",
+        ),
+        ("{b: {yields: 20, uncertainties: {u: {relative: {table: t.csv, column: 'u [%]'}}}}}", "add scale: 0.01"),
+    ],
+)
+def test_backgrounds_that_would_be_misread_are_refused(tmp_path, backgrounds, words):
+    text = f"points: {{mass: [500, 750]}}\nchannels: {{sr: {{observed: 3, signal: 1, backgrounds: {backgrounds}}}}}"
+    assert words in refusal(tmp_path, text, t_csv="+,-,u [%]\n3,-2.5,10\n")
+
+
+@pytest.mark.parametrize("odd", ["data", "b", "b_up", "s_1", "s_3"])
+@pytest.mark.parametrize("kind", ["", "edges: [0, 1, 2], "])
+def test_histograms_of_a_channel_must_have_the_same_edges(tmp_path, odd, kind):
+    def write(edge):
+        with uproot.recreate(tmp_path / "h.root") as file:
+            for name in ("data", "b", "b_up", "s_1", "s_3"):
+                file[name] = np.array([4.0, 5.0]), np.array([0, edge if name == odd else 1, 2.0])
+
+    data, b, up, s = (f"{{root: h.root, histogram: '{name}'}}" for name in ("data", "b", "b_up", "s_{m}"))
+    background = f"{{yields: {b}, uncertainties: {{u: {{up: {up}, down: {b}}}}}}}"
+    channel = f"{kind}observed: {data}, signal: {s}, interpolate: true, backgrounds: {{b: {background}}}"
+    text = f"points: {{m: [2]}}\nchannels: {{sr: {{{channel}}}}}"
+    write(1 + 1e-7)
+    assert expected(scan_in(tmp_path, text).model(), mu=1) == approx([8, 10])
+    write(1.5)
+    assert "Fill them with the same bins" in refusal(tmp_path, text)
+
+
 SCALARS = st.sampled_from(
     [None, True, "free", "10%", "-6%", "+8%", "%", "", "1e999%", "e%", "٣%", 0, -1, 0.5, 3, 1e300]
 )

@@ -1,9 +1,11 @@
 """What every part of a config shares: names, unknown keys, and pydantic's errors as one plain message."""
 
-from collections.abc import Iterable, Iterator
-from typing import Annotated, Any, TypeVar, get_args
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from pydantic_core import CoreSchema, core_schema
 
 from limitscan.config.document import spelling
 from limitscan.errors import InputError
@@ -20,8 +22,27 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-Name = Annotated[str, BeforeValidator(_as_name), Field(min_length=1)]
+Label = Annotated[str, BeforeValidator(_as_name)]
+Name = Annotated[Label, Field(min_length=1)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_as_list)]
+
+
+@dataclass(frozen=True, eq=False)
+class ReadBy:
+    """Marks a type that `read` makes from any of the forms `as_written`.
+
+    pydantic's `PlainValidator` would build the schemas of both types in every run, though only editors need one.
+    """
+
+    read: Callable[[Any], Any]
+    as_written: Any
+
+    def __get_pydantic_core_schema__(self, *_: Any) -> CoreSchema:
+        return core_schema.no_info_plain_validator_function(self.read)
+
+    def __get_pydantic_json_schema__(self, _: CoreSchema, handler: Any) -> Any:
+        # Inside a union, a type that has a name is referred to, and not written out at each use.
+        return handler(core_schema.union_schema([TypeAdapter(self.as_written).core_schema]))
 
 
 def _unknown_key(key: str, known: Iterable[str]) -> str:
@@ -56,21 +77,6 @@ _PROBLEMS = {
 }
 
 
-def _sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and not get_args(annotation) and issubclass(annotation, BaseModel):
-        yield annotation
-    for argument in get_args(annotation):
-        yield from _sections_in(argument)
-
-
-def _keys_at(section: type[BaseModel], path: Iterable[int | str]) -> list[str]:
-    """Return the keys of the section at the end of a path."""
-    for part in path:
-        if field := section.model_fields.get(str(part)):
-            section = next(_sections_in(field.annotation), section)
-    return list(section.model_fields)
-
-
 def validate(section: type[S], given: Any, where: str = "") -> S:
     """Return `given` as a `section`, or raise an `InputError` for its first fault. `where` is the key it stands at."""
     try:
@@ -80,8 +86,7 @@ def validate(section: type[S], given: Any, where: str = "") -> S:
         key = where + "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
         key = key.removeprefix(".")
         if first["type"] == "extra_forbidden":
-            known = _keys_at(section, first["loc"][:-1])
-            problem = _unknown_key(str(first["loc"][-1]), known)
+            problem = _unknown_key(str(first["loc"][-1]), section.model_fields)
             raise InputError(f"{key.rpartition('.')[0]}: {problem}".removeprefix(": ")) from None
         if first["type"] in _PROBLEMS:
             raise InputError(f"{key or 'the config'} {_PROBLEMS[first['type']]}") from None

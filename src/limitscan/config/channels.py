@@ -2,12 +2,15 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import PlainValidator, model_validator
+from pydantic import field_validator, model_validator
 
-from limitscan.config.base import Name, Names, Section
+from limitscan.config.base import Name, Names, ReadBy, Section
 from limitscan.config.matrices import Matrix
 from limitscan.config.uncertainties import Uncertainty
-from limitscan.config.values import AnyValue, Value, ValueAsWritten, read_value
+from limitscan.config.values import VALUE_KEYS, AnyValue, Value, ValueAsWritten, read_value
+
+# Keys that belong inside a sample, or are often put there.
+_NO_NAMES = {"mc_errors", "uncertainties", "uncertainty", "error", "sigma", "relative", "scale", *VALUE_KEYS}
 
 
 class ChannelSettings(Section):
@@ -32,7 +35,7 @@ class SampleSettings(Section):
     mc_errors: (
         Annotated[
             AnyValue | Literal[False],
-            PlainValidator(_read_errors, json_schema_input_type=ValueAsWritten | Literal[False]),
+            ReadBy(_read_errors, ValueAsWritten | Literal[False]),
         ]
         | None
     ) = None
@@ -49,9 +52,7 @@ def read_sample(given: Any) -> SampleSettings:
     return SampleSettings.model_construct(yields=read_value(given))
 
 
-TypedSample = Annotated[
-    SampleSettings, PlainValidator(read_sample, json_schema_input_type=SampleSettings | ValueAsWritten)
-]
+TypedSample = Annotated[SampleSettings, ReadBy(read_sample, SampleSettings | ValueAsWritten)]
 
 
 class TypedSettings(ChannelSettings):
@@ -72,10 +73,24 @@ class TypedSettings(ChannelSettings):
                 raise ValueError(f"{key} is empty. Check the indentation below it, or remove the key")
         return given
 
+    @field_validator("signals", "backgrounds", mode="before")
+    @classmethod
+    def _samples_have_names(cls, given: Any) -> Any:
+        """`{yields: 2.4, mc_errors: 0.3}` would be two samples that add up to 2.7."""
+        if not isinstance(given, dict):
+            raise ValueError("give each sample a name, as in {total: 2.4}")
+        for key in _NO_NAMES.intersection(given):
+            raise ValueError(f"{key} would be a sample. Put it below a sample's name: {{total: {{yields: 2.4, ...}}}}")
+        return given
+
     @model_validator(mode="after")
-    def _has_samples(self) -> Self:
+    def _one_key_for_signals(self) -> Self:
         if self.signal and self.signals:
             raise ValueError("give signal or signals, not both")
+        return self
+
+    @model_validator(mode="after")
+    def _has_samples(self) -> Self:
         if "backgrounds" not in self.model_fields_set or not (self.backgrounds or self.signal or self.signals):
             raise ValueError("backgrounds is missing. Without any, write backgrounds: {none: 0}")
         return self

@@ -8,11 +8,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from os import PathLike, fspath
-from typing import Any, Self
+from typing import Any
 
 import yaml
 
-from limitscan.config.caps import MAX_ALIAS_VALUES, MAX_DEPTH
+from limitscan.config.caps import MAX_ALIAS_VALUES, MAX_CONFIG_VALUES, MAX_DEPTH
 from limitscan.errors import InputError
 
 NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
@@ -21,6 +21,7 @@ _WORDS = {
     **dict.fromkeys(["true", "True", "TRUE"], True),
     **dict.fromkeys(["false", "False", "FALSE"], False),
 }
+_SPLIT_NUMBER = re.compile(r",(?<=[0-9],)[0-9]+[],]")
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
@@ -30,11 +31,15 @@ class Written(float):
     __slots__ = ("text",)
     text: str
 
-    @classmethod
-    def of(cls, text: str) -> Self:
-        number = cls(text)
-        number.text = text
-        return number
+
+class UnevenList(list[Any]):
+    """A list such as `[62,5, 125]`: some commas have a space and one has none, so it may stand inside a number."""
+
+
+def check_commas(given: Any) -> None:
+    """Refuse an uneven list. Lists of bins need not be asked, since their lengths must agree."""
+    if isinstance(given, UnevenList):
+        raise ValueError("put a space after each comma in the list, and none inside a number: [62.5, 1000]")
 
 
 def spelling(value: Any) -> str:
@@ -46,34 +51,30 @@ def spelling(value: Any) -> str:
     return str(value)
 
 
-@dataclass
+@dataclass(slots=True)
 class _Collection:
     """A list or mapping that is being read. A mapping's `items` alternate between keys and values."""
 
-    start: Any
+    is_mapping: bool
+    start: int = 0  # in the text
+    anchor: str | None = None
     items: list[Any] = field(default_factory=list)
     key_lines: dict[str, int] = field(default_factory=dict)
-    size: int = 1
+    nested: int = 0  # the values inside its items
 
-    @property
-    def wants_key(self) -> bool:
-        return isinstance(self.start, yaml.MappingStartEvent) and len(self.items) % 2 == 0
+    def add_key(self, key: Any, line: int) -> None:
+        if not isinstance(key, str):
+            raise InputError(f'line {line}: a key must be a name. Put text with braces in quotes: "{{mass}}.json"')
+        if key in self.key_lines:
+            raise InputError(
+                f"line {line}: the key {key} is already on line {self.key_lines[key]}. Rename or remove one."
+            )
+        self.key_lines[key] = line
 
-    def add(self, value: Any, size: int, line: int) -> None:
-        if self.wants_key:
-            if not isinstance(value, str):
-                raise InputError(f'line {line}: a key must be a name. Put text with braces in quotes: "{{mass}}.json"')
-            if value in self.key_lines:
-                raise InputError(
-                    f"line {line}: the key {value} is already on line {self.key_lines[value]}. Rename or remove one."
-                )
-            self.key_lines[value] = line
-        self.items.append(value)
-        self.size += size
-
-    def finish(self) -> Any:
-        if not isinstance(self.start, yaml.MappingStartEvent):
-            return self.items
+    def finish(self, text: str, end: int) -> Any:
+        if not self.is_mapping:
+            is_uneven = text.find(", ", self.start, end) > 0 and _SPLIT_NUMBER.search(text, self.start, end)
+            return UnevenList(self.items) if is_uneven and text[self.start] == "[" else self.items
         mapping = dict(zip(self.items[::2], self.items[1::2], strict=True))
         merged = mapping.pop("<<", [])
         for other in merged if isinstance(merged, list) else [merged]:
@@ -83,45 +84,58 @@ class _Collection:
         return mapping
 
 
-def _scalar(event: Any, *, is_key: bool) -> Any:
+def _scalar(event: Any) -> Any:
     text = event.value
-    if is_key or event.style or event.tag == "tag:yaml.org,2002:str":
+    if event.style or event.tag == "tag:yaml.org,2002:str":
         return text
-    return Written.of(text) if NUMBER.fullmatch(text) else _WORDS.get(text, text)
+    if not NUMBER.fullmatch(text):
+        return _WORDS.get(text, text)
+    number = Written(text)
+    number.text = text
+    return number
+
+
+def _position(event: Any) -> int:
+    return event.start_mark.index
+
+
+def _line(event: Any) -> int:
+    return event.start_mark.line + 1
 
 
 def _build(text: str) -> list[Any]:
     """Return the documents. Working from events, without recursion, lets depth and alias expansion be capped."""
-    stack = [_Collection(None)]
+    stack = [top := _Collection(is_mapping=False)]
     anchors: dict[str, tuple[Any, int]] = {}
     expanded = 0
-    for event in yaml.parse(text, Loader=_LOADER):
-        line = event.start_mark.line + 1 if event.start_mark else 0
+    for event in iter(_LOADER(text).get_event, None):
         if isinstance(event, yaml.ScalarEvent):
-            anchor, value, size = event.anchor, _scalar(event, is_key=stack[-1].wants_key), 1
+            is_key = top.is_mapping and len(top.items) % 2 == 0
+            anchor, value, nested = event.anchor, event.value if is_key else _scalar(event), 0
         elif isinstance(event, yaml.CollectionStartEvent):
-            stack.append(_Collection(event))
+            top = _Collection(isinstance(event, yaml.MappingStartEvent), _position(event), event.anchor)
+            stack.append(top)
             if len(stack) > MAX_DEPTH:
-                raise InputError(f"line {line}: nested deeper than the limit of {MAX_DEPTH} levels.")
+                raise InputError(f"line {_line(event)}: nested deeper than the limit of {MAX_DEPTH} levels.")
             continue
         elif isinstance(event, yaml.CollectionEndEvent):
-            done = stack.pop()
-            anchor, value, size = done.start.anchor, done.finish(), done.size
+            done, top = stack.pop(), stack[-1]
+            anchor, value, nested = done.anchor, done.finish(text, _position(event) + 1), len(done.items) + done.nested
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchors:
-                raise InputError(
-                    f"line {line}: no &{event.anchor} stands above. Put text that starts with * in quotes."
-                )
-            anchor, (value, size) = None, anchors[event.anchor]
-            expanded += size
-            if expanded > MAX_ALIAS_VALUES:
-                raise InputError(f"line {line}: aliases expand past the limit of {MAX_ALIAS_VALUES:,} values.")
+                raise InputError(f"line {_line(event)}: no &{event.anchor} stands above. Put text with * in quotes.")
+            anchor, (value, nested) = None, anchors[event.anchor]
+            if (expanded := expanded + nested + 1) > MAX_ALIAS_VALUES:
+                raise InputError(f"line {_line(event)}: aliases expand past the limit of {MAX_ALIAS_VALUES:,} values.")
         else:
             continue
         if anchor:
-            anchors[anchor] = (value, size)
-        stack[-1].add(value, size, line)
-    return stack[0].items
+            anchors[anchor] = (value, nested)
+        if top.is_mapping and len(top.items) % 2 == 0:
+            top.add_key(value, _line(event))
+        top.items.append(value)
+        top.nested += nested
+    return top.items
 
 
 def _syntax_message(error: yaml.YAMLError, text: str) -> str:
@@ -144,6 +158,8 @@ def _syntax_message(error: yaml.YAMLError, text: str) -> str:
 
 def parse_yaml(text: str) -> Any:
     """Return the one document in `text`."""
+    if text.count(",") + text.count("\n") > MAX_CONFIG_VALUES:
+        raise InputError(f"more values or lines than the limit of {MAX_CONFIG_VALUES:,}. Move long lists to tables.")
     try:
         documents = [document for document in _build(text) if document is not None]
     except yaml.YAMLError as error:
@@ -173,5 +189,6 @@ def to_plain(value: Any) -> Any:
     if isinstance(value, list):
         return [to_plain(item) for item in value]
     if isinstance(value, Written):
-        return int(value) if value.text.lstrip("+-").isdigit() and abs(value) < 2**53 else float(value)
+        is_whole = value.is_integer() and value.text.lstrip("+-").isdigit() and abs(value) < 2**53
+        return int(value) if is_whole else float(value)
     return value

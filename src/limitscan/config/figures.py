@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from math import isclose
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, FiniteFloat, field_validator
+from pydantic import BeforeValidator, ConfigDict, FiniteFloat, field_validator
 
+from limitscan.config.base import Section
 from limitscan.errors import InputError
 
 Columns: TypeAlias = Mapping[str, Sequence[Any]]  # each axis and derived coordinate, with its value at each point
@@ -16,8 +17,8 @@ _listed = BeforeValidator(lambda value: [value] if isinstance(value, str | dict)
 _respelt = BeforeValidator(lambda value: _EXPERIMENTS.get(str(value).lower(), value))
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, coerce_numbers_to_str=True)
+class _Section(Section):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
 
 
 class Boundary(_Section):

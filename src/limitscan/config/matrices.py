@@ -2,10 +2,8 @@
 
 from typing import Annotated, Any, TypeAlias
 
-from pydantic import PlainValidator
-
-from limitscan.config.base import Name
-from limitscan.config.values import Numbers, RootValue, TableFile, TableValue, read_value
+from limitscan.config.base import Name, ReadBy
+from limitscan.config.values import Numbers, RootValue, TableFile, TableValue, read_numbers
 
 
 class SquareTable(TableFile):
@@ -28,17 +26,13 @@ def _read_matrix(given: Any) -> AnyMatrix:
         return RootValue.model_validate(given)
     if not (isinstance(given, list) and given and all(isinstance(row, list) for row in given)):
         raise ValueError("give a list of rows, such as [[4, 1], [1, 9]], a table or a ROOT histogram")
-    rows = []
     for position, row in enumerate(given, 1):
         if len(row) != len(given):
             raise ValueError(f"row {position} has {len(row)} numbers, but there are {len(given)} rows")
-        numbers = read_value(row)
-        assert isinstance(numbers, Numbers)
-        rows.append(numbers)
-    return tuple(rows)
+    return tuple(map(read_numbers, given))
 
 
 Matrix = Annotated[
     AnyMatrix,
-    PlainValidator(_read_matrix, json_schema_input_type=list[list[float]] | SquareTable | PairTable | RootValue),
+    ReadBy(_read_matrix, list[list[float]] | SquareTable | PairTable | RootValue),
 ]

@@ -1,16 +1,20 @@
 """The ways of listing a scan's points."""
 
+import re
 from decimal import Decimal
 from itertools import product
 from math import isfinite, prod
 from typing import Annotated, Any, NamedTuple, Self, TypeAlias
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import Field, model_validator
 
-from limitscan.config.base import Section, validate
+from limitscan.config.base import ReadBy, Section, validate
 from limitscan.config.caps import MAX_POINTS
-from limitscan.config.document import spelling
+from limitscan.config.document import check_commas, spelling
 from limitscan.config.values import TableFile
+from limitscan.errors import InputError
+
+_SEVERAL_NUMBERS = re.compile(r"[0-9.]*[0-9](?:[ :;]|\.\.)[0-9 :;.]+")
 
 
 class Listing(NamedTuple):
@@ -20,9 +24,9 @@ class Listing(NamedTuple):
     rows: list[tuple[str, ...]]
 
 
-def _check_count(count: int) -> None:
+def check_count(count: int) -> None:
     if count > MAX_POINTS:
-        raise ValueError(f"more points than the limit of {MAX_POINTS:,}. Take larger steps, or split the scan")
+        raise InputError(f"more points than the limit of {MAX_POINTS:,}. Take larger steps, or split the scan.")
 
 
 class Range(Section):
@@ -63,6 +67,8 @@ class Range(Section):
 def _coordinate(axis: str, given: Any) -> str:
     if given is None or isinstance(given, list | dict) or (isinstance(given, float) and not isfinite(given)):
         raise ValueError(f"each value of {axis} must be one finite number or one name")
+    if isinstance(given, str) and _SEVERAL_NUMBERS.fullmatch(given):
+        raise ValueError(f"{axis} is {given!r}. Write a list, [500, 750], or a range, {{from: 500, to: 900, step: 50}}")
     return spelling(given)
 
 
@@ -71,15 +77,16 @@ def _axis(axis: str, given: Any) -> list[str] | Range:
         return validate(Range, given, axis)
     if isinstance(given, str) and "," in given:
         raise ValueError(f"put the values of {axis} in brackets, and write decimals with a point: [500, 750.5]")
+    check_commas(given)
     return [_coordinate(axis, item) for item in (given if isinstance(given, list) else [given])]
 
 
 def _read_points(given: Any) -> Listing | TableFile:
     if isinstance(given, dict) and isinstance(given.get("table"), str):
         return TableFile.model_validate(given)
-    if isinstance(given, dict) and given:
+    if isinstance(given, dict) and given and not {"from", "to"} <= given.keys():
         axes = {axis: _axis(axis, values) for axis, values in given.items()}
-        _check_count(prod(axis.length() if isinstance(axis, Range) else len(axis) or 1 for axis in axes.values()))
+        check_count(prod(axis.length() if isinstance(axis, Range) else len(axis) or 1 for axis in axes.values()))
         spellings = (axis.spellings() if isinstance(axis, Range) else axis for axis in axes.values())
         listing = Listing(tuple(axes), list(product(*spellings)))
     elif isinstance(given, list) and given and all(isinstance(point, dict) for point in given):
@@ -97,10 +104,8 @@ def _read_points(given: Any) -> Listing | TableFile:
 _Coordinate: TypeAlias = float | str
 Points = Annotated[
     Listing | TableFile,
-    PlainValidator(
+    ReadBy(
         _read_points,
-        json_schema_input_type=TableFile
-        | dict[str, _Coordinate | list[_Coordinate] | Range]
-        | list[dict[str, _Coordinate]],
+        TableFile | dict[str, _Coordinate | list[_Coordinate] | Range] | list[dict[str, _Coordinate]],
     ),
 ]

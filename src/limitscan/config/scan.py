@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PlainValidator, PositiveFloat
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat
 
-from limitscan.config.base import Name, Names, Section, validate
+from limitscan.config.base import Name, Names, ReadBy, Section, validate
 from limitscan.config.cluster import Cluster
 from limitscan.config.document import spelling
 from limitscan.config.figures import Figures
@@ -78,9 +78,7 @@ class Config(Section):
     }
     blind: Annotated[tuple[Name, ...], BeforeValidator(_read_blind)] = ()
     seed: NonNegativeInt = 1
-    combinations: dict[
-        str, Annotated[Combination, PlainValidator(_read_combination, json_schema_input_type=Names | Combination)]
-    ] = {}
+    combinations: dict[str, Annotated[Combination, ReadBy(_read_combination, Names | Combination)]] = {}
     quantity: Quantity | None = None
     theories: dict[str, Theory] = {}
     derived: dict[str, Name] = {}

@@ -2,10 +2,11 @@
 
 from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import Field, model_validator
 
-from limitscan.config.base import Name, Section
+from limitscan.config.base import Name, ReadBy, Section
 from limitscan.config.channels import SampleSettings, TypedSettings, read_sample
+from limitscan.config.document import check_commas
 from limitscan.config.points import Range
 from limitscan.config.uncertainties import Uncertainty
 from limitscan.config.values import (
@@ -15,6 +16,7 @@ from limitscan.config.values import (
     TableFile,
     Value,
     ValueAsWritten,
+    read_numbers,
     read_value,
 )
 from limitscan.words import suggestion
@@ -106,9 +108,7 @@ def _read_any_sample(given: Any) -> AnySample:
     return (PeakSettings if shape in get_args(PeakShape) else FunctionSettings).model_validate(given)
 
 
-SpectrumSample = Annotated[
-    AnySample, PlainValidator(_read_any_sample, json_schema_input_type=AnySample | ValueAsWritten)
-]
+SpectrumSample = Annotated[AnySample, ReadBy(_read_any_sample, AnySample | ValueAsWritten)]
 
 
 class EventTable(TableFile):
@@ -123,15 +123,12 @@ def _read_events(given: Any) -> Numbers | EventTable:
         return EventTable.model_validate(given)
     if not isinstance(given, list):
         raise ValueError("give a list of numbers, or a table: {table: events.csv, column: mass}")
-    numbers = read_value(given) if given else Numbers(())
-    assert isinstance(numbers, Numbers)
-    return numbers
+    check_commas(given)
+    return read_numbers(given) if given else Numbers(())
 
 
 class Events(Section):
-    events: Annotated[
-        Numbers | EventTable, PlainValidator(_read_events, json_schema_input_type=list[float] | EventTable)
-    ]
+    events: Annotated[Numbers | EventTable, ReadBy(_read_events, list[float] | EventTable)]
 
 
 def _read_observed(given: Any) -> AnyValue | Events:
@@ -161,9 +158,7 @@ def _read_edges(given: Any) -> AnyEdges:
         return (EdgeTable if "table" in given else RootValue if "root" in given else Range).model_validate(given)
     if not isinstance(given, list) or len(given) < 2:
         raise ValueError("give the edges, as in [100, 110, 130] or {from: 100, to: 160, step: 2}")
-    numbers = read_value(given)
-    assert isinstance(numbers, Numbers)
-    return numbers
+    return read_numbers(given)
 
 
 def _read_ends(given: Any) -> tuple[AnyValue, AnyValue]:
@@ -172,13 +167,9 @@ def _read_ends(given: Any) -> tuple[AnyValue, AnyValue]:
     return read_value(given[0]), read_value(given[1])
 
 
-TwoEnds = Annotated[
-    tuple[AnyValue, AnyValue], PlainValidator(_read_ends, json_schema_input_type=tuple[ValueAsWritten, ValueAsWritten])
-]
-Edges = Annotated[
-    AnyEdges, PlainValidator(_read_edges, json_schema_input_type=list[float] | Range | EdgeTable | RootValue)
-]
-Observed = Annotated[AnyValue | Events, PlainValidator(_read_observed, json_schema_input_type=Events | ValueAsWritten)]
+TwoEnds = Annotated[tuple[AnyValue, AnyValue], ReadBy(_read_ends, tuple[ValueAsWritten, ValueAsWritten])]
+Edges = Annotated[AnyEdges, ReadBy(_read_edges, list[float] | Range | EdgeTable | RootValue)]
+Observed = Annotated[AnyValue | Events, ReadBy(_read_observed, Events | ValueAsWritten)]
 
 
 class SpectrumSettings(TypedSettings):

@@ -1,11 +1,10 @@
 """The spellings of an uncertainty."""
 
-from collections.abc import Iterator
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import PlainValidator, PositiveFloat, model_validator
+from pydantic import PositiveFloat, model_validator
 
-from limitscan.config.base import Section
+from limitscan.config.base import ReadBy, Section
 from limitscan.config.document import NUMBER
 from limitscan.config.values import VALUE_KEYS, Value, ValueAsWritten, read_number, read_value
 from limitscan.words import suggestion
@@ -13,17 +12,12 @@ from limitscan.words import suggestion
 SPELLINGS = "10%, {relative: 0.1}, {up: +8%, down: -6%}, {sigma: 0.8} in events, {control_events: 20} or free"
 
 
-def _leaves(given: Any) -> Iterator[Any]:
-    if isinstance(given, list | dict):
-        for item in given.values() if isinstance(given, dict) else given:
-            yield from _leaves(item)
-    else:
-        yield given
-
-
 def _has_unsigned_percentage(given: Any) -> bool:
-    texts = (leaf.strip() for leaf in _leaves(given) if isinstance(leaf, str))
-    return any(text.endswith("%") and text[0].isdigit() and read_number(text)[0] != 0 for text in texts)
+    if isinstance(given, str):
+        text = given.strip()
+        return text.endswith("%") and text[0] not in "+-−" and read_number(text)[0] != 0
+    items = given.values() if isinstance(given, dict) else given if isinstance(given, list) else ()
+    return any(_has_unsigned_percentage(item) for item in items if not isinstance(item, float))
 
 
 class Relative(Section):
@@ -97,7 +91,5 @@ def _read_uncertainty(given: Any) -> AnyUncertainty:
 
 Uncertainty = Annotated[
     AnyUncertainty,
-    PlainValidator(
-        _read_uncertainty, json_schema_input_type=Literal["free"] | Relative | UpDown | Sigma | Control | ValueAsWritten
-    ),
+    ReadBy(_read_uncertainty, Literal["free"] | Relative | UpDown | Sigma | Control | ValueAsWritten),
 ]

@@ -2,13 +2,13 @@
 
 import re
 from math import isfinite
-from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias
 
-from pydantic import Field, PlainValidator
+from pydantic import Field
 from typing_extensions import TypeAliasType
 
-from limitscan.config.base import Name, Section
-from limitscan.config.document import NUMBER, spelling
+from limitscan.config.base import Label, Name, ReadBy, Section
+from limitscan.config.document import NUMBER, Written, spelling
 from limitscan.words import suggestion
 
 _PERCENTAGE = re.compile(r"(?:±|\+-|\+/-)?\s*([-+]?)\s*([0-9.eE+-]+)\s*%")
@@ -33,6 +33,8 @@ def read_number(given: Any) -> tuple[float, bool]:
         raise ValueError("a number is missing. Put a space after each colon, and write decimals with a point")
     if isinstance(given, list | dict):
         raise ValueError("give one number for each bin, in a flat list such as [10.5, 4.2]")
+    if re.search(r"[0-9]\s*(?:±|\+/?-)", str(given)):
+        raise ValueError(f"write {given!r} as in {{yields: 2.4, uncertainties: {{name: {{sigma: 0.3}}}}}}")
     advice = ". Write decimals with a point, and lists in brackets: [1.5, 2]" if re.search("[, ]", str(given)) else ""
     raise ValueError(f"{spelling(given)!r} is not a finite number{advice}")
 
@@ -53,9 +55,12 @@ class ByAxis(NamedTuple):
 
 class TableFile(Section):
     table: Name
-    where: dict[str, Name] = {}
+    where: dict[str, Label] = {}
     axes: dict[str, Name] = {}
     decimal: Literal[".", ","] | None = None
+
+    def in_file(self, name: str) -> Self:
+        return self.model_copy(update={"table": name})
 
 
 class TableValue(TableFile):
@@ -89,12 +94,14 @@ def _one_unit(flags: list[bool]) -> bool:
     return flags[0]
 
 
-def _numbers(given: Any) -> Numbers:
+def read_numbers(given: Any) -> Numbers:
     if not isinstance(given, list):
         number, percent = read_number(given)
         return Numbers((number,), percent)
     if not given:
         raise ValueError("is an empty list. Give one number for each bin")
+    if set(map(type, given)) <= {Written, float, int} and isfinite(sum(given)):
+        return Numbers(tuple(map(float, given)))
     read = []
     for position, item in enumerate(given, 1):
         try:
@@ -108,7 +115,7 @@ def _by_axis(given: dict[str, Any]) -> ByAxis:
     read = {}
     for coordinate, item in given.items():
         try:
-            read[coordinate] = _numbers(item)
+            read[coordinate] = read_numbers(item)
         except ValueError as error:
             if NUMBER.fullmatch(coordinate) or ":" in coordinate:
                 raise ValueError(f"at {coordinate.partition(':')[0]}: {error}") from None
@@ -122,7 +129,7 @@ def _by_axis(given: dict[str, Any]) -> ByAxis:
 def read_value(given: Any) -> AnyValue:
     """Return the form of value that `given` is written in."""
     if not isinstance(given, dict):
-        return _numbers(given)
+        return read_numbers(given)
     for key, section in VALUE_KEYS.items():
         if key in given:
             return section.model_validate(given)
@@ -131,4 +138,4 @@ def read_value(given: Any) -> AnyValue:
 
 Bins: TypeAlias = float | Annotated[list[float], Field(min_length=1)]
 ValueAsWritten = TypeAliasType("ValueAsWritten", Bins | dict[str, Bins] | TableValue | RootValue | FormulaValue)
-Value = Annotated[AnyValue, PlainValidator(read_value, json_schema_input_type=ValueAsWritten)]
+Value = Annotated[AnyValue, ReadBy(read_value, ValueAsWritten)]

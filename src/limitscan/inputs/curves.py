@@ -8,13 +8,12 @@ import numpy as np
 
 from limitscan.config.scan import Theory
 from limitscan.config.uncertainties import AnyUncertainty, Percentage, Relative, Sigma, UpDown
-from limitscan.config.values import AnyValue, TableValue
+from limitscan.config.values import AnyValue, TableFile, TableValue
 from limitscan.errors import InputError, located
 from limitscan.inputs.grid import Coordinate, Grid, as_number
 from limitscan.inputs.reader import Context
-from limitscan.inputs.table_formats import read_table
-from limitscan.inputs.table_values import axis_columns, coordinates_in, numbers_in
-from limitscan.inputs.tables import selected_rows
+from limitscan.inputs.tables.rows import selected_rows
+from limitscan.inputs.tables.values import axis_columns, coordinates_in, numbers_in
 from limitscan.inputs.values import bind
 from limitscan.model.formula import Expression, evaluate, parse
 from limitscan.model.spec import Array
@@ -79,10 +78,12 @@ def _linear(nodes: Array, values: Array, targets: Array) -> Array:
 
 def _from_table(value: TableValue, context: Context) -> tuple[Array, bool]:
     grid = context.grid
-    table = read_table(context.sources.path(value.table), value, context.sources, value.column)
+    table = context.tables.read(value, value.column)
     columns, rows = axis_columns(table, value, grid), selected_rows(table, value.where)
+    # HEPData writes - where a curve has no value.
+    rows = [row for row in rows if table.texts(table.column(value.column))[row] != "-"] or rows
     listing = coordinates_in(table, rows, columns, grid)
-    numbers, percent = numbers_in(table, rows, value)
+    numbers, percent = numbers_in(table, rows, value.column)
     numeric = [axis for axis in columns if grid.axes[axis].is_numeric]
     # Rows are interpolated along the numeric axes, among those that agree on the text axes.
     nodes: dict[tuple[Coordinate, ...], dict[tuple[float | None, ...], float]] = defaultdict(dict)
@@ -108,7 +109,7 @@ def _from_table(value: TableValue, context: Context) -> tuple[Array, bool]:
         if positions := wanted.get(texts):
             targets = np.array([[grid.points[position][axis] for axis in numeric] for position in positions])
             result[positions] = _interpolate(np.array(list(known)), np.array(list(known.values())), targets)
-    return result, percent
+    return result * value.scale, percent
 
 
 def _per_point(value: AnyValue, where: str, context: Context) -> tuple[Array, bool]:
@@ -164,10 +165,6 @@ def read_theory(theory: Theory, where: str, context: Context) -> TheoryCurve:
 
 def read_earlier(name: str, x: str, y: str, context: Context) -> dict[str, list[float]]:
     """Return two columns of a table, in the order of its rows."""
-    settings = TableValue(table=name, column=y)
-    table = read_table(context.sources.path(name), settings, context.sources, y)
+    table = context.tables.read(TableFile(table=name), y)
     rows = selected_rows(table, {})
-    return {
-        key: numbers_in(table, rows, settings.model_copy(update={"column": column}))[0].tolist()
-        for key, column in (("x", x), ("y", y))
-    }
+    return {key: numbers_in(table, rows, title)[0].tolist() for key, title in (("x", x), ("y", y))}

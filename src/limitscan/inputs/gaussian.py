@@ -29,8 +29,6 @@ class GaussianSettings(TypedSettings):
 
     @model_validator(mode="after")
     def _has_samples(self) -> Self:
-        if self.signal and self.signals:
-            raise ValueError("give signal or signals, not both")
         if not (self.backgrounds or self.signal or self.signals):
             raise ValueError("signal is missing. Give what μ = 1 adds to each measurement")
         if (self.sigma is None) == (self.covariance is None) or (self.covariance and self.correlation):

@@ -8,9 +8,8 @@ from functools import cached_property
 from math import isclose, isfinite
 from typing import Any, TypeAlias
 
-from limitscan.config.caps import MAX_POINTS
 from limitscan.config.document import NUMBER
-from limitscan.config.points import Listing
+from limitscan.config.points import Listing, check_count
 from limitscan.errors import InputError
 
 Coordinate: TypeAlias = float | str
@@ -76,8 +75,7 @@ class Grid:
     """Distinct points, sorted by their coordinates."""
 
     def __init__(self, listing: Listing) -> None:
-        if len(listing.rows) > MAX_POINTS:
-            raise InputError(f"points: more points than the limit of {MAX_POINTS:,}. Split the scan.")
+        check_count(len(listing.rows))
         self.axes = {name: Axis(name, (row[i] for row in listing.rows)) for i, name in enumerate(listing.axes)}
         keys = sorted(dict.fromkeys(key for key in self.keys(listing) if key is not None))
         self.points: list[dict[str, Coordinate]] = [dict(zip(listing.axes, key, strict=True)) for key in keys]

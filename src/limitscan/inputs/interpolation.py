@@ -10,14 +10,14 @@ import numpy as np
 
 from limitscan.config.values import AnyValue, ByAxis, RootValue, TableValue
 from limitscan.errors import InputError, located
+from limitscan.inputs.binning import binning_of, common_binning
 from limitscan.inputs.grid import PLACEHOLDER, Point, as_number
 from limitscan.inputs.morphing import morph, origins
 from limitscan.inputs.patterns import FilePattern
 from limitscan.inputs.reader import Context
 from limitscan.inputs.root import open_root
-from limitscan.inputs.table_formats import read_table
-from limitscan.inputs.table_values import axis_columns
-from limitscan.inputs.tables import selected_rows
+from limitscan.inputs.tables.rows import selected_rows
+from limitscan.inputs.tables.values import axis_columns
 from limitscan.inputs.values import Values
 from limitscan.model.spec import Array
 from limitscan.words import suggestion
@@ -43,11 +43,11 @@ def _in_histogram_names(value: RootValue, axis: str, context: Context) -> list[s
 
 
 def _in_tables(value: TableValue, axis: str, context: Context) -> list[str]:
-    grid, sources, cells = context.grid, context.sources, []
+    grid, cells = context.grid, []
     for file in dict.fromkeys(grid.fill(value.table, point) for point in grid.points):
-        table = read_table(sources.path(file), value, sources, value.column)
+        table = context.tables.read(value.in_file(file), value.column)
         if (column := axis_columns(table, value, grid).get(axis)) is not None:
-            cells += [table.cell(row, column) for row in selected_rows(table, value.where)]
+            cells += table.cells(selected_rows(table, value.where), column)
     return cells
 
 
@@ -117,18 +117,27 @@ class Interpolation:
         def nearest(point: Point, candidates: Iterable[float]) -> Point | None:
             return next((near for c in candidates if given.find(near := {**point, name: c}) is not None), None)
 
-        def find(point: Point) -> Array | None:
-            if (exact := axis.find(point[name])) is not None and nearest(point, [float(exact)]):
-                return given.find({**point, name: exact})
+        def neighbours(point: Point) -> tuple[Point, ...]:
+            """Return the point itself if it is given, or else the two around it, or else nothing."""
+            if (exact := axis.find(point[name])) is not None and (same := nearest(point, [float(exact)])):
+                return (same,)
             split = bisect_left(known, float(point[name]))
             low, high = nearest(point, reversed(known[:split])), nearest(point, known[split:])
-            if low is None or high is None:
-                return None
+            return () if low is None or high is None else (low, high)
+
+        def find(point: Point) -> Array | None:
+            if len(ends := neighbours(point)) < 2:
+                return given.find(ends[0]) if ends else None
+            low, high = ends
             fraction = (float(point[name]) - float(low[name])) / (float(high[name]) - float(low[name]))
             return self._mix(given, role, point, (low, high), fraction)
 
+        def edges(point: Point) -> Array | None:
+            binning = common_binning(binning_of(given, end) for end in neighbours(point))
+            return binning and binning.edges
+
         reach = f"it is given from {axis.spellings[known[0]]} to {axis.spellings[known[-1]]}"
-        return _Between(given.where, self._context.grid, given.axes, find, given.percent, reach)
+        return _Between(given.where, self._context.grid, given.axes, find, given.percent, given.edges and edges, reach)
 
     def _mix(self, given: Values, role: Role, point: Point, ends: tuple[Point, Point], fraction: float) -> Array:
         first, second = (given.at(end) for end in ends)

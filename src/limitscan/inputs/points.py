@@ -1,61 +1,15 @@
 """Which points a scan has: those that the config lists, those that its files offer, or a selection of these."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
-from limitscan.config.document import spelling
 from limitscan.config.points import Listing
 from limitscan.config.values import TableFile
 from limitscan.errors import InputError, located
-from limitscan.inputs.grid import Grid, as_number
+from limitscan.inputs.grid import Grid
 from limitscan.inputs.reader import ChannelReader
-from limitscan.inputs.sources import Sources
-from limitscan.inputs.table_formats import read_table
-from limitscan.inputs.tables import Table, fold, selected_rows
-
-
-def _columns_in_use(section: Any, path: Path, sources: Sources) -> Iterator[str]:
-    """Yield the columns of a table from which some value in this part of the config is taken or picked."""
-    if isinstance(section, dict):
-        if isinstance(section.get("table"), str) and "column" in section and sources.path(section["table"]) == path:
-            where = section.get("where")
-            yield from (spelling(section["column"]), "bin", *(where if isinstance(where, dict) else ()))
-        for part in section.values():
-            yield from _columns_in_use(part, path, sources)
-
-
-def _axis_titles(table: Table, settings: TableFile, in_use: Sequence[str]) -> list[str]:
-    """Return every column of a plain list of points. In a table with values, the first that tell points apart."""
-    taken = {fold(title) for title in (*settings.where, *in_use)}
-    columns = [column for column, title in enumerate(table.header) if title and fold(title) not in taken]
-
-    def count(columns: list[int]) -> int:
-        return len({tuple([row[column] for column in columns]) for row in table.rows})
-
-    if in_use and len(columns) > 1:
-        every_point = count(columns)
-        columns = next(columns[:n] for n in range(1, len(columns) + 1) if count(columns[:n]) == every_point)
-    return [table.header[column] for column in columns]
-
-
-def _from_table(settings: TableFile, document: Any, sources: Sources) -> Listing:
-    path = sources.path(settings.table)
-    table = read_table(path, settings, sources, next(iter(settings.axes.values()), None))
-    in_use = list(_columns_in_use(document, path, sources))
-    titles = settings.axes or {title: title for title in _axis_titles(table, settings, in_use)}
-    columns = [table.column(title) for title in titles.values()]
-    rows = selected_rows(table, settings.where)
-    cells = [[table.cell(row, column) for row in rows] for column in columns]
-    for column, texts in zip(columns, cells, strict=True):
-        odd = [position for position, text in enumerate(texts) if as_number(text) is None]
-        if "" in texts or 0 < 2 * len(odd) < len(texts):
-            position = texts.index("") if "" in texts else odd[0]
-            place = table.place(rows[position], column)
-            raise InputError(f"{place}: {texts[position]!r} is not a coordinate. Correct it, or remove the row.")
-    if not columns:
-        raise InputError(f"{table.label} has no column left for an axis. Name them, as in axes: {{mass: m}}.")
-    return Listing(tuple(titles), list(zip(*cells, strict=True)))
+from limitscan.inputs.tables import Tables
+from limitscan.inputs.tables.points import points_in
 
 
 def _on_axes(listing: Listing, axes: tuple[str, ...]) -> Listing:
@@ -89,12 +43,9 @@ def _selection(listed: Listing, offered: Listing) -> Listing:
     return Listing(offered.axes, rows)
 
 
-def make_grid(
-    points: Listing | TableFile | None, readers: Mapping[str, ChannelReader[Any]], document: Any, sources: Sources
-) -> Grid:
-    """Return the points. `document` is the whole config as it was written."""
+def make_grid(points: Listing | TableFile | None, readers: Mapping[str, ChannelReader[Any]], tables: Tables) -> Grid:
     with located("points"):
-        listed = _from_table(points, document, sources) if isinstance(points, TableFile) else points
+        listed = points_in(points, tables) if isinstance(points, TableFile) else points
     offers = {}
     for name, reader in readers.items():
         with located(reader.where):

@@ -17,6 +17,8 @@ from limitscan.config.points import Listing
 from limitscan.errors import InputError, located
 from limitscan.inputs.grid import Grid, Point
 from limitscan.inputs.sources import Sources
+from limitscan.inputs.tables import Tables
+from limitscan.inputs.tables.table import fold
 from limitscan.model.changes import rename
 from limitscan.model.formula import Expression
 from limitscan.model.freeze import parameter_names
@@ -60,9 +62,17 @@ class Context:
     """What the readers of one scan share. `grid` and `coordinates` are set once the readers have offered points."""
 
     sources: Sources
+    tables: Tables
     blind: Selection
+    uncertainties: dict[str, str] = field(default_factory=dict)  # how each typed name was first spelt
     grid: Grid = field(init=False)
     coordinates: dict[str, Expression] = field(init=False)  # each numeric axis and derived name, in terms of the axes
+
+    def check_spelling(self, uncertainty: str, where: str) -> None:
+        """Refuse `Lumi` beside `lumi`: they would be independent, where one parameter is meant."""
+        first = self.uncertainties.setdefault(fold(uncertainty), uncertainty)
+        if first != uncertainty and len(first) > 1:
+            raise InputError(f"{where}: {uncertainty!r} looks like {first!r}. Spell them alike or further apart.")
 
     def on(self, grid: Grid) -> "Context":
         """Return the context for values that are given on another grid than the scan's."""

@@ -15,10 +15,11 @@ from limitscan.inputs.checks import check_model
 from limitscan.inputs.combinations import read_combinations
 from limitscan.inputs.curves import coordinate_columns, read_derived, read_earlier, read_reference, read_theory
 from limitscan.inputs.grid import Coordinate, Point
-from limitscan.inputs.method_checks import check_calculators, check_function_studies, check_names
+from limitscan.inputs.method_checks import check_calculator, check_function_study, check_names
 from limitscan.inputs.points import make_grid
 from limitscan.inputs.reader import Context, Selection, open_channel
 from limitscan.inputs.sources import Sources, plain_stem
+from limitscan.inputs.tables import Tables
 from limitscan.inputs.values import bind
 from limitscan.model.changes import project
 from limitscan.model.combine import merge
@@ -36,10 +37,10 @@ class Scan:
         self.config = config = validate(Config, document)
         self.name = config.name or (plain_stem(path) if path else "scan")
         self.methods = config.read_methods()
-        self._context = context = Context(sources, Selection("blind", config.blind))
+        self._context = context = Context(sources, Tables(sources, document), Selection("blind", config.blind))
         self._readers = {name: open_channel(name, given, context) for name, given in config.channels.items()}
         self.combinations, self.best_expected = read_combinations(config.combinations, self._readers)
-        self._grid = context.grid = make_grid(config.points, self._readers, document, sources)
+        self._grid = context.grid = make_grid(config.points, self._readers, context.tables)
         self.axes, self.points = tuple(self._grid.axes), self._grid.points
         context.coordinates = read_derived(config.derived, self._grid)
         self.columns = coordinate_columns(context)
@@ -48,11 +49,7 @@ class Scan:
         self._check_points_are_covered()
         self._choose_points()
         self._check_patterns_match()
-        for label, method in self.methods.items():
-            check_patterns(method.settings.freeze, (model for _, _, model in self.models()), f"methods.{label}.freeze")
-        check_calculators(self.methods, self._first_models())
-        check_names(self.methods, self._first_models())
-        check_function_studies(self.methods, self._first_models())
+        self._check_methods()
         self._prefix = f"{path.name}: " if path else ""
 
     @property
@@ -156,10 +153,20 @@ class Scan:
             model = project(model, factor)
         return model
 
-    def _first_models(self) -> Iterator[Model]:
-        """Yield each combination's model at its first point."""
-        for name in self.combinations:
-            yield from islice((self.model_at(point, name) for point in self.points if self.has(name, point)), 1)
+    def _models_of(self, combination: str) -> Iterator[Model]:
+        return (self.model_at(point, combination) for point in self.points if self.has(combination, point))
+
+    def _check_methods(self) -> None:
+        """Each check builds only the models that it needs, which for most methods is none."""
+        for label, (_, settings) in self.methods.items():
+            check_patterns(settings.freeze, (model for _, _, model in self.models()), f"methods.{label}.freeze")
+            with located(f"methods.{label}"):
+                check_calculator(settings, (model for _, _, model in self.models()))
+                for name in self.combinations:
+                    check_names(settings, self._models_of(name))
+                check_function_study(
+                    settings, (m for name in self.combinations for m in islice(self._models_of(name), 1))
+                )
 
     def _choose_points(self) -> None:
         """Write out a method's `at: all` as no choice, and `at: middle` as a point that the most combinations have."""

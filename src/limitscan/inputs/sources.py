@@ -1,19 +1,21 @@
 """The one door to users' files. It remembers what was read, so that a later run can tell that nothing changed."""
 
 import glob
-import gzip
 import lzma
 import os
-import zlib
 from hashlib import sha256
-from io import BytesIO
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import Any
+
+from isal import igzip, isal_zlib
 
 from limitscan.config.caps import MAX_FILE_BYTES
 from limitscan.errors import InputError
 
-_DECOMPRESSORS: dict[str, Any] = {".gz": gzip.open, ".xz": lzma.open}
+# isal is several times faster than the standard gzip, which counts where a file must be measured to be refused.
+_DECOMPRESSORS: dict[str, Any] = {".gz": igzip.open, ".xz": lzma.open}
+_DAMAGED_GZIP: Any = isal_zlib.error
 _CHUNK_BYTES = 1 << 20
 _UNMEASURED_BYTES = 96 << 20
 
@@ -70,12 +72,13 @@ class Sources:
             if self.files.setdefault(path, digest) != digest:
                 raise InputError(f"{self.label(path)} changed while it was being read. Run again.")
             return self._decompress(path, stored, limit) if path.suffix.lower() in _DECOMPRESSORS else stored
-        except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        except (OSError, EOFError, lzma.LZMAError, _DAMAGED_GZIP) as error:
             raise InputError(f"cannot read {self.label(path)}: {getattr(error, 'strerror', None) or error}.") from None
 
-    def text(self, path: Path, limit: int = MAX_FILE_BYTES) -> str:
+    def text(self, path: Path, limit: int) -> str:
+        """Return a file's text, with every kind of line end as a newline."""
         try:
-            text = self.read(path, limit).decode("utf-8-sig")
+            text = TextIOWrapper(BytesIO(self.read(path, limit)), "utf-8-sig").read()
             if "\0" not in text:
                 return text
         except UnicodeDecodeError:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from math import isfinite
-from pathlib import Path
 
 import numpy as np
 
@@ -12,9 +11,10 @@ from limitscan.config.values import AnyValue, ByAxis, FormulaValue, Numbers, Roo
 from limitscan.errors import InputError, located
 from limitscan.inputs.grid import Grid, Key, Point, as_number
 from limitscan.inputs.reader import Context
-from limitscan.inputs.root import Histogram, open_root
-from limitscan.inputs.table_formats import read_table
-from limitscan.inputs.table_values import axis_columns, numbers_in, rows_by_point
+from limitscan.inputs.root import open_root
+from limitscan.inputs.tables.table import fold
+from limitscan.inputs.tables.values import axis_columns, numbers_in, rows_by_point
+from limitscan.inputs.th1 import Histogram
 from limitscan.model.formula import evaluate, names_in, parse
 from limitscan.model.spec import Array
 from limitscan.words import suggestion
@@ -31,6 +31,7 @@ class Values:
     axes: tuple[str, ...]
     find: Lookup
     percent: bool = False
+    edges: Lookup | None = None  # of the bins, where the numbers come from histograms
 
     def at(self, point: Point) -> Array:
         numbers = self.find(point)
@@ -40,8 +41,11 @@ class Values:
             )
         return numbers
 
+    def place(self, point: Point) -> str:
+        return f"{self.where} at {self.grid.describe(point, self.axes)}" if self.axes else self.where
+
     def error(self, point: Point, problem: str) -> InputError:
-        return InputError(f"{self.where}{f' at {self.grid.describe(point, self.axes)}' if self.axes else ''}{problem}")
+        return InputError(self.place(point) + problem)
 
     def one(self, point: Point) -> float:
         numbers = self.at(point)
@@ -56,7 +60,9 @@ def _by_key(axes: Sequence[str], entries: dict[Key, Array]) -> Lookup:
 
 def _by_axis(value: ByAxis, where: str, grid: Grid) -> Values:
     if len(grid.axes) != 1:
-        raise InputError(f"{where}: numbers by mass need a scan with one axis, not {len(grid.axes)}. Use a table.")
+        raise InputError(
+            f"{where}: numbers by mass need a scan with one axis, not {', '.join(grid.axes) or 'none'}. Use a table."
+        )
     ((name, axis),) = grid.axes.items()
     entries: dict[Key, Array] = {}
     for written, numbers in value.entries.items():
@@ -71,15 +77,16 @@ def _by_axis(value: ByAxis, where: str, grid: Grid) -> Values:
     return Values(where, grid, (name,), _by_key([name], entries), value.percent)
 
 
-def _from_table(value: TableValue, path: Path, where: str, context: Context) -> Values:
+def _from_table(value: TableValue, where: str, context: Context) -> Values:
     grid = context.grid
     with located(where):
-        table = read_table(path, value, context.sources, value.column)
+        table = context.tables.read(value, value.column)
         columns = axis_columns(table, value, grid)
         memo, key = context.sources.memo, ("rows", id(table), grid, *value.where.items(), None, *columns.items())
         if key not in memo:
-            memo[key] = rows_by_point(table, value, columns, grid)
-        numbers, percent = numbers_in(table, [row for rows in memo[key].values() for row in rows], value)
+            memo[key] = rows_by_point(table, value.where, columns, grid)
+        numbers, percent = numbers_in(table, [row for rows in memo[key].values() for row in rows], value.column)
+    numbers = numbers * value.scale
     entries, start = {}, 0
     for coordinates, rows in memo[key].items():
         entries[coordinates] = numbers[start : (start := start + len(rows))]
@@ -89,7 +96,7 @@ def _from_table(value: TableValue, path: Path, where: str, context: Context) -> 
 def _from_tables(value: TableValue, where: str, context: Context) -> Values:
     """Return the values of one table or, where its name holds an axis, of one table for each point."""
     grid = context.grid
-    of_file = cache(lambda name: _from_table(value, context.sources.path(name), where, context))
+    of_file = cache(lambda name: _from_table(value.in_file(name), where, context))
     if not grid.axes_in(value.table):
         return of_file(value.table)
     percent = of_file(grid.fill(value.table, grid.points[0])).percent
@@ -103,6 +110,21 @@ def _from_tables(value: TableValue, where: str, context: Context) -> Values:
     return Values(where, grid, tuple(grid.axes), find, percent)
 
 
+def check_no_axis_is_overlooked(value: TableValue, values: Values, context: Context) -> None:
+    """Refuse a signal's table that has an axis under another name: its rows would be bins, the same at every point."""
+    unused = [name for name, axis in context.grid.axes.items() if name not in values.axes and len(axis.spellings) > 1]
+    if not unused:
+        return
+    table = context.tables.read(value, value.column)
+    taken = {fold(title) for title in (*context.tables.columns_in_use(value.table), *value.axes.values(), *values.axes)}
+    for column, title in enumerate(table.header):
+        for name in unused if title and fold(title) not in taken else ():
+            axis = context.grid.axes[name]
+            could_count_rows = set(axis.spellings) <= set(range(len(table.rows) + 1))
+            if not could_count_rows and set(map(axis.find, table.texts(column))) >= set(axis.spellings):
+                raise InputError(f'{values.where}: is {title} the axis {name}? Then add axes: {{{name}: "{title}"}}.')
+
+
 def histogram_at(value: RootValue, where: str, context: Context, point: Point) -> Histogram:
     sources = context.sources
     path = sources.path(context.grid.fill(value.root, point))
@@ -112,9 +134,11 @@ def histogram_at(value: RootValue, where: str, context: Context, point: Point) -
 
 def _from_root(value: RootValue, where: str, context: Context, part: Callable[[Histogram], Array]) -> Values:
     axes = context.grid.axes_in(value.root + value.histogram)
-    return Values(
-        where, context.grid, axes, lambda point: part(histogram_at(value, where, context, point)) * value.scale
-    )
+
+    def at(point: Point) -> Histogram:
+        return histogram_at(value, where, context, point)
+
+    return Values(where, context.grid, axes, lambda point: part(at(point)) * value.scale, edges=lambda p: at(p).edges)
 
 
 def bind_histogram_errors(value: RootValue, where: str, context: Context, *, only_stored: bool = False) -> Values:

@@ -100,6 +100,13 @@ def test_formulas_know_the_mass_and_the_signal_strength(tmp_path):
     assert yields(scan.model(mass=300), mu=2) == approx([54, 33])
 
 
+def test_a_signal_that_vanishes_at_r_1_still_has_a_limit(tmp_path):
+    """With 200 r (1 - r) events, the first r that is excluded gives as many as the limit of the plain card."""
+    card = "observation 50\nbin a a\nprocess sig bkg\nprocess 0 1\nrate 200 50\n"
+    plain, r = (limits(model_of(tmp_path, card + more))[0] for more in ("", "f rateParam a sig (1-@0) r"))
+    assert r * (1 - r) == approx(plain, rel=1e-3)
+
+
 def test_groups_can_be_frozen(tmp_path):
     lines = "x lnN - 1.2 - -\ny lnN - - - 1.3\nz lnN 1.1 - - -\n"
     model = model_of(tmp_path, COUNTING + lines + "g group = x\ng group += y")

@@ -195,7 +195,7 @@ def test_shapes_in_a_table_are_those_in_a_root_file(tmp_path, lines):
         (ROWS[:-3], "no rows for sr:bkg:jesDown"),
         ([row.replace("sig,nominal,0", "Sig,nominal,0") for row in ROWS], "Spell them alike"),
         ([row.replace("sig,nominal,0", "sig,nominal,15") for row in ROWS], "other bins"),
-        ([row.replace(",50,", ",n/a,") for row in ROWS], "line 8, column sum_w is not a number"),
+        ([row.replace(",50,", ",n/a,") for row in ROWS], "line 8, column sum_w: 'n/a' is not a finite number"),
     ],
 )
 def test_a_damaged_table_is_refused(tmp_path, rows, words):

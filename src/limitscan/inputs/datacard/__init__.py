@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from limitscan.config.base import Name
+from limitscan.config.caps import MAX_CARD_BYTES
 from limitscan.config.channels import ImportSettings
 from limitscan.config.points import Listing
 from limitscan.errors import located
@@ -16,8 +17,6 @@ from limitscan.inputs.grid import Point
 from limitscan.inputs.patterns import FilePattern
 from limitscan.inputs.reader import ChannelReader, Context
 from limitscan.model.spec import Model
-
-_MAX_CARD_BYTES = 256 << 20
 
 
 class DatacardSettings(ImportSettings):
@@ -68,4 +67,4 @@ class Reader(ChannelReader[DatacardSettings]):
     def _read_card(self, path: Path) -> Card:
         sources = self.context.sources
         with located(self.where):
-            return parse(sources.text(path, _MAX_CARD_BYTES), sources.label(path))
+            return parse(sources.text(path, MAX_CARD_BYTES), sources.label(path))

@@ -11,7 +11,7 @@ from limitscan.inputs.datacard.edits import as_pair
 from limitscan.inputs.datacard.parameters import STRENGTH
 from limitscan.inputs.datacard.shapes import Source
 from limitscan.inputs.datacard.templates import FLOOR, Variation
-from limitscan.inputs.root import Histogram
+from limitscan.inputs.th1 import Histogram
 from limitscan.model.spec import MU, Array, Factors, Formula, Sample
 
 FROM_HISTOGRAM = -1

@@ -1,17 +1,18 @@
 """Shapes in a CSV or parquet table: columns of labels, then the bin, the sum of weights and that of their squares."""
 
 from collections import defaultdict
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from limitscan.config.values import TableFile
 from limitscan.errors import InputError
 from limitscan.inputs.datacard.card import is_number
-from limitscan.inputs.root import Histogram
 from limitscan.inputs.sources import Sources
-from limitscan.inputs.table_formats import read_table
-from limitscan.inputs.tables import fold
+from limitscan.inputs.tables import read_table
+from limitscan.inputs.tables.table import fold
+from limitscan.inputs.tables.values import numbers_in
+from limitscan.inputs.th1 import Histogram
 from limitscan.words import suggestion
 
 _DEFAULT_COLUMNS = "sum_w:sum_ww"
@@ -19,6 +20,7 @@ _USUAL_LABELS = ("channel", "process", "systematic", "bin")
 Label = str | float
 
 
+@lru_cache(1 << 16)
 def _label(cell: str) -> Label:
     return float(cell) if is_number(cell) else cell
 
@@ -27,7 +29,7 @@ class ShapeTable:
     """Histograms by names such as `bin1:signal:alphaUp`, which may end in `,COLUMN:COLUMN` for other columns."""
 
     def __init__(self, path: Path, sources: Sources) -> None:
-        self._table = table = read_table(path, TableFile(table=path.name), sources)
+        self._table = table = read_table(path, sources)
         self._indices: dict[int, dict[tuple[Label, ...], list[int]]] = {}
         self._bins: dict[str, tuple[str, list[Label]]] = {}
         # Labels go by position, unless the columns have the usual names. A data frame's own index has no name.
@@ -54,7 +56,7 @@ class ShapeTable:
         columns = (name.partition(",")[2] or _DEFAULT_COLUMNS).split(":")
         if len(columns) != 2:
             raise InputError(f"{name} must name two columns after its comma, as in {_DEFAULT_COLUMNS}.")
-        values, variances = (np.array([self._number(row, table.column(c)) for row in rows]) for c in columns)
+        values, variances = (numbers_in(table, rows, title)[0] for title in columns)
         if variances.min() < 0:
             raise InputError(f"{table.place(rows[variances.argmin()], table.column(columns[1]))} is negative.")
         return Histogram(values, np.sqrt(variances))
@@ -70,8 +72,8 @@ class ShapeTable:
             raise InputError(f"{table.label} needs {depth} columns of labels, then the bin, then sum_w and sum_ww.")
         if depth not in self._indices:
             index = defaultdict(list)
-            for row in range(len(table.rows)):
-                index[tuple(_label(table.cell(row, column)) for column in columns)].append(row)
+            for row, labels in enumerate(zip(*(table.cells(table.rows, column) for column in columns), strict=True)):
+                index[tuple(map(_label, labels))].append(row)
             self._check_spelling(list(index))
             self._indices[depth] = dict(index)
         return self._indices[depth]
@@ -86,13 +88,7 @@ class ShapeTable:
     def _by_bin(self, name: str, rows: list[int], column: int) -> dict[Label, int]:
         """Return the rows in the order of their bins, so that sorting a spreadsheet changes nothing."""
         by_bin: dict[Label, int] = {}
-        for row in rows:
-            if by_bin.setdefault(_label(self._table.cell(row, column)), row) != row:
+        for row, cell in zip(rows, self._table.cells(rows, column), strict=True):
+            if by_bin.setdefault(_label(cell), row) != row:
                 raise InputError(f"{self._table.place(row, column)}: {name} has this bin twice. Keep one row.")
         return {bin_: by_bin[bin_] for bin_ in sorted(by_bin, key=lambda bin_: (isinstance(bin_, str), bin_))}
-
-    def _number(self, row: int, column: int) -> float:
-        cell = self._table.cell(row, column).replace("−", "-")
-        if not is_number(cell):
-            raise InputError(f"{self._table.place(row, column)} is not a number.")
-        return float(cell)

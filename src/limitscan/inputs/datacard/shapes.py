@@ -9,11 +9,13 @@ from limitscan.errors import InputError
 from limitscan.inputs.datacard.card import Card, Shapes
 from limitscan.inputs.datacard.shape_tables import ShapeTable
 from limitscan.inputs.grid import Coordinate, Point
-from limitscan.inputs.root import Histogram, RootFile, open_root
+from limitscan.inputs.root import RootFile, open_root
 from limitscan.inputs.sources import Sources, plain_suffix
+from limitscan.inputs.tables import PARQUET
+from limitscan.inputs.th1 import Histogram
 from limitscan.model.spec import Array
 
-_TABLES = (".csv", ".parquet")
+_TABLES = (".csv", *PARQUET)
 _OTHER_FRAMES = (".json", ".html", ".pkl", ".xlsx", ".h5")
 _SYSTEMATIC = "$SYSTEMATIC"
 

@@ -27,6 +27,7 @@ from limitscan.inputs.histfactory.workspace import (
     decode,
     digest,
     read_json,
+    read_workspace,
 )
 from limitscan.inputs.patterns import FilePattern
 from limitscan.inputs.reader import ChannelReader, Context
@@ -131,7 +132,7 @@ class Reader(ChannelReader[HistFactorySettings]):
         return any(self.is_blind(channel.name) for channel in workspace.channels)
 
     def _workspace(self, path: Path) -> Workspace:
-        workspace = read_json(path, self.context.sources, Workspace)
+        workspace = read_workspace(path, self.context.sources)
         wanted = self.patchset.metadata.digests.get("sha256") if self.patchset and self.settings.verify else None
         # The digest covers the data, so checking it would tell something about blinded ones.
         if wanted and not self._hides_data(workspace) and digest(path, self.context.sources) != wanted:
@@ -181,7 +182,7 @@ class Reader(ChannelReader[HistFactorySettings]):
         return model
 
     def _channel(self, text: ChannelText, observations: list[Observation], poi: str) -> ReadChannel:
-        samples = [self._read_sample(bytes(sample), poi) for sample in text.samples]
+        samples = [self._read_sample(sample, poi) for sample in text.samples]
         if not samples:
             raise InputError("it has no samples.")
         _check_distinct([read.sample.name for read in samples], "samples")

@@ -10,7 +10,7 @@ from codecs import BOM_UTF8
 from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import jsonpatch
 import msgspec
@@ -47,16 +47,28 @@ class Observation(Struct):
     data: Raw = Raw(b"null")  # decoded only if the channel is not blind
 
 
-class ChannelText(Struct):
+class _StoredChannel(Struct):
     name: str
     samples: list[Raw]
 
 
-class Workspace(Struct):
-    channels: list[ChannelText]
+class _StoredWorkspace(Struct):
+    channels: list[_StoredChannel]
     measurements: Raw
     observations: Raw = Raw(b"[]")
     version: str = "1.0.0"  # kept for a patch that tests it
+
+
+class ChannelText(NamedTuple):
+    name: str
+    samples: list[bytes]  # bytes keep their hash, so a background is looked up at no cost
+
+
+class Workspace(NamedTuple):
+    channels: list[ChannelText]
+    measurements: Raw
+    observations: Raw
+    version: str = "1.0.0"
 
 
 class Operation(Struct):
@@ -106,6 +118,12 @@ def read_json(path: Path, sources: Sources, kind: type[T]) -> T:
         return decode(content, kind)
 
 
+def read_workspace(path: Path, sources: Sources) -> Workspace:
+    stored = read_json(path, sources, _StoredWorkspace)
+    channels = [ChannelText(channel.name, list(map(bytes, channel.samples))) for channel in stored.channels]
+    return Workspace(channels, stored.measurements, stored.observations, stored.version)
+
+
 def digest(path: Path, sources: Sources) -> str:
     """Return the digest by which a patchset names its workspace, as `pyhf digest` does."""
     content = read_json(path, sources, object)
@@ -126,22 +144,22 @@ def _leaves_samples_closed(operation: Operation) -> bool:
 def apply_patch(workspace: Workspace, operations: Sequence[Operation]) -> Workspace:
     """Return a patched copy (RFC 6902)."""
     closed = all(map(_leaves_samples_closed, operations))
-    document: Any
-    if closed:
-        document = {
-            "channels": [{"name": channel.name, "samples": list(channel.samples)} for channel in workspace.channels],
-            "measurements": decode(workspace.measurements, object),
-            "observations": decode(workspace.observations, object),
-        }
-    else:
-        document = decode(msgspec.json.encode(workspace), object)
+    document: Any = {
+        "channels": [
+            {"name": name, "samples": list(samples) if closed else [decode(sample, object) for sample in samples]}
+            for name, samples in workspace.channels
+        ],
+        "measurements": decode(workspace.measurements, object),
+        "observations": decode(workspace.observations, object),
+        "version": workspace.version,
+    }
     for position, operation in enumerate(operations, 1):
         step: dict[str, Any] = {"op": operation.op, "path": operation.path}
         if operation.source is not UNSET:
             step["from"] = operation.source
         if operation.value:
             stays_text = closed and _WHOLE_SAMPLE.fullmatch(operation.path)
-            step["value"] = operation.value if stays_text else decode(operation.value, object)
+            step["value"] = bytes(operation.value) if stays_text else decode(operation.value, object)
         try:
             document = jsonpatch.apply_patch(document, [step], in_place=True)
         except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException, TypeError, LookupError):
@@ -150,19 +168,17 @@ def apply_patch(workspace: Workspace, operations: Sequence[Operation]) -> Worksp
                 f"operation {position} ({operation.op} {operation.path}) does not fit the workspace. "
                 "Was the patch made for another one?"
             ) from None
-    return decode(msgspec.json.encode(document), Workspace) if not closed else _from_outline(document)
+    return _from_document(document)
 
 
-def _from_outline(document: dict[str, Any]) -> Workspace:
-    """Return a workspace whose samples are mostly still text, without passing over that text again."""
+def _from_document(document: Any) -> Workspace:
+    """Return a patched workspace, without passing again over the samples that are still text."""
     encode = msgspec.json.encode
-    channels = []
-    for channel in document["channels"]:
-        samples = channel.get("samples") if isinstance(channel, dict) else None
-        if isinstance(samples, list) and isinstance(channel.get("name"), str):
-            channels.append(
-                ChannelText(channel["name"], [s if isinstance(s, Raw) else Raw(encode(s)) for s in samples])
-            )
-        else:
-            raise InputError("the patch leaves a channel without a name or samples.")
-    return Workspace(channels, Raw(encode(document.get("measurements"))), Raw(encode(document.get("observations", []))))
+    try:
+        channels = [
+            ChannelText(str(channel["name"]), [s if isinstance(s, bytes) else encode(s) for s in channel["samples"]])
+            for channel in document["channels"]
+        ]
+        return Workspace(channels, Raw(encode(document["measurements"])), Raw(encode(document.get("observations", []))))
+    except (TypeError, KeyError):
+        raise InputError("the patch leaves no measurements, or a channel without a name or samples.") from None

@@ -17,9 +17,8 @@ from limitscan.inputs.spectrum.function import FunctionReader
 from limitscan.inputs.spectrum.nodes import place_nodes
 from limitscan.inputs.spectrum.peaks import Outline, PeakReader
 from limitscan.inputs.spectrum.placing import FitRange, in_bins, on_rows, with_spurious_signal
-from limitscan.inputs.table_formats import read_table
-from limitscan.inputs.tables import selected_rows
-from limitscan.inputs.typed import assemble, listed_samples
+from limitscan.inputs.tables.rows import selected_rows
+from limitscan.inputs.typed import assemble, check_edges, listed_samples
 from limitscan.inputs.typed.effects import Rebinning
 from limitscan.inputs.typed.samples import Part, SampleReader
 from limitscan.inputs.values import Values, bind, bind_absolute
@@ -55,9 +54,9 @@ class Reader(ChannelReader[SpectrumSettings]):
         if not (isinstance(value, TableValue) and self.binning and axis) or value.axes or "{" in value.table:
             return context
         with located(self.where):
-            table = read_table(context.sources.path(value.table), value, context.sources, value.column)
+            table = context.tables.read(value, value.column)
             rows, column = selected_rows(table, value.where), table.find(axis)
-        varies = column is None or len({table.cell(row, column) for row in rows}) == len(rows)
+        varies = column is None or len(set(table.cells(rows, column))) == len(rows)
         is_by_bin = 1 < len(rows) == len(self.binning.edges) - 1 and varies
         return context.on(Grid(Listing((), [()]))) if is_by_bin else context
 
@@ -109,6 +108,7 @@ class Reader(ChannelReader[SpectrumSettings]):
             formulas |= own
             peaks.append(outline)
             centres += [outline.position] if part.samples[0].is_signal else []
+        check_edges(parts, self.counts, point)
         axis = self.context.grid.mass_axis
         low, high = self.fit_range.at(point, centres[0] if centres else float(point[axis]) if axis else None)
         place = self._unbinned if self.settings.is_unbinned else self._binned

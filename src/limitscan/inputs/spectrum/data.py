@@ -1,18 +1,18 @@
 """A spectrum's edges and events, from the config, a table or a ROOT file."""
 
-from io import StringIO
+import re
 
 import numpy as np
 
-from limitscan.config.caps import MAX_BINS
+from limitscan.config.caps import MAX_BINS, MAX_TABLE_BYTES
 from limitscan.config.points import Range
 from limitscan.config.spectra import AnyEdges, EdgeTable, EventTable
-from limitscan.config.values import Numbers, RootValue, TableValue
+from limitscan.config.values import Numbers, RootValue
 from limitscan.errors import InputError, located
 from limitscan.inputs.reader import Context
-from limitscan.inputs.table_formats import read_table
-from limitscan.inputs.table_values import numbers_in
-from limitscan.inputs.tables import fold, selected_rows
+from limitscan.inputs.tables.rows import check_no_total, selected_rows
+from limitscan.inputs.tables.table import check_size, plain_numbers
+from limitscan.inputs.tables.values import numbers_in
 from limitscan.inputs.values import histogram_at
 from limitscan.model.spec import Array
 
@@ -20,14 +20,13 @@ _ROUNDING = 0.02  # of a bin's width: what printing may have done to a centre or
 
 
 def _column(given: EdgeTable | EventTable, title: str, context: Context) -> Array:
-    table = read_table(context.sources.path(given.table), given, context.sources, title)
+    table = context.tables.read(given, title)
     rows = selected_rows(table, given.where)
-    if len(rows) > 1 and any(fold(cell) in ("total", "sum") for cell in table.rows[rows[-1]]):
-        raise InputError(f"{table.label}, line {table.lines[rows[-1]]} is a total. Remove it.")
-    numbers, percent = numbers_in(table, rows, TableValue(table=given.table, column=title, scale=given.scale))
+    check_no_total(table, rows)
+    numbers, percent = numbers_in(table, rows, title)
     if percent:
         raise InputError(f"{table.label}: column {title} holds percentages. Give plain numbers.")
-    return numbers
+    return numbers * given.scale
 
 
 def _edges_in_table(given: EdgeTable, context: Context) -> Array:
@@ -75,22 +74,18 @@ def read_edges(given: AnyEdges, where: str, context: Context) -> Array:
 
 
 def _one_number_a_line(given: EventTable, context: Context) -> Array:
-    text = context.sources.text(context.sources.path(given.table))
-    lines = (line.partition("#")[0].strip() for line in StringIO(text, newline=None))
-    numbers = []
-    for position, line in enumerate(lines, 1):
-        try:
-            numbers += [float(line)] if line else []
-        except ValueError:
-            numbers.append(np.nan)
-        if line and not np.isfinite(numbers[-1]):
-            raise InputError(
-                f"{given.table}, line {position}: {line[:40]!r} is not one finite number with a decimal point. "
-                "If the file has a header, name the events' `column`."
-            )
-    if not numbers:
+    text = context.sources.text(context.sources.path(given.table), MAX_TABLE_BYTES)
+    check_size(given.table, text.count("\n"))
+    lines = list(map(str.strip, re.sub("#.*", "", text).split("\n")))
+    if not any(lines):
         raise InputError(f"{given.table} is empty. If no event was seen, write events: [].")
-    return np.array(numbers) * given.scale
+    if (numbers := plain_numbers(list(filter(None, lines)))) is None:
+        position = next(i for i, line in enumerate(lines) if line and plain_numbers([line]) is None)
+        raise InputError(
+            f"{given.table}, line {position + 1}: {lines[position][:40]!r} is not one finite number with a decimal "
+            "point. If the file has a header, name the events' `column`."
+        )
+    return numbers * given.scale
 
 
 def read_events(given: Numbers | EventTable, where: str, context: Context) -> Array:

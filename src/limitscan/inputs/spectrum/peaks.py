@@ -98,6 +98,8 @@ class PeakReader:
             tail and (self._bind(tail.alpha, f"{key}.alpha"), self._bind(tail.n, f"{key}.n"))
             for key, tail in (("low_tail", given.low_tail), ("high_tail", given.high_tail))
         ]
+        for uncertainty in (*given.scale_uncertainties, *given.resolution_uncertainties):
+            context.check_spelling(uncertainty, where)
         self._scale = self._bind_all(given.scale_uncertainties, "scale_uncertainties")
         self._resolution = self._bind_all(given.resolution_uncertainties, "resolution_uncertainties")
 

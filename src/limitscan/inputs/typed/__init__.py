@@ -1,13 +1,14 @@
 """Counting and binned channels that are written out in the config."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from limitscan.config.channels import TypedSettings
 from limitscan.errors import InputError
-from limitscan.inputs.grid import Point
+from limitscan.inputs.binning import binning_of, common_binning
+from limitscan.inputs.grid import Grid, Point
 from limitscan.inputs.reader import ChannelReader
 from limitscan.inputs.typed.samples import Part, SampleReader
 from limitscan.inputs.values import Values, bind, bind_absolute
@@ -31,9 +32,21 @@ class _Located(Protocol):
     where: str
 
 
+def _check_are_names(names: Collection[str], where: str, grid: Grid) -> None:
+    """Refuse `backgrounds: {500: 2.4, 750: 1.1}`, which would be two samples that add up at every mass."""
+    for name, axis in grid.axes.items():
+        if axis.is_numeric and (values := [sample for sample in names if axis.find(sample) is not None]):
+            raise InputError(
+                f"{where}: {values[0]} is a value of {name}, but would be a sample's name. "
+                f"Put the numbers below a name: {{total: {{{values[0]}: ...}}}}."
+            )
+
+
 def listed_samples(reader: ChannelReader[S]) -> list[Listed]:
     """Return a channel's signals, as far as `only_signals` keeps them, and then its backgrounds."""
     settings, where = reader.settings, reader.where
+    _check_are_names(settings.signals, f"{where}.signals", reader.context.grid)
+    _check_are_names(settings.backgrounds, f"{where}.backgrounds", reader.context.grid)
     listed = [Listed("signal", f"{where}.signal", settings.signal, MU)] if settings.signal else []
     listed += [Listed(name, f"{where}.signals.{name}", given, MU) for name, given in settings.signals.items()]
     if settings.interference:
@@ -50,6 +63,11 @@ def listed_samples(reader: ChannelReader[S]) -> list[Listed]:
         else entry._replace(given=entry.given.model_copy(update=inherited))
         for entry in listed
     ]
+
+
+def check_edges(parts: Sequence[Part], observed: Values | None, point: Point) -> None:
+    if binnings := [part.binning for part in parts if part.binning]:
+        common_binning([binning_of(observed, point), *binnings])
 
 
 def relative_errors(yields: list[Array], errors: list[Array]) -> Array:
@@ -118,6 +136,7 @@ class TypedReader(ChannelReader[S]):
         parts = [sample.at(point) for sample in self.samples]
         observed = self.observed.at(point) if self.observed else None
         self._check_bins(point, parts, observed)
+        check_edges(parts, self.observed, point)
         samples, per_bin, parameters = assemble(self, self.samples, parts)
         return Model((Channel(self.name, observed, samples, per_bin),), parameters)
 

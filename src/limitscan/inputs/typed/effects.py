@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from limitscan.config.uncertainties import SPELLINGS, AnyUncertainty, Control, Percentage, Relative, Sigma, UpDown
-from limitscan.config.values import Numbers
+from limitscan.config.values import RootValue, TableValue
 from limitscan.errors import InputError, located
 from limitscan.inputs.grid import Point
 from limitscan.inputs.interpolation import Interpolation, Role
@@ -38,6 +38,9 @@ def bind_uncertainty(
                 raise InputError(f"{where}: a bare number is ambiguous. Write {SPELLINGS}.")
         case Relative():
             values = (source.bind(bind, form.relative, f"{where}.relative", "ratio"),)
+            given = form.relative
+            if isinstance(given, TableValue) and "%" in given.column and given.scale == 1 and not values[0].percent:
+                raise InputError(f"{where}.relative: is the column {given.column} in percent? Then add scale: 0.01.")
         case UpDown():
             values = (
                 source.bind(bind, form.up, f"{where}.up", role),
@@ -138,17 +141,19 @@ class SampleBuilder:
             self.asymmetric[name] = (self.factor(values[0]), self.factor(values[1]))
         else:
             self.shapes[name] = (self.per_bin(values[0]), self.per_bin(values[1]))
-            if len(self.yields) == 1 and isinstance(form.up, Numbers):
-                self.check_are_yields(values[0], *(float(numbers[0]) for numbers in self.shapes[name]))
+            if not isinstance(form.up, RootValue):
+                self.check_are_yields(values[0], *self.shapes[name], is_typed=not isinstance(form.up, TableValue))
 
-    def check_are_yields(self, values: Values, up: float, down: float) -> None:
-        """Refuse `{up: 1.08, down: 0.94}` or `{up: 0.8, down: -0.6}` on a yield of 50."""
-        nominal, low, high = float(self.yields[0]), min(up, down), max(up, down)
-        like_factors = 0.5 < low <= 1 <= high < 2 and not low / 1.5 < nominal < high * 1.5
-        if nominal > 0 and (like_factors or (low < 0 < high < nominal)):
+    def check_are_yields(self, values: Values, up: Array, down: Array, *, is_typed: bool) -> None:
+        """Refuse factors or changes, such as `{up: 1.08, down: 0.94}` or `{up: 0.8, down: -0.6}` on a yield of 50."""
+        nominal, *varied = (sum(numbers.tolist()) / len(up) for numbers in (self.yields, up, down))
+        low, high = sorted(varied)
+        like_factors = is_typed and 0.5 < low <= 1 <= high < 2 and not low / 1.5 < nominal < high * 1.5
+        like_changes = low < 0 < high < nominal or (low > 0 and high < nominal / (5 if is_typed else 10))
+        if nominal > 0 and (like_factors or like_changes):
             raise values.error(
                 self.point,
-                f": {up:g} and {down:g} would be the yields at ±1σ, but the yield is {nominal:g}. "
+                f": {up[0]:g} and {down[0]:g} would be the yields at ±1σ, but the yield is {self.yields[0]:g}. "
                 "Give those yields, or changes such as {up: +8%, down: -6%}.",
             )
 

@@ -8,13 +8,14 @@ from msgspec.structs import replace
 
 from limitscan.config.channels import SampleSettings
 from limitscan.config.uncertainties import Control, Relative, Sigma
-from limitscan.config.values import RootValue
+from limitscan.config.values import RootValue, TableValue
+from limitscan.inputs.binning import Binning, binning_of, common_binning
 from limitscan.inputs.grid import Key, Point
 from limitscan.inputs.interpolation import Interpolation, interpolated_axis
 from limitscan.inputs.matrices import independent_shifts, read_covariance
 from limitscan.inputs.reader import Context
 from limitscan.inputs.typed.effects import Rebinning, SampleBuilder, bind_uncertainty
-from limitscan.inputs.values import Values, bind, bind_absolute, bind_histogram_errors
+from limitscan.inputs.values import Values, bind, bind_absolute, bind_histogram_errors, check_no_axis_is_overlooked
 from limitscan.model.spec import Array, Parameter, Sample
 
 
@@ -26,6 +27,7 @@ class Part(NamedTuple):
     parameters: dict[str, Parameter]
     mc_errors: Array | None
     controls: dict[str, Array]  # per-bin control counts
+    binning: Binning | None = None
 
 
 class SampleReader:
@@ -54,6 +56,10 @@ class SampleReader:
         elif given.mc_errors:
             self.mc_errors = source.bind(bind, given.mc_errors, f"{where}.mc_errors", "events")
         self.errors_are_optional = given.mc_errors is None
+        if strength and isinstance(given.yields, TableValue):
+            check_no_axis_is_overlooked(given.yields, self.yields, context)
+        for uncertainty in given.uncertainties or ():
+            context.check_spelling(uncertainty, f"{where}.uncertainties")
         self.uncertainties = {
             name: bind_uncertainty(form, f"{where}.uncertainties.{name}", source)
             for name, form in (given.uncertainties or {}).items()
@@ -64,6 +70,7 @@ class SampleReader:
             self.shifts = {f"covariance_{k}@{where.removeprefix('channels.')}": s for k, s in enumerate(shifts, 1)}
         used = [self.yields, self.mc_errors, scale, *(v for u in self.uncertainties.values() for v in u.values)]
         self.axes = tuple({axis for values in used if values for axis in values.axes})
+        self._histograms = [values for values in used if values and values.edges]
         self.is_shared = not self.axes or len(self.axes) < len(context.grid.axes)
         # Uncertainties that are one factor, the same at every point, do not depend on the yields either.
         self.only_yields_vary = not (self.mc_errors or self.shifts or bins) and all(
@@ -87,8 +94,9 @@ class SampleReader:
 
     def _build(self, point: Point) -> Part:
         yields, last = self.bins.checked(self.yields, point) if self.bins else self.yields.at(point), self._last
+        binning = common_binning(binning_of(values, point) for values in self._histograms) if self._histograms else None
         if last and len(yields) == len(last.yields):
-            return Part(yields, [replace(last.samples[0], yields=yields)], last.parameters, None, {})
+            return Part(yields, [replace(last.samples[0], yields=yields)], last.parameters, None, {}, binning)
         builder = SampleBuilder(
             point, yields, self.scale.one(point) if self.scale else 1.0, [self.strength] if self.strength else []
         )
@@ -101,7 +109,9 @@ class SampleReader:
         if self.bins and len(self.bins.starts) < len(yields):
             builder.rebin(self.bins)
             yields, errors = builder.yields, None if errors is None else np.sqrt(self.bins.merged(errors**2))
-        part = Part(yields, builder.samples(self.name, self.where), builder.parameters, errors, builder.controls)
+        part = Part(
+            yields, builder.samples(self.name, self.where), builder.parameters, errors, builder.controls, binning
+        )
         if self.only_yields_vary and len(part.samples) == 1:
             self._last = part
         return part
