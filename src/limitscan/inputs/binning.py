@@ -1,4 +1,4 @@
-"""Histograms that are used together must have the same bins, and not just as many."""
+"""The bins of a channel's histograms, which must have the same edges and may be merged."""
 
 from collections.abc import Iterable
 from itertools import pairwise
@@ -8,7 +8,7 @@ import numpy as np
 
 from limitscan.inputs.grid import Point
 from limitscan.inputs.values import Values
-from limitscan.model.spec import Array
+from limitscan.model.spec import Array, Integers
 
 _ROUNDING = 0.01  # of the narrowest bin: edges may have passed through single precision
 
@@ -39,3 +39,23 @@ def common_binning(candidates: Iterable[Binning | None]) -> Binning | None:
                     f"{first.edges[edge]:g}. Fill them with the same bins.",
                 )
     return binnings[0] if binnings else None
+
+
+class Rebinning(NamedTuple):
+    """The edges of a spectrum's histograms, and the first bin of each group that `rebin` merges."""
+
+    edges: Array
+    starts: Integers
+
+    @property
+    def merged_edges(self) -> Array:
+        return np.append(self.edges[self.starts], self.edges[-1])
+
+    def merged(self, numbers: Array) -> Array:
+        return np.add.reduceat(numbers, self.starts, axis=-1)
+
+    def checked(self, values: Values, point: Point) -> Array:
+        numbers = values.at(point)
+        if len(numbers) != len(self.edges) - 1:
+            raise values.error(point, f" has {len(numbers)} bins, but the channel's edges make {len(self.edges) - 1}.")
+        return numbers

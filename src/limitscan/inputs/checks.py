@@ -7,6 +7,13 @@ from limitscan.errors import InputError
 from limitscan.inputs.grid import Grid, Point
 from limitscan.model.spec import MU, SQRT_MU, Array, Channel, Model
 
+Fault = tuple[int, str]  # a row, and what is wrong there
+
+
+def _least(numbers: Array) -> float:
+    """Several times faster than `min` on a few bins, which counts in a scan of many points."""
+    return numbers[numbers.argmin()]
+
 
 def _total(channel: Channel, *, signal: bool) -> Array:
     samples = (sample for sample in channel.samples if sample.is_signal == signal)
@@ -14,13 +21,13 @@ def _total(channel: Channel, *, signal: bool) -> Array:
     return sum(templates, np.zeros(channel.n_bins))
 
 
-def _fault(channel: Channel) -> tuple[int, str] | None:
-    """Return the first bin whose Poisson probability is not defined, and why."""
+def _fault_in_bins(channel: Channel) -> Fault | None:
+    """Return the first bin whose Poisson probability is not defined."""
     observed = channel.observed
-    if observed is not None and observed.min() < 0:
+    if observed is not None and _least(observed) < 0:
         return int(observed.argmin()), f"observed is {observed.min():g}, but a count cannot be negative."
     backgrounds = [sample.yields for sample in channel.samples if not sample.is_signal]
-    if backgrounds and sum(backgrounds[1:], backgrounds[0]).min() > 0:
+    if backgrounds and _least(sum(backgrounds[1:], backgrounds[0])) > 0:
         return None
     background, signal = _total(channel, signal=False), _total(channel, signal=True)
     advice = "\n  Merge this bin with a neighbour or give it a background."
@@ -34,53 +41,56 @@ def _fault(channel: Channel) -> tuple[int, str] | None:
     return None
 
 
-def _check_events(channel: Channel, at: str) -> None:
-    """Refuse an event that nothing could have made, and templates that add up to less than nothing."""
-    assert channel.positions is not None
+def _fault_in_events(channel: Channel) -> Fault | None:
+    """Return an event that nothing could have made, or a place where the templates add up to less than nothing."""
     background, signal = _total(channel, signal=False), _total(channel, signal=True)
     is_event = np.zeros(channel.n_bins, bool) if channel.observed is None else channel.observed > 0
     for row in np.flatnonzero((background < 0) | (is_event & (background == 0) & (signal <= 0))):
         problem = "the backgrounds add up to less than 0" if background[row] else "an event lies where none is expected"
-        raise InputError(
-            f"channel {channel.name}{at}: at {channel.positions[row]:g}, {problem}.\n"
-            "  Merge the templates' bins there, or narrow the range."
-        )
+        return int(row), f"{problem}.\n  Merge the templates' bins there, or narrow the range."
+    return None
 
 
-def _check_interference(channel: Channel, at: str) -> None:
-    """Refuse a yield that turns negative and then comes back: |amplitudes|² cannot, and no test is defined there."""
-    if any(sample.peak for sample in channel.samples):
-        return
-    signal, cross = (sum((s.yields for s in channel.samples if k in s.scales), 0.0) for k in (MU, SQRT_MU))
-    background = _total(channel, signal=False)
+def _fault_in_interference(channel: Channel) -> Fault | None:
+    """Return a yield that turns negative and then comes back: |amplitudes|² cannot, and no test is defined there."""
+    samples = channel.samples
+    if not any(SQRT_MU in sample.scales for sample in samples) or any(sample.peak for sample in samples):
+        return None
+    zeros, background = np.zeros(channel.n_bins), _total(channel, signal=False)
+    signal, cross = (sum((s.yields for s in samples if strength in s.scales), zeros) for strength in (MU, SQRT_MU))
     for row in np.flatnonzero((cross < 0) & (signal > 0) & (cross**2 > 4.004 * signal * background)):
-        place = f"bin {row + 1}" if channel.positions is None else f"at {channel.positions[row]:g}"
-        raise InputError(
-            f"channel {channel.name}, {place}{at}: interference makes the yield negative around μ = "
-            f"{(np.take(cross, row) / np.take(signal, row) / 2) ** 2:.3g}. It can be at most 2√(signal × background) "
-            "in size.\n  Check the three, or merge this bin with a neighbour."
+        root = float(cross[row]) / float(signal[row]) / 2
+        return int(row), (
+            f"interference makes the yield negative around μ = {root * root:.3g}. It can be at most "
+            "2√(signal × background) in size.\n  Check the three, or merge this bin with a neighbour."
         )
+    return None
+
+
+def _fault(channel: Channel) -> Fault | None:
+    if channel.sigmas is not None:  # a Gaussian measurement may have any value
+        return None
+    if channel.weights is None:
+        return _fault_in_bins(channel) or _fault_in_interference(channel)
+    return (None if channel.function else _fault_in_events(channel)) or _fault_in_interference(channel)
 
 
 def check_model(model: Model, grid: Grid, point: Point) -> None:
     """Raise an `InputError` unless the model is a likelihood with a signal, within the limits on size."""
-    n_bins, has_signal = 0, False
-    for channel in model.channels:
-        n_bins += channel.n_bins
-        has_signal = has_signal or any(sample.is_signal for sample in channel.samples)
-        if channel.sigmas is None and channel.weights is None and (fault := _fault(channel)):
-            at = f", {grid.describe(point)}" if point else ""
-            raise InputError(f"channel {channel.name}, bin {fault[0] + 1}{at}: {fault[1]}")
-        if channel.positions is not None and not channel.function:
-            _check_events(channel, f", {grid.describe(point)}" if point else "")
-        if channel.sigmas is None and any(SQRT_MU in sample.scales for sample in channel.samples):
-            _check_interference(channel, f", {grid.describe(point)}" if point else "")
+    n_bins = sum([channel.n_bins for channel in model.channels])
     if n_bins > MAX_BINS or len(model.parameters) > MAX_PARAMETERS:
         raise InputError(
             f"the model has {n_bins:,} bins and {len(model.parameters):,} parameters, "
             f"but the limits are {MAX_BINS:,} and {MAX_PARAMETERS:,}. Merge bins or prune uncertainties."
         )
-    if not has_signal:
+    for channel in model.channels:
+        if fault := _fault(channel):
+            row, problem = fault
+            place = f"bin {row + 1}" if channel.positions is None else f"at {channel.positions[row]:g}"
+            raise InputError(
+                f"channel {channel.name}, {place}{f', {grid.describe(point)}' if point else ''}: {problem}"
+            )
+    if not any(sample.is_signal for channel in model.channels for sample in channel.samples):
         names = ", ".join(channel.name for channel in model.channels[:5])
         raise InputError(
             f"no channel ({names}) has a signal at {grid.describe(point)}. Give one a `signal`; "

@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from limitscan.config.points import Listing
 from limitscan.config.scan import Theory
 from limitscan.config.uncertainties import AnyUncertainty, Percentage, Relative, Sigma, UpDown
 from limitscan.config.values import AnyValue, TableFile, TableValue
 from limitscan.errors import InputError, located
-from limitscan.inputs.grid import Coordinate, Grid, as_number
+from limitscan.inputs.grid import Coordinate, Grid, Key, as_number
 from limitscan.inputs.reader import Context
 from limitscan.inputs.tables.rows import selected_rows
+from limitscan.inputs.tables.table import Table
 from limitscan.inputs.tables.values import axis_columns, coordinates_in, numbers_in
 from limitscan.inputs.values import bind
 from limitscan.model.formula import Expression, evaluate, parse
@@ -76,40 +78,45 @@ def _linear(nodes: Array, values: Array, targets: Array) -> Array:
     return np.where(in_plane, between, np.nan)
 
 
-def _from_table(value: TableValue, context: Context) -> tuple[Array, bool]:
-    grid = context.grid
-    table = context.tables.read(value, value.column)
-    columns, rows = axis_columns(table, value, grid), selected_rows(table, value.where)
-    # HEPData writes - where a curve has no value.
-    rows = [row for row in rows if table.texts(table.column(value.column))[row] != "-"] or rows
-    listing = coordinates_in(table, rows, columns, grid)
-    numbers, percent = numbers_in(table, rows, value.column)
-    numeric = [axis for axis in columns if grid.axes[axis].is_numeric]
-    # Rows are interpolated along the numeric axes, among those that agree on the text axes.
-    nodes: dict[tuple[Coordinate, ...], dict[tuple[float | None, ...], float]] = defaultdict(dict)
+def _nodes(table: Table, rows: list[int], listing: Listing, numbers: Array, grid: Grid) -> dict[Key, dict[Key, float]]:
+    """Return the numbers by their text coordinates, and within those by their numeric ones."""
+    axes = [grid.axes[name] for name in listing.axes]
+    nodes: dict[Key, dict[Key, float]] = defaultdict(dict)
     for row, written, number in zip(rows, listing.rows, numbers.tolist(), strict=True):
-        cells = dict(zip(columns, written, strict=True))
-        place = tuple(as_number(cells.pop(axis)) for axis in numeric)
-        if (
-            nodes[tuple(grid.axes[axis].find(text) or text for axis, text in cells.items())].setdefault(place, number)
-            != number
-        ):
+        cells = list(zip(axes, written, strict=True))
+        texts = tuple(axis.find(cell) or cell for axis, cell in cells if not axis.is_numeric)
+        place = tuple(as_number(cell) or 0.0 for axis, cell in cells if axis.is_numeric)
+        if nodes[texts].setdefault(place, number) != number:
             raise InputError(
-                f"{table.place(row, table.column(value.column))}: a second value for the same point. "
-                f'Name each axis\' column, as in axes: {{{next(iter(grid.axes), "mass")}: "{table.header[0]}"}}, '
-                "or pick rows with where."
+                f"{table.place(row)}: a second value for the same point. Name each axis' column, as in axes: "
+                f'{{{next(iter(grid.axes), "mass")}: "{table.header[0]}"}}, or pick rows with where.'
             )
+    return nodes
+
+
+def _at_points(listing: Listing, numbers: Array, nodes: dict[Key, dict[Key, float]], grid: Grid) -> Array:
+    """Return each point's own row or, without one, what lies between the rows that have its text coordinates."""
+    numeric = [axis for axis in listing.axes if grid.axes[axis].is_numeric]
     exact = grid.positions(listing)
-    keys = [tuple([point[axis] for axis in columns]) for point in grid.points]
+    keys = [tuple([point[axis] for axis in listing.axes]) for point in grid.points]
     result = np.array([numbers[exact[key][0]] if key in exact else np.nan for key in keys])
-    wanted: dict[tuple[Coordinate, ...], list[int]] = defaultdict(list)
+    wanted: dict[Key, list[int]] = defaultdict(list)
     for position in np.flatnonzero(np.isnan(result)).tolist():
-        wanted[tuple(grid.points[position][axis] for axis in columns if axis not in numeric)].append(position)
+        wanted[tuple(grid.points[position][axis] for axis in listing.axes if axis not in numeric)].append(position)
     for texts, known in nodes.items():
         if positions := wanted.get(texts):
             targets = np.array([[grid.points[position][axis] for axis in numeric] for position in positions])
             result[positions] = _interpolate(np.array(list(known)), np.array(list(known.values())), targets)
-    return result * value.scale, percent
+    return result
+
+
+def _from_table(value: TableValue, context: Context) -> tuple[Array, bool]:
+    grid, table = context.grid, context.tables.read(value, value.column)
+    selected, written = selected_rows(table, value.where), table.texts(table.column(value.column))
+    rows = [row for row in selected if written[row] != "-"] or list(selected)  # HEPData's mark for no value
+    listing = coordinates_in(table, rows, axis_columns(table, value, grid), grid)
+    numbers, percent = numbers_in(table, rows, value.column)
+    return value.scale * _at_points(listing, numbers, _nodes(table, rows, listing, numbers, grid), grid), percent
 
 
 def _per_point(value: AnyValue, where: str, context: Context) -> tuple[Array, bool]:

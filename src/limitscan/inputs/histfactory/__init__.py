@@ -15,15 +15,13 @@ from limitscan.errors import InputError, located
 from limitscan.inputs.grid import Key, Point
 from limitscan.inputs.histfactory.assemble import ReadChannel, assemble
 from limitscan.inputs.histfactory.parameters import by_name
+from limitscan.inputs.histfactory.patches import Operation, Patchset, apply_patch
 from limitscan.inputs.histfactory.samples import read_sample
 from limitscan.inputs.histfactory.workspace import (
     ChannelText,
     Measurement,
     Observation,
-    Operation,
-    Patchset,
     Workspace,
-    apply_patch,
     decode,
     digest,
     read_json,
@@ -172,10 +170,8 @@ class Reader(ChannelReader[HistFactorySettings]):
         _check_distinct([channel.name for channel in workspace.channels], "channels")
         channels = []
         for text in workspace.channels:
-            try:
+            with located(f"channel {text.name}"):
                 channels.append(self._channel(text, observations, poi))
-            except InputError as error:
-                raise InputError(f"channel {text.name}: {error}") from None
         model = assemble([channel for channel in channels if channel.samples], by_name(config.parameters), self.name)
         if poi in model.parameters:
             raise InputError(f"the parameter of interest, {poi}, is not a normfactor. Name the signal's with poi.")

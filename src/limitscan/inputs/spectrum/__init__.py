@@ -9,6 +9,7 @@ from limitscan.config.points import Listing
 from limitscan.config.spectra import Events, FunctionSettings, PeakSettings, SpectrumSettings
 from limitscan.config.values import AnyValue, TableValue
 from limitscan.errors import InputError, located
+from limitscan.inputs.binning import Rebinning
 from limitscan.inputs.grid import Grid, Point
 from limitscan.inputs.interpolation import Interpolation, interpolated_axis
 from limitscan.inputs.reader import ChannelReader, Context
@@ -19,7 +20,6 @@ from limitscan.inputs.spectrum.peaks import Outline, PeakReader
 from limitscan.inputs.spectrum.placing import FitRange, in_bins, on_rows, with_spurious_signal
 from limitscan.inputs.tables.rows import selected_rows
 from limitscan.inputs.typed import assemble, check_edges, listed_samples
-from limitscan.inputs.typed.effects import Rebinning
 from limitscan.inputs.typed.samples import Part, SampleReader
 from limitscan.inputs.values import Values, bind, bind_absolute
 from limitscan.model.functions import Curve, is_linear, with_curve

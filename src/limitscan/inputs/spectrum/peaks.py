@@ -14,8 +14,9 @@ from limitscan.errors import InputError
 from limitscan.inputs.grid import Point
 from limitscan.inputs.interpolation import Interpolation, interpolated_axis
 from limitscan.inputs.reader import Context
-from limitscan.inputs.typed.effects import UNIT_GAUSSIAN, BoundUncertainty, bind_uncertainty
+from limitscan.inputs.typed.effects import UNIT_GAUSSIAN
 from limitscan.inputs.typed.samples import Part, SampleReader
+from limitscan.inputs.typed.uncertainties import BoundUncertainty, bind_uncertainty
 from limitscan.inputs.values import Values, bind
 from limitscan.model.formula import as_formula
 from limitscan.model.spec import Formula, Peak

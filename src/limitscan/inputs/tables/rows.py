@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from difflib import SequenceMatcher
+from functools import lru_cache
 
 from limitscan.config.document import NUMBER
 from limitscan.errors import InputError
@@ -14,6 +15,7 @@ _MARKUP = re.compile(r"[\x00-\x1f*`\"]|</|&\w+;")
 _ALIKE = 0.65  # the share of letters that a mistyped label has in common with the right one
 
 
+@lru_cache(4096)
 def bare(label: str) -> str:
     """Return a label's letters and digits. A sign or a decimal point stays, as in mu+ or SR1.5."""
     return re.sub(r"[\s_]|-(?=[^\W\d])|[.,;:](?!\d)", "", fold(label))
@@ -36,35 +38,40 @@ def _is_typo(label: str, right: str, *, is_between: bool) -> bool:
     return sorted(label) == sorted(right) or SequenceMatcher(None, label, right).ratio() > _ALIKE
 
 
+def _mistaken_for(label: str, taken: Collection[str], beside: list[str], *, is_rare: bool) -> str | None:
+    """Return the label that was probably meant. `beside` are those of the neighbouring rows that are taken."""
+    for right in sorted(taken):
+        if NUMBER.fullmatch(right):
+            continue
+        if bare(label) == bare(right) or (_MARKUP.search(label) and not _MARKUP.search(right) and right in label):
+            return right
+        if is_rare and right in beside and _is_typo(fold(label), fold(right), is_between=beside.count(right) == 2):
+            return right
+    return None
+
+
 def check_no_slip(table: Table, rows: Sequence[int], column: int, cells: Sequence[str], taken: Collection[str]) -> None:
     """Refuse a row that is left out although its cell looks like one of those `taken`: a bin or an event would be lost.
 
     A label that the config asks for elsewhere is no slip.
     """
-    counts, right = Counter(cells), {bare(label): label for label in taken if not NUMBER.fullmatch(label)}
-    others = counts.keys() - set(taken) - table.labels_in_use
-    asked_for, some_repeat = set(map(fold, table.labels_in_use)) - set(map(fold, taken)), len(counts) < len(cells)
-    for position, cell in enumerate(cells) if others else ():
-        if cell not in others or fold(cell) in asked_for:
+    counts = Counter(cells)
+    asked_for = set(map(fold, table.labels_in_use)) - set(map(fold, taken))
+    doubtful = {cell for cell in counts.keys() - {*taken, *table.labels_in_use} if fold(cell) not in asked_for}
+    for position, cell in enumerate(cells) if doubtful else ():
+        if cell not in doubtful:
             continue
-        beside = [
-            near for near in (*cells[position - 1 : position], *cells[position + 1 : position + 2]) if near in taken
-        ]
+        neighbours = (*cells[position - 1 : position], *cells[position + 1 : position + 2])
+        beside, place = [label for label in neighbours if label in taken], table.place(rows[position], column)
         if not cell:  # as a spreadsheet saves merged cells
             if beside and any(map(NUMBER.fullmatch, table.row(rows[position]))):
-                raise InputError(f"{table.place(rows[position], column)} is empty. Give each row its label.")
-            continue
-        others.discard(cell)
-        meant = [right[bare(cell)]] if bare(cell) in right else []
-        if _MARKUP.search(cell) and counts[cell] == 1:
-            meant += [label for label in right.values() if fold(label) in fold(cell)]
-        if counts[cell] == 1 and some_repeat:
-            meant += [near for near in beside if _is_typo(fold(cell), fold(near), is_between=beside == [near, near])]
-        if meant:
+                raise InputError(f"{place} is empty. Give each row its label.")
+        elif meant := _mistaken_for(cell, taken, beside, is_rare=counts[cell] == 1 and len(counts) < len(cells)):
             raise InputError(
-                f"{table.place(rows[position], column)}: {cell!r} looks like {meant[0]!r}, but its row would be left "
-                "out. Spell them alike or apart."
+                f"{place}: {cell!r} looks like {meant!r}, but its row would be left out. Spell them alike or apart."
             )
+        else:
+            doubtful.remove(cell)
 
 
 def selected_rows(table: Table, where: Mapping[str, str]) -> Sequence[int]:

@@ -1,78 +1,22 @@
 """What each form of uncertainty does to a typed sample."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from limitscan.config.uncertainties import SPELLINGS, AnyUncertainty, Control, Percentage, Relative, Sigma, UpDown
+from limitscan.config.uncertainties import Control, Sigma, UpDown
 from limitscan.config.values import RootValue, TableValue
 from limitscan.errors import InputError, located
+from limitscan.inputs.binning import Rebinning
 from limitscan.inputs.grid import Point
-from limitscan.inputs.interpolation import Interpolation, Role
-from limitscan.inputs.values import Values, bind, bind_absolute
+from limitscan.inputs.typed.uncertainties import BoundUncertainty
+from limitscan.inputs.values import Values
 from limitscan.model.changes import split_by_bin
-from limitscan.model.spec import Array, Factors, Gaussian, Integers, Morphs, Parameter, Poisson, Sample
+from limitscan.model.spec import Array, Factors, Gaussian, Morphs, Parameter, Poisson, Sample
 
 UNIT_GAUSSIAN = Parameter(0.0, constraint=Gaussian())
 FREE_FACTOR = Parameter(1.0, 0.0)
-
-
-class BoundUncertainty(NamedTuple):
-    """An uncertainty with its values: none, one, or up and down."""
-
-    form: AnyUncertainty
-    values: tuple[Values, ...]
-
-
-def bind_uncertainty(
-    form: AnyUncertainty, where: str, source: Interpolation, role: Role = "events"
-) -> BoundUncertainty:
-    """`role` is that of the quantity which the uncertainty is on."""
-    values: tuple[Values, ...] = ()
-    match form:
-        case Percentage():
-            values = (source.bind(bind, form.relative, where, "ratio"),)
-            if not values[0].percent:
-                raise InputError(f"{where}: a bare number is ambiguous. Write {SPELLINGS}.")
-        case Relative():
-            values = (source.bind(bind, form.relative, f"{where}.relative", "ratio"),)
-            given = form.relative
-            if isinstance(given, TableValue) and "%" in given.column and given.scale == 1 and not values[0].percent:
-                raise InputError(f"{where}.relative: is the column {given.column} in percent? Then add scale: 0.01.")
-        case UpDown():
-            values = (
-                source.bind(bind, form.up, f"{where}.up", role),
-                source.bind(bind, form.down, f"{where}.down", role),
-            )
-            if values[0].percent != values[1].percent:
-                raise InputError(f"{where}: give up and down both as percentages, or both as yields.")
-        case Sigma():
-            values = (source.bind(bind, form.sigma, f"{where}.sigma", role),)
-        case Control():
-            values = (source.bind(bind_absolute, form.control_events, f"{where}.control_events", role),)
-    return BoundUncertainty(form, values)
-
-
-class Rebinning(NamedTuple):
-    """The edges of a spectrum's histograms, and the first bin of each group that `rebin` merges."""
-
-    edges: Array
-    starts: Integers
-
-    @property
-    def merged_edges(self) -> Array:
-        return np.append(self.edges[self.starts], self.edges[-1])
-
-    def merged(self, numbers: Array) -> Array:
-        return np.add.reduceat(numbers, self.starts, axis=-1)
-
-    def checked(self, values: Values, point: Point) -> Array:
-        numbers = values.at(point)
-        if len(numbers) != len(self.edges) - 1:
-            raise values.error(point, f" has {len(numbers)} bins, but the channel's edges make {len(self.edges) - 1}.")
-        return numbers
 
 
 def _factors(entries: dict[str, tuple[Array, Array]], position: int) -> Factors | None:

@@ -7,14 +7,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from limitscan.config.channels import SampleSettings
+from limitscan.config.matrices import AnyMatrix
 from limitscan.config.uncertainties import Control, Relative, Sigma
 from limitscan.config.values import RootValue, TableValue
-from limitscan.inputs.binning import Binning, binning_of, common_binning
+from limitscan.inputs.binning import Binning, Rebinning, binning_of, common_binning
 from limitscan.inputs.grid import Key, Point
 from limitscan.inputs.interpolation import Interpolation, interpolated_axis
 from limitscan.inputs.matrices import independent_shifts, read_covariance
 from limitscan.inputs.reader import Context
-from limitscan.inputs.typed.effects import Rebinning, SampleBuilder, bind_uncertainty
+from limitscan.inputs.typed.effects import SampleBuilder
+from limitscan.inputs.typed.uncertainties import bind_uncertainty
 from limitscan.inputs.values import Values, bind, bind_absolute, bind_histogram_errors, check_no_axis_is_overlooked
 from limitscan.model.spec import Array, Parameter, Sample
 
@@ -28,6 +30,20 @@ class Part(NamedTuple):
     mc_errors: Array | None
     controls: dict[str, Array]  # per-bin control counts
     binning: Binning | None = None
+
+
+def _bind_errors(given: SampleSettings, where: str, yields_key: str, source: Interpolation) -> Values | None:
+    """Return the simulation's errors: as given, or else those that a histogram of yields stores."""
+    if isinstance(given.mc_errors, RootValue):
+        return source.bind(bind_histogram_errors, given.mc_errors, f"{where}.mc_errors", "events")
+    if isinstance(given.yields, RootValue) and given.mc_errors is None:
+        return source.bind(partial(bind_histogram_errors, only_stored=True), given.yields, yields_key, "events")
+    return source.bind(bind, given.mc_errors, f"{where}.mc_errors", "events") if given.mc_errors else None
+
+
+def _shifts(covariance: AnyMatrix, where: str, context: Context) -> dict[str, Array]:
+    shifts = independent_shifts(*read_covariance(covariance, f"{where}.covariance", context))
+    return {f"covariance_{k}@{where.removeprefix('channels.')}": shift for k, shift in enumerate(shifts, 1)}
 
 
 class SampleReader:
@@ -48,13 +64,7 @@ class SampleReader:
         source = Interpolation(interpolated_axis(given.interpolate, where, context), context, bins and bins.edges)
         key = f"{where}.yields" if given.model_fields_set - {"interpolate"} != {"yields"} else where
         self.yields = source.bind(bind_absolute, given.yields, key, "events")
-        self.mc_errors: Values | None = None
-        if isinstance(given.mc_errors, RootValue):
-            self.mc_errors = source.bind(bind_histogram_errors, given.mc_errors, f"{where}.mc_errors", "events")
-        elif isinstance(given.yields, RootValue) and given.mc_errors is None:
-            self.mc_errors = source.bind(partial(bind_histogram_errors, only_stored=True), given.yields, key, "events")
-        elif given.mc_errors:
-            self.mc_errors = source.bind(bind, given.mc_errors, f"{where}.mc_errors", "events")
+        self.mc_errors = _bind_errors(given, where, key, source)
         self.errors_are_optional = given.mc_errors is None
         if strength and isinstance(given.yields, TableValue):
             check_no_axis_is_overlooked(given.yields, self.yields, context)
@@ -64,10 +74,7 @@ class SampleReader:
             name: bind_uncertainty(form, f"{where}.uncertainties.{name}", source)
             for name, form in (given.uncertainties or {}).items()
         }
-        self.shifts: dict[str, Array] = {}
-        if given.covariance:
-            shifts = independent_shifts(*read_covariance(given.covariance, f"{where}.covariance", context))
-            self.shifts = {f"covariance_{k}@{where.removeprefix('channels.')}": s for k, s in enumerate(shifts, 1)}
+        self.shifts = _shifts(given.covariance, where, context) if given.covariance else {}
         used = [self.yields, self.mc_errors, scale, *(v for u in self.uncertainties.values() for v in u.values)]
         self.axes = tuple({axis for values in used if values for axis in values.axes})
         self._histograms = [values for values in used if values and values.edges]
