@@ -6,6 +6,7 @@ from limitscan.config.caps import MAX_BINS, MAX_PARAMETERS
 from limitscan.errors import InputError
 from limitscan.inputs.grid import Grid, Point
 from limitscan.model.spec import MU, SQRT_MU, Array, Channel, Model
+from limitscan.words import counted
 
 Fault = tuple[int, str]  # a row, and what is wrong there
 
@@ -80,16 +81,15 @@ def check_model(model: Model, grid: Grid, point: Point) -> None:
     n_bins = sum([channel.n_bins for channel in model.channels])
     if n_bins > MAX_BINS or len(model.parameters) > MAX_PARAMETERS:
         raise InputError(
-            f"the model has {n_bins:,} bins and {len(model.parameters):,} parameters, "
+            f"the model has {counted(n_bins, 'bin')} and {counted(len(model.parameters), 'parameter')}, "
             f"but the limits are {MAX_BINS:,} and {MAX_PARAMETERS:,}. Merge bins or prune uncertainties."
         )
     for channel in model.channels:
         if fault := _fault(channel):
             row, problem = fault
             place = f"bin {row + 1}" if channel.positions is None else f"at {channel.positions[row]:g}"
-            raise InputError(
-                f"channel {channel.name}, {place}{f', {grid.describe(point)}' if point else ''}: {problem}"
-            )
+            place += f", {grid.describe(point)}" if point else ""
+            raise InputError(f"channel {channel.name}, {place}: {problem}")
     if not any(sample.is_signal for channel in model.channels for sample in channel.samples):
         names = ", ".join(channel.name for channel in model.channels[:5])
         raise InputError(

@@ -73,7 +73,7 @@ def summarise(scan: Scan) -> str:
         counts[combination] += 1
     lines = [f"{scan.name}: {counted(len(scan.points), 'point')}", *(_axis(scan, axis) for axis in scan.axes)]
     for combination, (point, model) in first.items():
-        at = f" at {scan.describe(point)}" if point else ""
+        at = f" at {scan.describe(point)}:" if point else ""
         lines.append(f"combination {combination}: {counted(counts[combination], 'point')};{at} {_size(model)}")
         lines += _details(scan, combination, point, model)
     lines += [f"combination {name}: best expected of {', '.join(of)}" for name, of in scan.best_expected.items()]

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from difflib import SequenceMatcher
-from functools import lru_cache
 
 from limitscan.config.document import NUMBER
 from limitscan.errors import InputError
@@ -15,7 +14,6 @@ _MARKUP = re.compile(r"[\x00-\x1f*`\"]|</|&\w+;")
 _ALIKE = 0.65  # the share of letters that a mistyped label has in common with the right one
 
 
-@lru_cache(4096)
 def bare(label: str) -> str:
     """Return a label's letters and digits. A sign or a decimal point stays, as in mu+ or SR1.5."""
     return re.sub(r"[\s_]|-(?=[^\W\d])|[.,;:](?!\d)", "", fold(label))
@@ -38,16 +36,14 @@ def _is_typo(label: str, right: str, *, is_between: bool) -> bool:
     return sorted(label) == sorted(right) or SequenceMatcher(None, label, right).ratio() > _ALIKE
 
 
-def _mistaken_for(label: str, taken: Collection[str], beside: list[str], *, is_rare: bool) -> str | None:
-    """Return the label that was probably meant. `beside` are those of the neighbouring rows that are taken."""
-    for right in sorted(taken):
-        if NUMBER.fullmatch(right):
-            continue
-        if bare(label) == bare(right) or (_MARKUP.search(label) and not _MARKUP.search(right) and right in label):
-            return right
-        if is_rare and right in beside and _is_typo(fold(label), fold(right), is_between=beside.count(right) == 2):
-            return right
-    return None
+def _mistaken_for(label: str, names: dict[str, str], beside: list[str]) -> str | None:
+    """Return which of the `names`, listed by their bare forms, was probably meant. Typos are sought `beside` it."""
+    if bare(label) in names:
+        return names[bare(label)]
+    if _MARKUP.search(label):
+        return next((name for name in names.values() if name in label and not _MARKUP.search(name)), None)
+    candidates = (name for name in beside if bare(name) in names)
+    return next((n for n in candidates if _is_typo(fold(label), fold(n), is_between=beside.count(n) == 2)), None)
 
 
 def check_no_slip(table: Table, rows: Sequence[int], column: int, cells: Sequence[str], taken: Collection[str]) -> None:
@@ -55,7 +51,7 @@ def check_no_slip(table: Table, rows: Sequence[int], column: int, cells: Sequenc
 
     A label that the config asks for elsewhere is no slip.
     """
-    counts = Counter(cells)
+    counts, names = Counter(cells), {bare(label): label for label in sorted(taken) if not NUMBER.fullmatch(label)}
     asked_for = set(map(fold, table.labels_in_use)) - set(map(fold, taken))
     doubtful = {cell for cell in counts.keys() - {*taken, *table.labels_in_use} if fold(cell) not in asked_for}
     for position, cell in enumerate(cells) if doubtful else ():
@@ -66,7 +62,8 @@ def check_no_slip(table: Table, rows: Sequence[int], column: int, cells: Sequenc
         if not cell:  # as a spreadsheet saves merged cells
             if beside and any(map(NUMBER.fullmatch, table.row(rows[position]))):
                 raise InputError(f"{place} is empty. Give each row its label.")
-        elif meant := _mistaken_for(cell, taken, beside, is_rare=counts[cell] == 1 and len(counts) < len(cells)):
+        # A typo comes once, in a column whose other labels repeat.
+        elif meant := _mistaken_for(cell, names, beside if counts[cell] == 1 and len(counts) < len(cells) else []):
             raise InputError(
                 f"{place}: {cell!r} looks like {meant!r}, but its row would be left out. Spell them alike or apart."
             )
