@@ -1,7 +1,5 @@
 """The commands, as a user types them."""
 
-import os
-import shutil
 import sys
 
 import pytest
@@ -131,25 +129,3 @@ def test_blinding_again_leaves_what_a_blind_run_of_other_data_writes(tmp_path):
     run_here(write(tmp_path, config), tmp_path / "never seen", draw=True)
     assert published(tmp_path / "once seen") == published(tmp_path / "never seen")
     assert limits(tmp_path / "once seen").observed.isna().all()
-
-
-@pytest.mark.slow
-def test_jobs_that_start_together_compile_once_in_a_read_only_installation_without_a_home(tmp_path):
-    """Root may write anywhere, so it runs without that capability. The home is below a file, where nobody can."""
-    installed = tmp_path / "installed"
-    for name in ("src", "workflow"):
-        shutil.copytree(ROOT / name, installed / name, ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copy(ROOT / "Snakefile", installed)
-    for path in [installed, *installed.rglob("*")]:
-        path.chmod(0o555)
-    config = write(tmp_path, counting({k: k for k in range(1, 7)}, cluster={"points_per_job": 1}))
-    environment = {name: value for name, value in ENVIRONMENT.items() if not name.startswith(("XDG_", "LIMITSCAN_"))}
-    environment |= {"HOME": str(config / "home"), "PYTHONPATH": str(installed / "src")}
-    humble = ["setpriv", "--bounding-set", "-dac_override"] if os.geteuid() == 0 else []
-    program = [*humble, sys.executable, "-m", "limitscan"]
-    done = command("run", config, "--out", tmp_path / "out", "--cores", 6, program=program, env=environment)
-    assert "Compiling" in done.stderr
-    logs = [path.read_text() for path in (tmp_path / "out").glob(".limitscan/run/logs/cls-*")]
-    assert sorted("Compiling" in log for log in logs) == [False] * 5 + [True]
-    assert facts(tmp_path / "out")["computed"] == 6
-    assert not list(installed.rglob("__pycache__"))

@@ -1,0 +1,90 @@
+"""Jobs as a cluster's nodes run them: many at once, with little that they may write to, and on different processors."""
+
+import os
+import platform
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pipeline.support import ENVIRONMENT, ROOT, assert_same_tables, command, counting, facts, limits, run_here, write
+
+from limitscan.pipeline.run import Run
+
+pytestmark = pytest.mark.slow
+JOBS = int(os.environ.get("LIMITSCAN_JOBS_AT_ONCE", 20))
+TOGETHER = Path(__file__).with_name("start_together.py")
+
+
+def install_read_only(folder):
+    """Return Python's command and environment for a copy of limitscan that it cannot write to, and without a home."""
+    for name in ("src", "workflow"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(ROOT / "Snakefile", folder)
+    for path in [folder, *folder.rglob("*")]:
+        path.chmod(0o555)
+    environment = {name: value for name, value in ENVIRONMENT.items() if not name.startswith(("XDG_", "LIMITSCAN_"))}
+    environment |= {"HOME": str(folder), "PYTHONPATH": str(folder / "src")}
+    # Root may write anywhere, so it gives up that capability.
+    humble = ["setpriv", "--bounding-set", "-dac_override"] if os.geteuid() == 0 else []
+    return [*humble, sys.executable], environment
+
+
+def test_jobs_that_start_together_compile_once_in_a_read_only_installation_without_a_home(tmp_path):
+    python, environment = install_read_only(tmp_path / "installed")
+    signal, out = {k: 3 + k / 7 for k in range(JOBS)}, tmp_path / "out"
+    run = Run(write(tmp_path, counting(signal, cluster={"points_per_job": 1})), out)
+    run.begin()
+    command(TOGETHER, *run.plan(JOBS, cluster=True).jobs(0), program=python, env=environment, cwd=run.folder.work)
+    run.folder.unlock()
+    logs = [path.read_text() for path in run.folder.work.glob("logs/*")]
+    assert sorted("Compiling" in log for log in logs) == [False] * (JOBS - 1) + [True]
+
+    config = write(tmp_path, counting(signal | {JOBS: 2}))
+    done = command("run", config, "--out", out, program=[*python, "-m", "limitscan"], env=environment)
+    assert "Compiling" not in done.stderr
+    assert facts(out).items() >= {"computed": 1, "failed": 0}.items()
+    run_here(config, tmp_path / "plain", draw=True)
+    assert_same_tables(out, tmp_path / "plain")
+    assert len(list(run.folder.store.glob("*/*"))) <= 16
+    assert len(list(out.glob(".limitscan/cache/limitscan/kernels-*"))) == 1
+    assert not list((tmp_path / "installed").rglob("__pycache__"))
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the other processor is an x86")
+def test_another_processor_has_kernels_of_its_own_and_nearly_the_same_limits(tmp_path):
+    """The other is a Nehalem of 2008, which neither fuses multiplications with additions nor has AVX."""
+    other = ENVIRONMENT | {
+        "NUMBA_CPU_NAME": "nehalem",
+        "NUMBA_CPU_FEATURES": "",
+        "NPY_DISABLE_CPU_FEATURES": " ".join(np.show_config("dicts")["SIMD Extensions"].get("found", [])),
+        "OPENBLAS_CORETYPE": "Nehalem",
+        "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX2,-FMA",
+    }
+    where = "from limitscan.model.kernels.compiler import cache_folder; print(cache_folder())"
+    assert len({command("-c", where, program=[sys.executable], env=env).stdout for env in (ENVIRONMENT, other)}) == 2
+
+    methods = {
+        f"{method} {calculator}": {"method": method, "calculator": calculator}
+        for method in ("cls", "fc")
+        for calculator in ("asymptotic", "toys")
+    }
+    config, bins = counting(methods=methods), np.arange(12)
+    shapes = {f"s{k}": {"up": (9 + np.sin(k * bins)).tolist(), "down": (9 - np.sin(k * bins)).tolist()} for k in (1, 2)}
+    background = {"yields": [9] * 12, "mc_errors": [0.5] * 12, "uncertainties": shapes | {"norm": "10%"}}
+    config["channels"]["shape"] = {
+        "observed": (7 + bins % 5).tolist(),
+        "signal": (bins / 6).tolist(),
+        "backgrounds": {"b": background},
+    }
+    run_here(write(tmp_path, config), tmp_path / "here")
+    command("run", tmp_path / "scan.yaml", "--out", tmp_path / "there", env=other)
+
+    here, there = limits(tmp_path / "here"), limits(tmp_path / "there")
+    assert set(here.status) == set(there.status) == {"ok"}
+    ends = ["observed", "expected_m2", "expected_m1", "expected", "expected_p1", "expected_p2"]
+    for calculator, tolerance in (("asymptotic", 1e-6), ("toys", 1e-3)):
+        rows = here.calculator == calculator
+        pd.testing.assert_frame_equal(here.loc[rows, ends], there.loc[rows, ends], rtol=tolerance, atol=0)
