@@ -90,8 +90,8 @@ def status(config: Path, out: Path | None, everything: bool) -> None:
 @_out
 def clean(config: Path, out: Path | None) -> None:
     """Drop stored results that the config no longer uses."""
+    from limitscan.pipeline.clean import clean
     from limitscan.pipeline.state import State
-    from limitscan.pipeline.status import clean
 
     click.echo(clean(State(config, out, lock=True)))
 

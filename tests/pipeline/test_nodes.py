@@ -85,6 +85,4 @@ def test_another_processor_has_kernels_of_its_own_and_nearly_the_same_limits(tmp
     here, there = limits(tmp_path / "here"), limits(tmp_path / "there")
     assert set(here.status) == set(there.status) == {"ok"}
     ends = ["observed", "expected_m2", "expected_m1", "expected", "expected_p1", "expected_p2"]
-    for calculator, tolerance in (("asymptotic", 1e-6), ("toys", 1e-3)):
-        rows = here.calculator == calculator
-        pd.testing.assert_frame_equal(here.loc[rows, ends], there.loc[rows, ends], rtol=tolerance, atol=0)
+    pd.testing.assert_frame_equal(here[ends], there[ends], rtol=1e-6, atol=0)

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from pipeline.support import ASYMPTOTIC, assert_same_tables, counting, facts, limits, run_here, write
 
 from limitscan.errors import InputError
+from limitscan.pipeline.clean import clean
 from limitscan.pipeline.run import Run
 from limitscan.pipeline.state import State
-from limitscan.pipeline.status import clean, status
+from limitscan.pipeline.status import status
 
 
 @pytest.fixture

@@ -10,11 +10,11 @@ from limitscan.methods.results import Limit
 from limitscan.model import codec
 from limitscan.pipeline import bank as stored_bank
 from limitscan.pipeline import cluster as batch
+from limitscan.pipeline.clean import clean
 from limitscan.pipeline.jobs import Deferral, Task
 from limitscan.pipeline.packing import Packer
 from limitscan.pipeline.run import Run
 from limitscan.pipeline.state import State
-from limitscan.pipeline.status import clean
 from limitscan.pipeline.worker import Worker
 
 

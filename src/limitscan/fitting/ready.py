@@ -19,7 +19,7 @@ def compile_kernels(announce: Callable[[str], object] = _ON_STDERR) -> None:
     """Compile the kernels unless the cache has them. Processes that start together wait for the first of them."""
     if _is_compiled():
         return
-    with FileLock(cache_folder() / "lock"):
+    with FileLock(cache_folder() / "lock").acquire(poll_interval=1):  # hundreds may be asking one file server
         if not _is_compiled():
             announce("Compiling the fitting kernels for this processor. This happens once, and takes about 30 s.")
             _call_kernels()

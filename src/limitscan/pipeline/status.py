@@ -1,13 +1,11 @@
-"""What is done, what is left and why; and dropping what is no longer used."""
+"""What is done, what is left and why."""
 
-import shutil
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
 from limitscan.pipeline.catalogue import Catalogue, Wanted
 from limitscan.pipeline.state import State
-from limitscan.pipeline.store import decode_result
 
 
 def listing(catalogue: Catalogue, reasons: Iterable[tuple[Wanted, str]], limit: int | None) -> list[str]:
@@ -80,20 +78,3 @@ class _History:
         if before.models_of(wanted._replace(point=point)) != self._now.models_of(wanted):
             return self._changed_inputs or "this version of limitscan builds its model otherwise"
         return "the last run has not finished it, or its stored result is damaged"
-
-
-def clean(state: State) -> str:
-    """Drop the results and toys that the config does not use, and say how much that was."""
-    folder, store = state.folder, state.store
-    if not folder.private.is_dir():
-        return f"Nothing is stored in {folder.shown}."
-    keys = {wanted.key for wanted in state.wanted}
-    before, dropped = store.size(), len(state.results.keys() - keys)
-    series = {name for key in keys & state.results.keys() for name in decode_result(state.results[key]).series}
-    unfinished = {digest for wanted in state.missing() for digest in state.catalogue.models_of(wanted)}
-    store.results.keep(keys.__contains__)
-    store.keep_toys(series=series, models=unfinished)
-    for other in set(folder.private.glob("store-*")) - {folder.store}:
-        shutil.rmtree(other)
-    folder.clear_work()
-    return f"Dropped {dropped:,} stored results from {folder.shown}, and freed {(before - store.size()) / 1e6:.1f} MB."

@@ -1,9 +1,7 @@
-"""Stored results into tables."""
+"""Write the tables, as parquet and CSV."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from itertools import groupby
-from math import inf
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +12,12 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from limitscan.methods import METHODS
-from limitscan.methods.results import EXPECTED_COLUMNS, Columns
-from limitscan.pipeline.catalogue import Catalogue, Wanted
+from limitscan.methods.results import EXPECTED_COLUMNS
+from limitscan.pipeline.catalogue import Catalogue
 from limitscan.pipeline.columns import TableBuilder, declared_columns
 from limitscan.pipeline.folder import FORMAT_VERSION
-from limitscan.pipeline.store import decode_result
+from limitscan.pipeline.gather import Gatherer
 
-Tables = dict[str, Columns]
 _IN_QUANTITY = ("observed", "observed_lower", "observed_unconstrained", *EXPECTED_COLUMNS, "sensitivity")
 _LAST_COLUMNS = ("chosen", "status", "message")
 
@@ -31,7 +28,7 @@ def write_tables(
     """Write every table that has rows, and `limits` in any case. Return the files' names."""
     main_tables = {"limits"} | {METHODS[entry.spec.name].table for entry in catalogue.methods.values()}
     builders = defaultdict(TableBuilder, {name: TableBuilder(declared_columns(name)) for name in main_tables})
-    for wanted, tables in _Gatherer(catalogue, results, failures).rows():
+    for wanted, tables in Gatherer(catalogue, results, failures).rows():
         for name, columns in tables.items():
             builders[name].add((wanted.point, wanted.combination, wanted.label), columns)
 
@@ -46,82 +43,6 @@ def write_tables(
             names.append(Path("limits.csv"))
             pyarrow.csv.write_csv(_for_spreadsheets(table), folder / names[-1])
     return names
-
-
-class _Gatherer:
-    def __init__(self, catalogue: Catalogue, results: Mapping[str, bytes], failures: Mapping[str, str]) -> None:
-        self._catalogue, self._results, self._failures = catalogue, results, failures
-        self._joint_cells: dict[tuple[int | None, str, str], Columns] = {}
-
-    def rows(self) -> Iterator[tuple[Wanted, Tables]]:
-        """Yield what goes into the tables, in order of point, combination and method."""
-        joint = [entry for wanted in self._catalogue.joint_results() for entry in self._joint(wanted)]
-        for _, at_point in groupby(self._catalogue.point_results(), key=lambda wanted: wanted.point):
-            found = {(wanted.combination, wanted.label): (wanted, self._tables(wanted)) for wanted in at_point}
-            for combination in self._catalogue.presentation.combinations:
-                for label in self._catalogue.methods:
-                    members = self._catalogue.best_expected.get(combination)
-                    if members is None and (combination, label) in found:
-                        yield self._with_joint_cells(*found[combination, label])
-                    elif members and (rivals := [found[name, label] for name in members if (name, label) in found]):
-                        yield from self._best(combination, rivals)
-        yield from joint
-
-    def _main_table(self, wanted: Wanted) -> str:
-        return METHODS[self._catalogue.methods[wanted.label].spec.name].table
-
-    def _tables(self, wanted: Wanted) -> Tables:
-        if wanted.key in self._results:
-            return decode_result(self._results[wanted.key]).tables
-        return self._failed(wanted, self._failures[wanted.key])
-
-    def _failed(self, wanted: Wanted, message: str) -> Tables:
-        settings = self._catalogue.methods[wanted.label].spec.settings
-        level = {"cl": [settings["cl"]]} if "cl" in settings else {}
-        return {self._main_table(wanted): {**level, "status": ["failed"], "message": [message]}}
-
-    def _joint(self, wanted: Wanted) -> Iterator[tuple[Wanted, Tables]]:
-        """Yield a joint result's own rows, and put by the cells that join its points' rows."""
-        if wanted.key not in self._results:
-            return
-        points = self._catalogue.points_of(wanted.combination, wanted.label)
-        for name, columns in decode_result(self._results[wanted.key]).tables.items():
-            if "point" not in columns:
-                yield wanted, {name: columns}
-                continue
-            for row, position in enumerate(columns.pop("point")):
-                cells = {column: [values[row]] for column, values in columns.items()}
-                if name == self._main_table(wanted):
-                    self._joint_cells[points[position], wanted.combination, wanted.label] = cells
-                else:
-                    yield wanted._replace(point=points[position]), {name: cells}
-
-    def _with_joint_cells(self, wanted: Wanted, tables: Tables) -> tuple[Wanted, Tables]:
-        if cells := self._joint_cells.get(wanted[:3]):
-            name = self._main_table(wanted)
-            tables = tables | {name: tables[name] | cells}
-        return wanted, tables
-
-    def _best(self, combination: str, rivals: list[tuple[Wanted, Tables]]) -> Iterator[tuple[Wanted, Tables]]:
-        """Yield the row of the most sensitive rival, if anything ranks them. If one has failed, nobody knows which."""
-        name = self._main_table(rivals[0][0])
-        for wanted, _ in rivals:
-            if wanted.key not in self._results:
-                message = f"{wanted.combination}: {self._failures[wanted.key]}"
-                yield wanted._replace(combination=combination), self._failed(wanted, message)
-                return
-        wanted, tables = min(rivals, key=lambda rival: _insensitivity(rival[1][name]))
-        if any(own[name].get(column, [None])[0] is not None for _, own in rivals for column in _RANKED_BY):
-            yield wanted._replace(combination=combination), {name: tables[name] | {"chosen": [wanted.combination]}}
-
-
-def _insensitivity(row: Columns) -> list[float]:
-    """Return what ranks rivals. The data play no part in it."""
-    ranks = [(row.get(name, [None])[0], sign) for name, sign in _RANKED_BY.items()]
-    return [inf if value is None else sign * value for value, sign in ranks]
-
-
-_RANKED_BY = {"expected": 1, "sensitivity": 1, "cls_expected": 1, "expected_significance": -1}
 
 
 def _finish(builder: TableBuilder, catalogue: Catalogue, *, is_main: bool) -> pa.Table:
