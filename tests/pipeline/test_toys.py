@@ -133,6 +133,12 @@ def test_two_cores_get_equal_work(costs):
     assert sum(map(max, seconds[::2], seconds[1::2])) <= 1.05 * sum(costs) / 2
 
 
+@pytest.mark.parametrize(("megabytes", "jobs"), [(1, 2), (200, 4), (5000, 10)])
+def test_large_models_are_spread_over_more_jobs_than_cores(megabytes, jobs):
+    tasks = [Task(str(k), "cls", "", [], seconds=1, megabytes=megabytes) for k in range(10)]
+    assert len(Packer(2).survey(tasks, {"cls": "cls"})["cls"]) == jobs
+
+
 def test_a_job_that_is_done_takes_over_what_its_partner_has_not_begun(tmp_path, toys, add_method):
     def compute_slowly(*arguments):
         if not toys.clock:  # while the first job is at its first point, the second runs from start to end

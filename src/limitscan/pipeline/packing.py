@@ -11,7 +11,9 @@ from msgspec.structs import replace
 from limitscan.model.spec import Model
 from limitscan.pipeline.jobs import TOY_RULE, Deferral, MethodSpec, Share, Task
 
-JOB_START = 1.2  # seconds to start Python and load the kernels
+LOCAL_PATIENCE = 2.0  # seconds: the longest that a core should wait for another's last toys
+SHORTEST_JOB = 0.1  # seconds of work that are worth a job of their own
+LARGEST_JOB = 500  # megabytes of tasks in a local job: its models are copied twice on their way to it
 FITS_PER_TOY_LIMIT = 300  # toys' cost over asymptotic formulae's: a guess, until some are timed
 LAST_ROUND = 8  # nothing is put off beyond it
 
@@ -45,7 +47,7 @@ class Packer:
     @property
     def patience(self) -> float:
         """Seconds of toys that are not worth another round."""
-        return self.job_seconds / 5 if self.cluster else 4 * JOB_START
+        return self.job_seconds / 5 if self.cluster else LOCAL_PATIENCE
 
     @property
     def survey_budget(self) -> float:
@@ -54,7 +56,7 @@ class Packer:
 
     def shares_work(self, tasks: list[Task]) -> bool:
         """Whether a job that is done should help the others of its rule: estimates of toys are rough."""
-        return not self.cluster and not self.points_per_job and max(task.seconds for task in tasks) > JOB_START / 10
+        return not self.cluster and not self.points_per_job and max(task.seconds for task in tasks) > SHORTEST_JOB
 
     def survey(self, tasks: Iterable[Task], rules: Mapping[str, str]) -> Jobs:
         """Return the first round's jobs. `rules` names each label's rule."""
@@ -111,7 +113,9 @@ class Packer:
         seconds = sum(task.seconds for task in tasks)
         if self.cluster:
             return min(len(tasks), ceil(seconds / self.job_seconds))
-        return min(len(tasks), self.slots, ceil(seconds / (JOB_START / 4)))
+        by_time = min(self.slots, ceil(seconds / SHORTEST_JOB))
+        by_size = self.slots * ceil(sum(task.megabytes for task in tasks) / (self.slots * LARGEST_JOB))
+        return min(len(tasks), by_size if by_size > self.slots else by_time)
 
     def _balance(self, tasks: list[Task]) -> list[list[Task]]:
         """Give the longest task left to the shortest job so far."""
