@@ -9,6 +9,7 @@ from limitscan import methods
 from limitscan.calculators import unified
 from limitscan.calculators.bank import ToyBank
 from limitscan.config.methods import ClsSettings
+from limitscan.methods.nodes import Span
 
 
 def many_parameters():
@@ -173,3 +174,24 @@ def test_the_statistics_histogram_beyond_the_data_is_the_tail_with_its_ties():
     assert np.array(table["signal"]) @ beyond == pytest.approx(poisson.cdf(2, 7.0), rel=0.1)
     assert np.array(table["background"]) @ beyond == pytest.approx(poisson.cdf(2, 3.0), rel=0.1)
     assert table["q_observed"][0] - np.array(table["q_low"])[beyond][0] < 1e-3
+
+
+def test_an_upper_band_beyond_the_first_nodes_gets_toys_of_its_own(monkeypatch):
+    model = count(3, 3.0)
+    exact = limitscan.fc_interval(model, cl=0.95)
+    monkeypatch.setattr(Span, "around", lambda *_: Span(1.0, 1.15 * exact.expected[2]))
+    toys = limitscan.fc_interval(model, cl=0.95, calculator="toys")
+    assert toys.details()["curves"]["mu"][-1] < toys.expected[3]
+    assert toys.expected[2:] == pytest.approx(exact.expected[2:], rel=0.07)
+    assert toys.sensitivity == pytest.approx(exact.sensitivity, rel=0.05)
+
+
+@pytest.mark.slow
+def test_a_p_value_that_rises_again_far_out_does_not_move_the_limit(reference):
+    """This signal can take the place of a free background, which makes a second minimum at ten times the limit."""
+    model = limitscan.load(reference / "histfactory/atlas_sbottom/scan.yaml").model(m_b=850, m_n2=180, m_n1=50)
+    limit = limitscan.cls_limit(model, precision=0.05)
+    plain = limitscan.hypotest(model, limit.observed, toys=4000, nuisances="frequentist")
+    assert limit.observed == pytest.approx(limitscan.cls_limit(model, calculator="asymptotic").observed, rel=0.15)
+    assert plain.cls == pytest.approx(0.05, abs=3 * np.hypot(plain.cls_error, 0.2 * limit.observed_error))
+    assert limit.expected[4] < np.inf

@@ -44,7 +44,7 @@ def _with_lower_end(analysis: Analysis, upper: Inverted, settings: ClassicalSett
 
     def estimate(ensemble: Ensemble, observed: Outcomes | None) -> tuple[Ends, float]:
         assert observed is not None
-        inversion = Inversion(ensemble.ordered(ordering), ordering, alpha)
+        inversion = Inversion(ensemble.ordered(ordering), ordering, alpha, likelihood.mu_power)
         lower = outer_ends(inversion.rejected(observed)[0])[0]
         fitted = ends.toys_fitted + ensemble.fitted * (not ensemble.is_exact)
         found = replace(ends, lower=lower, toys_fitted=fitted, toys_failed=ends.toys_failed + ensemble.failed)

@@ -1,6 +1,6 @@
 """Inverts a test on an ensemble of outcomes. The accepted strengths can have gaps, so this scans and never bisects."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from math import inf
 
@@ -18,6 +18,7 @@ from limitscan.model.spec import Array
 _FINE, _COARSE, _ZOOM = 1.0125, 1.05, 24
 _WINDOW = 1.3  # half samples look for the median within this factor
 _TINY = 1e-300
+_FIRM = -np.log(4)  # a margin below which a p-value is no longer on the saw teeth of discrete outcomes
 
 
 def _grid(low: float, high: float, ratio: float) -> Array:
@@ -50,8 +51,9 @@ def _upper_ends(grid: Array, margins: Iterable[Array]) -> Array:
 class Inversion:
     """The ends that one ensemble gives. Those beyond its nodes are 0 or inf."""
 
-    def __init__(self, ensemble: Ensemble, ordering: Ordering, alpha: float) -> None:
+    def __init__(self, ensemble: Ensemble, ordering: Ordering, alpha: float, mu_power: int) -> None:
         self.ensemble, self.ordering, self._alpha = ensemble, ordering, alpha
+        self._has_islands = ensemble.is_exact or mu_power != 1
         self._low, self._high = ensemble.nodes[0], min(ensemble.nodes[-1], ordering.bound)
 
     def margins(self, outcome: Outcomes, strengths: Array) -> Array:
@@ -62,7 +64,7 @@ class Inversion:
     def rejected(self, outcome: Outcomes, low: float = 0.0, high: float = inf) -> tuple[Ranges, float]:
         """Return one outcome's rejected ranges, seen between `low` and `high`, and the error on its upper end."""
         grid = _grid(max(low, self._low), min(high, self._high), _FINE)
-        margins = self.margins(outcome, grid)
+        margins = np.array([*self._without_islands(grid, self.margins(outcome, grid).T, outcome.best)]).T
         halves = np.clip(_upper_ends(grid, margins.T), grid[0], grid[-1])
         is_out = margins[0] < 0
         edges = [self._edge(outcome, grid[k], grid[k + 1], is_out[k]) for k in np.flatnonzero(np.diff(is_out))]
@@ -80,6 +82,18 @@ class Inversion:
         grid = _grid(self._low, self._high, _FINE)[::-1]
         return spread(np.clip(_upper_ends(grid, self.margins(outcome, grid).T), grid[-1], grid[0]))
 
+    def _without_islands(self, grid: Array, margins: Iterable[Array], best: Array) -> Iterator[Array]:
+        """Yield the margins, which stay negative once a strength above the `best` fit is firmly rejected.
+
+        Far beyond a limit, toys are fitted with their systematics at the extremes, among many minima. A p-value that
+        rises again there would make the limit depend on how far the nodes reach.
+        """
+        is_past = np.zeros(1, bool)
+        for strength, margin in zip(grid.tolist(), margins, strict=True):
+            yield np.where(is_past, _FIRM, margin)
+            if not self._has_islands:
+                is_past = is_past | ((margin < _FIRM) & (best < strength))
+
     def _edge(self, outcome: Outcomes, left: float, right: float, enters: bool) -> float:
         """Return the outermost accepted strength between two grid points. A p-value can jump between them."""
         grid = np.linspace(left, right, _ZOOM if self.ensemble.is_exact else 4)[:: -1 if enters else 1]
@@ -89,10 +103,11 @@ class Inversion:
     def all_upper_ends(self) -> Array:
         """Return every outcome's upper end."""
         grid = _grid(self._low, self._high, _COARSE)
-        tails = self.ensemble.own_tails(grid)
-        ends = _upper_ends(grid, (_margin(self.ordering, pair, self._alpha) for pair in tails))
+        margins = (_margin(self.ordering, tails, self._alpha) for tails in self.ensemble.own_tails(grid))
+        best = self.ensemble.outcome(slice(None)).best
+        ends = _upper_ends(grid, self._without_islands(grid, margins, best))
         # A two-sided test also rejects strengths below a large excess.
-        return np.where(self.ensemble.outcome(slice(None)).best >= grid[-1], inf, ends)
+        return np.where(best >= grid[-1], inf, ends)
 
     def rejected_in_quantiles(self, probabilities: Array) -> list[Ranges]:
         """Return where each quantile of the p-value without signal rejects.
@@ -130,7 +145,7 @@ def invert(
 ) -> Ends:
     """Return the observed ends and the quantiles of the upper end without signal."""
     ensemble = ensemble.ordered(ordering)
-    inversion = Inversion(ensemble, ordering, 1 - settings.cl)
+    inversion = Inversion(ensemble, ordering, 1 - settings.cl, mu_power)
     ends = inversion.all_upper_ends()
     typical = quantile_outcomes(ends, ensemble.background, ndtr(settings.band_sigmas + settings.power_sigmas))
     rejected, expected = {}, ends[typical]

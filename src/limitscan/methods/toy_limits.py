@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from math import ceil, inf
-from typing import TypeVar
+from math import ceil, inf, sqrt
+from typing import NamedTuple, TypeVar
 
 from limitscan.calculators.analysis import Analysis
 from limitscan.calculators.bank import ToyBank
@@ -54,27 +54,63 @@ def _relative_error(ends: Ends, mu_power: int) -> float:
     return mu_power * max((error / end for end, error in pairs if end and end < inf), default=0.0)
 
 
-def _invert_on(
-    analysis: Analysis, ordering: Ordering, settings: LimitSettings, design: Design, span: Span, bank: ToyBank
-) -> Ends:
-    mu_power = analysis.likelihood.mu_power
-    nodes = span.nodes(analysis, _NODE_RATIO, _NODE_SPACING)
-    hybrid = design.nuisances == "hybrid"
-    under = anchors(analysis, nodes, hybrid=hybrid) + (bridges(analysis, nodes) if hybrid else ())
-    toys = Toys(analysis, design._replace(nodes=nodes, anchors=under))
-    observed = toys.observed() if design.on_data else None
+class _Search(NamedTuple):
+    """One test to invert, with toys of one design but for their nodes and anchors."""
 
-    def estimate(ensemble: Ensemble) -> tuple[Ends, float]:
-        ends = ensemble_limits.invert(ensemble, observed, ordering, settings, mu_power)
-        return ends, 0.0 if span.widened(analysis, ends) else _relative_error(ends, mu_power)
+    analysis: Analysis
+    ordering: Ordering
+    settings: LimitSettings
+    design: Design
+    bank: ToyBank
 
-    ends, notes = until_precise(toys, bank, settings.precision, estimate)
-    wider = span.widened(analysis, ends)
-    if wider:
-        return _invert_on(analysis, ordering, settings, design, wider, bank)
-    if ends.upper == 0 and not ordering.may_be_empty:
-        raise FitError("the data lie so far below the background that no toy is like them. Use calculator: asymptotic")
-    return replace(ends, notes=notes)
+    def ends(self, span: Span) -> Ends:
+        """Return the ends. The many toys that the precision takes are not spread out to reach a far upper band."""
+        ends, span = self._within(span, for_bands=False)
+        if not (wider := span.widened(self.analysis, ends)):
+            return ends
+        try:
+            far, _ = self._within(wider, for_bands=True)
+        except FitError as error:
+            return replace(ends, notes=(*ends.notes, f"an upper band is out of the toys' reach: {error}"))
+        bands = (
+            near if near < inf else max(end, span.high) for near, end in zip(ends.expected, far.expected, strict=True)
+        )
+        return replace(_with_toys_of(ends, far), expected=tuple(bands), sensitivity=far.sensitivity)
+
+    def _within(self, span: Span, *, for_bands: bool) -> tuple[Ends, Span]:
+        """Return the ends from the first span, `span` or a wider one, that holds those that are wanted."""
+        analysis, mu_power = self.analysis, self.analysis.likelihood.mu_power
+        toys = self._toys(span)
+        observed = toys.observed() if self.design.on_data else None
+
+        def widened(ends: Ends) -> Span | None:
+            wanted = ends.expected if for_bands or mu_power != 1 else ends.expected[:3]
+            return span.widened(analysis, replace(ends, expected=wanted))
+
+        def estimate(ensemble: Ensemble) -> tuple[Ends, float]:
+            ends = ensemble_limits.invert(ensemble, observed, self.ordering, self.settings, mu_power)
+            error = _FIRST_ERROR * sqrt(FIRST_TOYS / ensemble.size) if for_bands else _relative_error(ends, mu_power)
+            return ends, 0.0 if widened(ends) else error
+
+        ends, notes = until_precise(toys, self.bank, self.settings.precision, estimate)
+        if wider := widened(ends):
+            return self._within(wider, for_bands=for_bands)
+        if ends.upper == 0 and not self.ordering.may_be_empty:
+            raise FitError(
+                "the data lie so far below the background that no toy is like them. Use calculator: asymptotic"
+            )
+        return replace(ends, notes=notes), span
+
+    def _toys(self, span: Span) -> Toys:
+        analysis, hybrid = self.analysis, self.design.nuisances == "hybrid"
+        nodes = span.nodes(analysis, _NODE_RATIO, _NODE_SPACING)
+        under = anchors(analysis, nodes, hybrid=hybrid) + (bridges(analysis, nodes) if hybrid else ())
+        return Toys(analysis, self.design._replace(nodes=nodes, anchors=under))
+
+
+def _with_toys_of(ends: Ends, others: Ends) -> Ends:
+    fitted, failed = ends.toys_fitted + others.toys_fitted, ends.toys_failed + others.toys_failed
+    return replace(ends, toys_fitted=fitted, toys_failed=failed, notes=ends.notes + others.notes)
 
 
 def invert(
@@ -83,19 +119,17 @@ def invert(
     """Return the observed and expected ends. `guess`, from the asymptotic formulae, says where to look."""
     span = Span.around(analysis, guess, ordering)
     design = Design(ordering.statistic, nuisances, not analysis.is_blind, (), (), settings.seed)
-    ends = _invert_on(analysis, ordering, settings, design, span, bank)
+    search = _Search(analysis, ordering, settings, design, bank)
+    ends = search.ends(span)
     if analysis.is_blind or analysis.expected_from == "postfit":
         return ends
-    prefit = _invert_on(analysis, ordering, settings, design._replace(on_data=False), span, bank)
+    prefit = search._replace(design=design._replace(on_data=False)).ends(span)
     return replace(
-        ends,
+        _with_toys_of(ends, prefit),
         expected=prefit.expected,
         expected_error=prefit.expected_error,
         sensitivity=prefit.sensitivity,
         least_powerful=prefit.least_powerful,
         p_at_one=None,
-        toys_fitted=ends.toys_fitted + prefit.toys_fitted,
-        toys_failed=ends.toys_failed + prefit.toys_failed,
         rejected={**prefit.rejected, **{curve: ends.rejected[curve] for curve in ends.rejected.keys() & {"observed"}}},
-        notes=ends.notes + prefit.notes,
     )
