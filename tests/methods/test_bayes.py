@@ -176,3 +176,10 @@ def test_real_models_against_a_plain_random_walk(reference, folder, point):
     found = bayes_limit(model, calculator="asymptotic", precision=0.02).observed
     walk = random_walk_limit(model, 6000)
     assert found == approx(walk, rel=0.08)
+
+
+def test_a_limit_that_the_prior_sets_says_so():
+    blunt, sharp = (bayes_limit(count(3, 3.0, signal), mu_max=1) for signal in (0.01, 30))
+    assert blunt.observed == pytest.approx(0.95, abs=0.002)
+    assert "from the prior" in blunt.message
+    assert not sharp.message

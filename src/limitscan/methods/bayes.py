@@ -24,6 +24,7 @@ from limitscan.model.rows import without_events
 from limitscan.model.spec import Array, Model
 
 _AT_MEDIAN = [2, 5, 6, 7, 8]  # among the typical toys
+_NEARLY_FLAT = 0.9  # of the limit that the prior alone gives
 _TREND = 0.025  # the likely change, from the median to a band, of the ratio of a limit to the rough one
 
 
@@ -139,6 +140,8 @@ def compute(model: Model, settings: BayesSettings, bank: ToyBank) -> Limit:
         notes.append("some expected limits do not exist: their posteriors cannot be normalised")
     if (reached := max(found.error / found.upper for found in (seen, intervals[2]) if found)) > settings.precision:
         notes.append(f"the integration stopped at its cap, with a precision of {reached:.2%}")
+    if settings.mu_max and expected[2] > _NEARLY_FLAT * settings.cl * settings.mu_max and settings.interval == "upper":
+        notes.append("the search is hardly sensitive below mu_max, so the limit comes mostly from the prior")
     limit = Limit(
         cl=settings.cl,
         calculator=typical.calculator,
