@@ -2,6 +2,7 @@
 
 import sys
 
+import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 from pipeline.support import (
@@ -40,6 +41,7 @@ def test_a_run_with_awkward_names_writes_to_its_folder_only_and_then_has_nothing
     assert not list(tmp_path.rglob("pwned"))
     assert list(limits(out).status) == ["ok"] * 3
     assert list(out.glob("figures/*.pdf"))
+    assert {pq.read_schema(table).metadata[b"limitscan_format"] for table in out.glob("*.parquet")} == {b"1"}
     assert "excluded" in done.stdout
     assert "DAG" not in done.stdout + done.stderr
 
@@ -74,6 +76,22 @@ def test_plain_snakemake_reruns_forces_and_refuses(tmp_path):
     snakemake("--forcerun", "cls")
     assert facts(out)["computed"] == 3
     assert "never merged" in snakemake("seed=2", expect=2).stderr
+
+
+def test_a_failed_point_gives_status_1_once_the_others_are_published(tmp_path):
+    """Hybrid toys refuse a background whose 10% uncertainty is thousands of statistical errors wide."""
+    config = counting(
+        {100: 1e4}, ASYMPTOTIC | {"hybrid": {"method": "cls", "calculator": "toys", "nuisances": "hybrid"}}
+    )
+    config["channels"]["sr"] |= {
+        "observed": 1e10,
+        "backgrounds": {"b": {"yields": 1e10, "uncertainties": {"n": "10%"}}},
+    }
+    arguments = write(tmp_path, config), "--out", tmp_path / "out"
+    assert "hybrid toys cannot" in command("run", *arguments, expect=1).stdout
+    assert list(limits(tmp_path / "out").status) == ["ok", "failed"]
+    assert (tmp_path / "out" / "report.html").exists()
+    assert "failed: 1\n  hybrid toys cannot" in invoke("status", *arguments).output
 
 
 def test_a_dry_run_writes_nothing(tmp_path):

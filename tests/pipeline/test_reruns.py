@@ -128,6 +128,13 @@ def test_a_truncated_store_loses_only_its_last_result(out):
     assert limits(out).equals(before)
 
 
+def test_a_store_of_another_format_is_not_read_and_is_cleaned_away(out):
+    other = (out / ".limitscan/store-1").rename(out / ".limitscan/store-0")
+    assert rerun(out, counting()) == {"cls": 3}
+    clean(State(out.parent / "scan.yaml", out, lock=False))
+    assert not other.exists()
+
+
 def test_bad_input_changes_nothing(out):
     def contents():
         return {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}

@@ -25,6 +25,7 @@ class Toys:
         self.clock = 0.0
         self.made = Counter()
         self.interrupt_after = None
+        self.seconds_to_use = 0.0
 
     def compute(self, model, settings, bank):
         signal = next(float(sample.yields[0]) for sample in model.channels[0].samples if sample.is_signal)
@@ -40,6 +41,7 @@ class Toys:
 
             for count in (min(needed, 5), needed):
                 chunks += bank.chunks(f"{codec.digest(model)} {series}", make, count, forecast=needed)
+                self.clock += self.seconds_to_use * count * (series == "main")
         in_order = np.concatenate(chunks).cumsum().mean()
         return Limit(cl=settings.cl, calculator="toys", expected_from="prefit", observed=in_order / signal)
 
@@ -76,6 +78,13 @@ def test_the_first_estimate_includes_the_toys_that_are_forecast(tmp_path, toys, 
     run_here(scan(tmp_path, {1: 6}, precision=0.002), tmp_path / "out", slots=slots, say=said.append)
     assert toys.clock / 60 == pytest.approx(50.2)
     assert f"should take about {50 // slots} min" in said[1]
+
+
+def test_the_estimate_includes_the_time_to_use_the_toys(tmp_path, toys):
+    said, toys.seconds_to_use = [], 0.3
+    run_here(scan(tmp_path, {1: 0.3}, precision=0.001), tmp_path / "out", say=said.append)
+    assert toys.clock / 60 == pytest.approx(10, abs=0.1)
+    assert "should take about 10 min" in said[1]
 
 
 def test_more_precision_adds_toys_and_less_ignores_them(tmp_path, toys):

@@ -5,6 +5,9 @@ from typing import Any, TypeAlias
 
 import msgspec
 
+# Raise this when the store, the tables' columns or run.json change in a way that an older reader would misread.
+FORMAT_VERSION = 1
+TABLE_METADATA = {"limitscan_format": str(FORMAT_VERSION)}
 PRESENTATION_FILE = "presentation.json"
 SUMMARY_FILE = "summary.txt"
 

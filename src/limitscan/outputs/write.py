@@ -15,7 +15,7 @@ from limitscan.outputs.figures.plot import all_plots, kinds
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.hepdata import submission
 from limitscan.outputs.latex import latex_tables, region_tables
-from limitscan.outputs.presentation import SUMMARY_FILE
+from limitscan.outputs.presentation import SUMMARY_FILE, TABLE_METADATA
 from limitscan.outputs.report import report, template
 from limitscan.outputs.results import read_regions
 from limitscan.outputs.run import FinishedRun
@@ -61,7 +61,8 @@ def _draw_share(folder: Path, share: int, shares: int) -> Drawn:
 
 
 def _documents(findings: Findings) -> Iterator[tuple[str, str | bytes]]:
-    pq.write_table(exclusion_table(findings.run, findings.exclusions), parquet := BytesIO())
+    exclusions = exclusion_table(findings.run, findings.exclusions).replace_schema_metadata(TABLE_METADATA)
+    pq.write_table(exclusions, parquet := BytesIO())
     yield "exclusions.parquet", parquet.getvalue()
     yield SUMMARY_FILE, summary(findings)
     yield from ((f"hepdata/{name}", text) for name, text in submission(findings).items())

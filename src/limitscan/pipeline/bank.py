@@ -45,6 +45,7 @@ class StoredBank(ToyBank):
         self._unsaved: dict[str, dict[int, Array]] = {}
         self._seconds = self._seconds_saved = 0.0  # spent on toys
         self._started = perf_counter()
+        self._handed: dict[str, tuple[float, int]] = {}  # when the method last got a series, and how many chunks
 
     @property
     def series(self) -> list[str]:
@@ -62,9 +63,12 @@ class StoredBank(ToyBank):
             for index in self._missing(key, self._share.indices):
                 self._make(key, make, index)
             raise ShareMade
+        since, used = self._handed.get(key, (perf_counter(), 1))
+        seconds_to_use = (perf_counter() - since) / used
         for index in self._missing(key, range(count)):
-            self._defer_if_costly(key, count, forecast)
+            self._defer_if_costly(key, count, forecast, seconds_to_use)
             self._make(key, make, index)
+        self._handed[key] = perf_counter(), count
         return [held[index] for index in range(count)]
 
     def close(self, *, finished: bool) -> None:
@@ -86,7 +90,8 @@ class StoredBank(ToyBank):
             self._save()
         self._after_chunk()
 
-    def _defer_if_costly(self, key: str, count: int, forecast: int) -> None:
+    def _defer_if_costly(self, key: str, count: int, forecast: int, seconds_to_use: float) -> None:
+        """`seconds_to_use` is what a chunk costs the method once it is made: for a small model, as much again."""
         held, times = self._series[key], self._times.get(key)
         # A first chunk may include loading the kernels, so it takes two to tell the pace.
         if not times or len(times) < 2:
@@ -95,7 +100,7 @@ class StoredBank(ToyBank):
         replay = perf_counter() - self._started - self._seconds
         if (count - len(held)) * seconds_each > self._patience + replay:
             megabytes = count * next(iter(held.values())).nbytes / 1e6
-            later = max(forecast - count, 0) * seconds_each
+            later = max(forecast - count, 0) * seconds_each + max(forecast, count) * seconds_to_use
             raise Deferred(Deferral(key, self._missing(key, range(count)), seconds_each, replay, megabytes, later))
 
     def _save(self) -> None:

@@ -9,9 +9,7 @@ from typing import TypeVar
 import msgspec
 
 from limitscan.errors import InputError
-
-# Raise this when the store, the tables' columns or run.json change in a way that an older reader would misread.
-FORMAT_VERSION = 1
+from limitscan.outputs.presentation import FORMAT_VERSION
 
 T = TypeVar("T")
 

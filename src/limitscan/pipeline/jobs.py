@@ -72,7 +72,7 @@ class Deferral(Struct, frozen=True):
     seconds_each: float
     replay: float  # seconds that the method took to come this far, toys apart. Every job that resumes it pays them
     megabytes: float  # of the whole series
-    seconds_later: float = 0.0  # a guess at the toys that the method will ask for once it has these
+    seconds_later: float = 0.0  # a guess at the rest: using these toys, and making those that the method asks for next
 
     @property
     def seconds(self) -> float:

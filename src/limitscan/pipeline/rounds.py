@@ -21,7 +21,7 @@ from limitscan.pipeline.packing import Jobs, Packer
 class Round(msgspec.Struct):
     seconds: dict[str, float]  # estimated, by job
     results: int  # that are still to finish
-    seconds_later: float  # a guess at the toys that they will need beyond this round's
+    seconds_later: float  # a guess at what they will need beyond this round's toys
 
 
 class Rounds:

@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
-from limitscan.outputs.presentation import PRESENTATION_FILE
+from limitscan.outputs.presentation import FORMAT_VERSION, PRESENTATION_FILE
 from limitscan.pipeline.catalogue import Wanted, digest_of
 from limitscan.pipeline.finishing import make_figures, make_tables
-from limitscan.pipeline.folder import FORMAT_VERSION, write_atomically
+from limitscan.pipeline.folder import write_atomically
 from limitscan.pipeline.jobs import LOG, Task
 from limitscan.pipeline.packing import Packer, estimate
 from limitscan.pipeline.progress import announce_round

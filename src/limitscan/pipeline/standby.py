@@ -8,6 +8,7 @@ import atexit
 import gc
 import multiprocessing
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -50,11 +51,11 @@ class Standby:
     def call(self, function: Callable[..., T], *arguments: Any, log: Path) -> T:
         """Return `function(*arguments)` from a process of its own, whose output is appended to `log`."""
         ours, theirs = multiprocessing.Pipe()
-        with self._lock, theirs, log.open("ab") as output:
-            self.start()
-            self._called = True
-            socket.send_fds(self._requests, [b"."], [theirs.fileno(), output.fileno()])
         try:
+            with self._lock, theirs, log.open("ab") as output:
+                self.start()
+                self._called = True
+                socket.send_fds(self._requests, [b"."], [theirs.fileno(), output.fileno()])
             with ours:
                 ours.send((function, arguments))
                 answer = ours.recv()
@@ -67,7 +68,7 @@ class Standby:
     def _stop(self, process: subprocess.Popen[bytes]) -> None:
         self._requests.close()
         if not self._called:
-            process.kill()  # it may still be loading
+            process.send_signal(signal.SIGINT)  # it may still be loading
         process.wait()
 
 

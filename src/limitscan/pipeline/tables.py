@@ -13,9 +13,9 @@ import pyarrow.parquet
 
 from limitscan.methods import METHODS
 from limitscan.methods.results import EXPECTED_COLUMNS
+from limitscan.outputs.presentation import TABLE_METADATA
 from limitscan.pipeline.catalogue import Catalogue
 from limitscan.pipeline.columns import TableBuilder, declared_columns
-from limitscan.pipeline.folder import FORMAT_VERSION
 from limitscan.pipeline.gather import Gatherer
 
 _IN_QUANTITY = ("observed", "observed_lower", "observed_unconstrained", *EXPECTED_COLUMNS, "sensitivity")
@@ -62,7 +62,7 @@ def _finish(builder: TableBuilder, catalogue: Catalogue, *, is_main: bool) -> pa
     table = pa.table(
         coordinates | {f"{name}_" if name in shown.points else name: cells for name, cells in columns.items()}
     )
-    return table.replace_schema_metadata({"limitscan_format": str(FORMAT_VERSION)})
+    return table.replace_schema_metadata(TABLE_METADATA)
 
 
 def _coordinate(values: list[Any]) -> pa.Array:
