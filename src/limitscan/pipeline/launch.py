@@ -10,7 +10,6 @@ import threading
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
-from functools import partial
 from io import StringIO
 from pathlib import Path
 from textwrap import indent
@@ -32,8 +31,8 @@ _LOCAL = (None, "local")
 def launch(config: Path, out: Path | None, *, cores: int | None, profile: str | None, extra: Sequence[str]) -> int:
     """Run a scan, and return the exit status. `extra` goes to Snakemake."""
     display = Display(sys.stderr)
-    ahead = None if cores == 1 or "--dry-run" in extra else partial(workflow.load_ahead, kernels=not profile)
-    run = Run(config, out, say=display.say, before_parsing=ahead)
+    spare_core = cores != 1 and "--dry-run" not in extra
+    run = workflow.read_run(config, out, display.say, spare_core=spare_core, local=not profile)
     if not extra and run.is_up_to_date():
         run.conclude()
         display.say("Everything is up to date.")

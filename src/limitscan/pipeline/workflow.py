@@ -8,19 +8,18 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from limitscan.errors import InputError, LimitscanError
 from limitscan.methods import METHODS
 from limitscan.pipeline import finishing, worker
 from limitscan.pipeline.caches import has_cache_folder, provide_cache_folder
+from limitscan.pipeline.closing import closing_lines
 from limitscan.pipeline.cluster import check_paths
 from limitscan.pipeline.jobs import LOG, RECEIPT, TOY_RULE, job_file
+from limitscan.pipeline.rounds import Rounds
+from limitscan.pipeline.run import Run
 from limitscan.pipeline.standby import Standby
-
-if TYPE_CHECKING:
-    from limitscan.pipeline.rounds import Rounds
-    from limitscan.pipeline.run import Run
 
 JOB_RULES = (*METHODS, TOY_RULE)
 ROUND = "steps/round-{round}"
@@ -31,22 +30,28 @@ _UP_TO_DATE = Path("up-to-date")
 # For cluster jobs, which start where Snakemake did. They inherit it: `envvars:` would add quotes on HTCondor.
 _WORK_VARIABLE = "LIMITSCAN_WORK"
 
-prepared: "Run | None" = None  # `limitscan run` leaves its run here, and reports on it itself
+prepared: Run | None = None  # `limitscan run` leaves its run here, and reports on it itself
 _workers, _finishers = Standby(worker.__name__), Standby(finishing.__name__)
 
 
-def load_ahead(*, kernels: bool) -> None:
-    """Have idle cores load what the jobs and the figures need, while this process reads and Snakemake starts."""
-    if has_cache_folder():  # otherwise the caches go into the output folder, which is not yet ours
-        if kernels:
-            _workers.start()
-        _finishers.start()
+def read_run(config: Path, out: Path | None, say: Callable[[str], None], *, spare_core: bool, local: bool) -> Run:
+    """Return a run. A spare core loads what its jobs and figures need, while this one reads and starts Snakemake."""
+
+    # Without a cache folder, the caches go into the output folder, which is not yet ours.
+    def load(standby: Standby) -> None:
+        if spare_core and has_cache_folder():
+            standby.start()
+
+    run = Run(config, out, say=say, before_parsing=partial(load, _workers) if local else None)
+    if run.state.models:
+        load(_finishers)
+    return run
 
 
 class Driver:
     """The link between a run and a Snakemake workflow."""
 
-    run: "Run"
+    run: Run
 
     def __init__(self, workflow: Any, *, example: Path) -> None:
         self._workflow = workflow
@@ -63,11 +68,9 @@ class Driver:
         os.chdir(self.run.folder.work)
         os.environ[_WORK_VARIABLE] = str(self.run.folder.work)
 
-    def _prepare(self, example: Path) -> "Run":
+    def _prepare(self, example: Path) -> Run:
         """Begin the run for plain `snakemake`. Snakemake's own reading of the config file is not used."""
         from snakemake.logging import logger
-
-        from limitscan.pipeline.run import Run
 
         files, values = self._workflow.overwrite_configfiles, dict(self._workflow.config_settings.config)
         out = values.pop("out", None)
@@ -75,8 +78,7 @@ class Driver:
             raise InputError("Configs are never merged. Give one --configfile, and no --config but out=DIR.")
         config, out = files[0] if files else example, None if out is None else Path(str(out))
         dry, cores = self._workflow.output_settings.dryrun, self._workflow.resource_settings.cores
-        ahead = partial(load_ahead, kernels=self._workflow.nodes is None)
-        run = Run(config, out, say=logger.info, before_parsing=None if dry or cores == 1 else ahead)
+        run = read_run(config, out, logger.info, spare_core=cores != 1 and not dry, local=self._workflow.nodes is None)
         run.begin(dry_in=self._workflow.snakemake_tmp_dir if dry else None)
         provide_cache_folder(run.folder.work)
         return run
@@ -128,8 +130,6 @@ class Driver:
     def check(self) -> None:
         """Fail the workflow if a point failed, now that the others' tables and figures are written."""
         if not prepared:
-            from limitscan.pipeline.closing import closing_lines
-
             self.run.say(closing_lines(self.run))
             if self.run.failures:
                 raise LimitscanError("Some points failed.")
@@ -150,7 +150,7 @@ class Driver:
         settings = self._workflow.dag_settings
         return set(JOB_RULES) if settings.forceall else set(settings.forcerun)
 
-    def _rounds(self) -> "Rounds":
+    def _rounds(self) -> Rounds:
         """Return the rounds, planned when first asked for: Snakemake's settings are not complete before."""
         workflow, run = self._workflow, self.run
         if run.rounds:
