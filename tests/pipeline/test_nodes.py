@@ -32,6 +32,17 @@ def install_read_only(folder):
     return [*humble, sys.executable], environment
 
 
+def cache_folder(environment):
+    where = "from limitscan.model.kernels.compiler import cache_folder; print(cache_folder())"
+    return Path(command("-c", where, program=[sys.executable], env=environment).stdout.strip())
+
+
+def test_the_kernels_go_into_the_first_cache_that_can_be_written(tmp_path):
+    environment = ENVIRONMENT | {"XDG_CACHE_HOME": str(tmp_path)}
+    for given, used in ((tmp_path / "shared", tmp_path / "shared"), ("/dev/null/shared", tmp_path / "limitscan")):
+        assert cache_folder(environment | {"LIMITSCAN_CACHE": str(given)}).parent == used
+
+
 def test_jobs_that_start_together_compile_once_in_a_read_only_installation_without_a_home(tmp_path):
     python, environment = install_read_only(tmp_path / "installed")
     signal, out = {k: 3 + k / 7 for k in range(JOBS)}, tmp_path / "out"
@@ -63,8 +74,7 @@ def test_another_processor_has_kernels_of_its_own_and_nearly_the_same_limits(tmp
         "OPENBLAS_CORETYPE": "Nehalem",
         "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX2,-FMA",
     }
-    where = "from limitscan.model.kernels.compiler import cache_folder; print(cache_folder())"
-    assert len({command("-c", where, program=[sys.executable], env=env).stdout for env in (ENVIRONMENT, other)}) == 2
+    assert cache_folder(other) != cache_folder(ENVIRONMENT)
 
     methods = {
         f"{method} {calculator}": {"method": method, "calculator": calculator}

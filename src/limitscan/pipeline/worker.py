@@ -22,6 +22,7 @@ from limitscan.pipeline.jobs import PLAN, PROGRESS, RECEIPT, TICKETS, Plan, Prog
 from limitscan.pipeline.store import Store, StoredResult
 
 CHEAP = 0.1  # seconds of toys that are never worth putting off
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)  # a scheduler sends the second before it kills
 
 
 class _Batch:
@@ -151,6 +152,13 @@ class Worker:
 _encode_result = msgspec.msgpack.Encoder(enc_hook=lambda numpy_value: numpy_value.tolist()).encode
 
 
+def _stop(*_: object) -> None:
+    """Stop by an exception, which lets finished work be saved. No second signal may cut that short."""
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    sys.exit("Terminated.")
+
+
 def warm_up() -> None:
     from limitscan.fitting.ready import load_kernels
 
@@ -162,8 +170,8 @@ def main(job: str, work: Path) -> None:
     """Do a job, in a process of its own."""
     from limitscan.fitting import compile_kernels
 
-    # A scheduler sends SIGTERM before it kills. As an exception, it lets finished work be saved.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit("Terminated."))
+    for number in _STOP_SIGNALS:
+        signal.signal(number, _stop)
     os.chdir(work)  # a later run moves this folder away, and the job must not take that run's plan for its own
     worker = Worker(job, Path())
     compile_kernels(announce=worker.announce)

@@ -96,8 +96,6 @@ class Driver:
         if prepared:
             # Snakemake's own answer to `kill` is to wait for the running jobs, however long they take.
             signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGINT))
-        if self._rounds().packer.slots > 1:
-            _finishers.start()
 
     def compute(self, job: str) -> None:
         work = Path.cwd()
