@@ -7,9 +7,8 @@ import pyarrow.parquet
 import pytest
 from pipeline.support import assert_same_tables, counting, facts, limits, run_here, write
 
-from limitscan.config.methods import MethodSettings
+from limitscan.config.methods import Method, MethodSettings
 from limitscan.errors import FitError, InputError
-from limitscan.methods import Method
 from limitscan.methods.results import Limit
 from limitscan.pipeline import columns
 from limitscan.pipeline.state import State
@@ -146,7 +145,7 @@ def test_a_joint_result_follows_every_point(tmp_path, add_method):
         own = {"point": list(range(len(models))), "share": [signal / sum(signals) for signal in signals]}
         return tables(trial=own, overall={"heaviest": [points[-1]["mass"]]})
 
-    entry = Method("trial", columns={"share": float}, joint=lambda settings: True)
+    entry = Method(MethodSettings, "trial", joint=lambda settings: True)
     add_method(lambda *_: tables(trial={"status": ["ok"]}), entry=entry, compute_joint=shares)
     for signal, expected in (({100: 1, 200: 3, 300: 4}, [1 / 8, 3 / 8, 4 / 8]), ({100: 1, 200: 3}, [1 / 4, 3 / 4])):
         run_here(write(tmp_path, counting(signal, TRIAL)), tmp_path / "out")
@@ -159,7 +158,7 @@ def test_a_method_can_run_on_chosen_points(tmp_path, add_method):
     class Settings(MethodSettings):
         at: tuple[dict[str, float | str], ...] = ()
 
-    add_method(lambda *_: tables(limits={"status": ["ok"]}), settings=Settings)
+    add_method(lambda *_: tables(limits={"status": ["ok"]}), entry=Method(Settings))
     for masses in ([200], [200, 300]):
         config = counting(methods={"trial": {"at": [{"mass": mass} for mass in masses]}})
         run_here(write(tmp_path, config), tmp_path / "out")

@@ -1,7 +1,8 @@
-"""The settings of each method: the entries of `methods`, and the keyword arguments of the Python functions."""
+"""The methods and their settings: the entries of `methods`, and the keyword arguments of the Python functions."""
 
+from collections.abc import Callable
 from statistics import NormalDist
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
@@ -185,15 +186,24 @@ class ModelIndependentSettings(ChosenPointsSettings, LimitSettings):
     luminosity: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
 
 
-SETTINGS: dict[str, type[MethodSettings]] = {
-    "cls": ClsSettings,
-    "fc": FcSettings,
-    "classical": ClassicalSettings,
-    "bayes": BayesSettings,
-    "discovery": DiscoverySettings,
-    "two_hypotheses": TwoHypothesesSettings,
-    "model_independent": ModelIndependentSettings,
-    "diagnostics": DiagnosticsSettings,
-    "f_test": FTestSettings,
-    "bias": BiasSettings,
+class Method(NamedTuple):
+    """What a run knows of a method without importing it. Its code is the module of its name in `methods/`."""
+
+    settings: type[MethodSettings]
+    table: str = "limits"  # in which each point has one row, with `status` and `message`
+    version: int = 1  # part of every stored result's key: raise it when the method's numbers change
+    joint: Callable[[Any], bool] = lambda settings: False  # whether these settings ask for `compute_joint` as well
+
+
+METHODS = {
+    "cls": Method(ClsSettings),
+    "fc": Method(FcSettings),
+    "classical": Method(ClassicalSettings),
+    "bayes": Method(BayesSettings),
+    "discovery": Method(DiscoverySettings, "discovery", joint=lambda settings: settings.look_elsewhere),
+    "two_hypotheses": Method(TwoHypothesesSettings, "two_hypotheses"),
+    "model_independent": Method(ModelIndependentSettings, "model_independent"),
+    "diagnostics": Method(DiagnosticsSettings, "diagnostics"),
+    "f_test": Method(FTestSettings, "f_test"),
+    "bias": Method(BiasSettings, "bias"),
 }

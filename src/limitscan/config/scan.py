@@ -8,7 +8,7 @@ from limitscan.config.base import Name, Names, ReadBy, Section, validate
 from limitscan.config.cluster import Cluster
 from limitscan.config.document import spelling
 from limitscan.config.figures import Figures
-from limitscan.config.methods import SETTINGS, MethodSettings
+from limitscan.config.methods import METHODS, MethodSettings
 from limitscan.config.points import Points
 from limitscan.config.uncertainties import Uncertainty
 from limitscan.config.values import Value
@@ -91,9 +91,9 @@ class Config(Section):
 
     def _method(self, label: str, given: dict[str, Any]) -> ChosenMethod:
         name = spelling(given.pop("method", label))
-        if name not in SETTINGS:
+        if name not in METHODS:
             raise InputError(
-                f"methods.{label}: {name} is not a method. {suggestion(name, SETTINGS)} "
+                f"methods.{label}: {name} is not a method. {suggestion(name, METHODS)} "
                 "With a label of your own, add `method:`."
             )
-        return ChosenMethod(name, validate(SETTINGS[name], {"seed": self.seed} | given, f"methods.{label}"))
+        return ChosenMethod(name, validate(METHODS[name].settings, {"seed": self.seed} | given, f"methods.{label}"))

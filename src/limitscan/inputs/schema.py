@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from limitscan.config.methods import SETTINGS
+from limitscan.config.methods import METHODS
 from limitscan.config.scan import Config
 from limitscan.inputs.reader import KINDS, TYPED, reader_class
 
@@ -31,14 +31,15 @@ class _AsWritten(GenerateJsonSchema):
 
 def config_schema() -> dict[str, Any]:
     kinds = [reader_class(module).Settings for module in dict.fromkeys((TYPED, *KINDS.values()))]
-    models: list[type[BaseModel]] = [Config, *kinds, *SETTINGS.values()]
+    by_method = {name: method.settings for name, method in METHODS.items()}
+    models: list[type[BaseModel]] = [Config, *kinds, *by_method.values()]
     references, schema = models_json_schema([(model, "validation") for model in models], schema_generator=_AsWritten)
     definitions = schema["$defs"]
     config = definitions.pop("Config")
-    for name, settings in SETTINGS.items():
+    for name, settings in by_method.items():
         definitions[settings.__name__]["properties"].setdefault("method", {"enum": []})["enum"].append(name)
     channels = [references[kind, "validation"] for kind in kinds]
-    methods = {name: {"anyOf": [references[s, "validation"], {"type": "null"}]} for name, s in SETTINGS.items()}
+    methods = {name: {"anyOf": [references[s, "validation"], {"type": "null"}]} for name, s in by_method.items()}
     config["properties"]["channels"] = {
         "type": "object",
         "minProperties": 1,

@@ -10,7 +10,7 @@ from limitscan import methods
 from limitscan.calculators import count as poisson
 from limitscan.calculators.count import Count
 from limitscan.calculators.statistics import Ordering
-from limitscan.config.methods import SETTINGS, LimitSettings
+from limitscan.config.methods import LimitSettings
 from limitscan.errors import FitError
 from limitscan.methods import count_limits
 from limitscan.methods.credible import count_ends
@@ -51,7 +51,7 @@ def _known(count: Count, method: str, kind: dict[str, str], cl: float) -> Answer
 
 
 def _fitted(model: Model, method: str, kind: dict[str, str], cl: float) -> Answer:
-    limit = methods.compute(method, model, SETTINGS[method].from_keywords({"cl": cl, **kind}))
+    limit = methods.compute_with_keywords(method, model, {"cl": cl, **kind})
     assert isinstance(limit, Limit) and limit.expected
     return Answer(limit.lower, limit.upper or 0.0, limit.expected[2], limit.calculator)
 
@@ -71,7 +71,7 @@ def _cells(count: Count, model: Model | None, method: str, kind: dict[str, str],
 def _excess(count: Count, model: Model | None) -> str:
     observed, background = count.observed or 0.0, count.background
     if model:
-        found = methods.compute("discovery", model, SETTINGS["discovery"]())
+        found = methods.compute_with_keywords("discovery", model, {})
         assert isinstance(found, Discovery)
         return f"p0 = {found.p0:.3g}, significance {found.significance:.2f}σ ({found.calculator})"
     log_p = float(poisson.log_at_least(observed, background))

@@ -177,3 +177,20 @@ class Region:
     calculator: str
     status: str
     message: str
+
+
+def declared_columns(table: str) -> dict[str, type]:
+    """Return the columns that a method's own table has even if every point failed. Others come from the results."""
+    limit = column_types(Limit).items()
+    declared: dict[str, Mapping[str, type]] = {
+        "limits": {
+            column: kind for name, kind in limit for column in (EXPECTED_COLUMNS if name == "expected" else (name,))
+        },
+        "discovery": column_types(Discovery, GlobalP),
+        "two_hypotheses": column_types(TwoHypotheses),
+        "model_independent": column_types(Region),
+        "diagnostics": dict.fromkeys(("mu_hat", "mu_hat_error", "mu_hat_low", "mu_hat_high"), float),
+        "f_test": {"order": int},
+        "bias": dict.fromkeys(("injected", "spurious_mu", "median_pull", "pull_error"), float),
+    }
+    return {**declared.get(table, {}), **dict.fromkeys(("chosen", "status", "message"), str)}

@@ -5,26 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
-from limitscan.methods import METHODS
-from limitscan.methods.results import EXPECTED_COLUMNS, Columns, Limit, column_types
+from limitscan.methods.results import Columns
 
 _ARROW_TYPES = {float: pa.float64(), int: pa.int64(), bool: pa.bool_(), str: pa.string()}
 _BATCH = 20_000  # rows held as Python objects, which take four times the room
-
-
-def declared_columns(table: str) -> dict[str, type]:
-    """Return the columns that a method's own table has whatever the results."""
-    columns: dict[str, type] = {}
-    if table == "limits":
-        for name, kind in column_types(Limit).items():
-            if name == "expected":
-                columns |= dict.fromkeys(EXPECTED_COLUMNS, float)
-            else:
-                columns[name] = kind
-    for method in METHODS.values():
-        if method.table == table:
-            columns |= method.columns
-    return columns | dict.fromkeys(("chosen", "status", "message"), str)
 
 
 class TableBuilder:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 from math import inf
 
-from limitscan.methods import METHODS
+from limitscan.config.methods import METHODS
 from limitscan.methods.results import Columns
 from limitscan.pipeline.catalogue import Catalogue, Wanted
 from limitscan.pipeline.store import decode_result

@@ -13,9 +13,9 @@ from limitscan import __version__
 from limitscan.config.caps import MAX_CONFIG_BYTES
 from limitscan.config.document import parse_yaml, spelling
 from limitscan.config.figures import matching_points
+from limitscan.config.methods import METHODS
 from limitscan.errors import InputError, located
 from limitscan.inputs.sources import Sources, matches, plain_stem
-from limitscan.methods import METHODS
 from limitscan.model import codec
 from limitscan.model.spec import Model
 from limitscan.outputs.presentation import PerPoint, Presentation, Provenance, Quantity, Theory

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from limitscan.methods import METHODS
-from limitscan.methods.results import EXPECTED_COLUMNS
+from limitscan.config.methods import METHODS
+from limitscan.methods.results import EXPECTED_COLUMNS, declared_columns
 from limitscan.outputs.presentation import TABLE_METADATA
 from limitscan.pipeline.catalogue import Catalogue
-from limitscan.pipeline.columns import TableBuilder, declared_columns
+from limitscan.pipeline.columns import TableBuilder
 from limitscan.pipeline.gather import Gatherer
 
 _IN_QUANTITY = ("observed", "observed_lower", "observed_unconstrained", *EXPECTED_COLUMNS, "sensitivity")

@@ -12,7 +12,7 @@ from time import perf_counter
 import msgspec
 
 from limitscan import methods
-from limitscan.config.methods import SETTINGS
+from limitscan.config.methods import METHODS
 from limitscan.errors import LimitscanError
 from limitscan.methods.results import Result
 from limitscan.model import codec
@@ -32,7 +32,7 @@ class _Batch:
         self.plan = plan = msgspec.msgpack.decode((work / job_file(PLAN, job)).read_bytes(), type=Plan)
         self.tickets = work / job_file(TICKETS, job)
         self._models = dict(zip(plan.digests, codec.unpack(plan.models), strict=True))
-        self._settings = {label: SETTINGS[spec.name](**spec.settings) for label, spec in plan.methods.items()}
+        self._settings = {label: METHODS[spec.name].settings(**spec.settings) for label, spec in plan.methods.items()}
 
     def take(self) -> Iterator[Task]:
         """Yield the tasks that no other job takes. A byte appended to a file draws a number that nobody else gets."""

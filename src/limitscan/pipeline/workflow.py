@@ -10,8 +10,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from limitscan.config.methods import METHODS
 from limitscan.errors import InputError, LimitscanError
-from limitscan.methods import METHODS
 from limitscan.pipeline import finishing, worker
 from limitscan.pipeline.caches import has_cache_folder, provide_cache_folder
 from limitscan.pipeline.closing import closing_lines
