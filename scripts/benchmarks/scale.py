@@ -11,6 +11,11 @@ from large_card import write_card
 from peers import cpu_seconds
 
 import limitscan
+from limitscan.outputs.findings import Findings
+from limitscan.outputs.report import report as write_report
+from limitscan.outputs.run import FinishedRun
+from limitscan.pipeline import finishing
+from limitscan.pipeline.state import State
 
 
 def report(what, command, folder, unit=None, repeats=1):
@@ -37,10 +42,17 @@ def write_counts(folder, signals):
     return folder / "counts.yaml"
 
 
-def time_outputs(out):
-    from limitscan.outputs.write import write_outputs
-
-    print(f"{'  of which figures, HEPData and report (CPU)':48}{cpu_seconds(lambda: write_outputs(out))[0]:8.2f} s")
+def time_last_steps(config, out):
+    """Print the CPU time of what follows the fits, with the libraries loaded."""
+    finishing.warm_up()
+    state = State(config, out)
+    steps = {
+        "gathering": lambda: finishing.make_tables(state.catalogue, {}, state.folder.store, out),
+        "figures, HEPData and report": lambda: finishing.make_figures(out, 1),
+        "the report, without its pictures": lambda: write_report(Findings(FinishedRun(out)), []),
+    }
+    for name, step in steps.items():
+        print(f"{f'  CPU for {name}':48}{cpu_seconds(step)[0]:8.2f} s")
 
 
 def large_models(folder, seed):
@@ -62,12 +74,12 @@ def main(seed):
             "Snakemake's own start-up", [sys.executable, "-m", "snakemake", "--cores", "2"], folder, repeats=5
         )
         report("limitscan count", limitscan_command("count", "--observed", 2, "--background", 3.5), folder, repeats=5)
+        report("limitscan check", limitscan_command("check", example), folder, repeats=5)
         run = limitscan_command("run", example, "--out", folder / "example")
         report("the example", run, folder, unit)
-        time_outputs(folder / "example")
-        wall_seconds(run)
         report("  again, with nothing to do", run, folder, unit, 5)
         report("  the same through snakemake", snakemake_command(example, folder / "example"), folder, unit, 5)
+        time_last_steps(example, folder / "example")
         for count in (10_000, 100_000):
             signals = np.geomspace(np.random.default_rng(seed).uniform(20, 80), 1, count)
             run = limitscan_command("run", write_counts(folder, signals), "--out", folder / str(count))
@@ -75,5 +87,5 @@ def main(seed):
             signals[count // 2] *= 2
             write_counts(folder, signals)
             report("  again, after one edit", run, folder, unit)
-            time_outputs(folder / str(count))
+            time_last_steps(folder / "counts.yaml", folder / str(count))
         large_models(folder, seed)
