@@ -19,6 +19,7 @@ from limitscan.model.spec import Array
 _BRIDGE_SPACING, _MOST_BRIDGES = 2.0, 200  # in standard deviations, and in number
 _WIDER = 3.0
 _MOST_WIDENED = 4  # after which an end that is still out of reach is reported as inf
+_FAINT = 0.25  # a signal of this fraction of the background
 _LEVEL = 0.5  # in standard deviations: a span that would gain less by widening is on a plateau
 _LEAST_LOWER = 0.01  # of the upper end: a lower end is resolved down to here
 _EMPTY = 0.003  # of the span's top: a classical upper end below this counts as 0
@@ -37,10 +38,12 @@ class Span(NamedTuple):
 
     @classmethod
     def around(cls, analysis: Analysis, guess: Ends, ordering: Ordering) -> "Span":
-        ends = [end for end in (*guess.expected, guess.upper, guess.least_powerful) if end and end < inf] or [
-            analysis.likelihood.unit
-        ]
+        likelihood, every = analysis.likelihood, (*guess.expected, guess.upper, guess.least_powerful)
+        ends = [end for end in every if end and end < inf] or [likelihood.unit]
         low, high = min(ends) / 1.25, max(ends) * (1.35 if guess.expected[-1] < inf else 10)
+        is_faint = likelihood.is_linear and (low * np.abs(likelihood.signal) <= _FAINT * likelihood.background).all()
+        if ordering.is_two_sided and is_faint:
+            low /= 5  # the lowest band can lie far under the formulae's, and after `_thinned` this costs no node
         if ordering.may_be_empty:
             return cls(min(low, _EMPTY * high), 1.3 * high, may_be_empty=True)
         if ordering.bound < inf:
