@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, chain
+from operator import add
 
 import numpy as np
 
@@ -50,7 +51,7 @@ class _Basis:
         offsets = self.steepness
         for value in sorted(set(steepness) - offsets.keys()):
             offsets[value] = (1 + len(offsets)) * self.n_dense
-        return [slot + offsets[value] for slot, value in zip(linear, steepness, strict=True)]
+        return list(map(add, linear, map(offsets.__getitem__, steepness)))
 
 
 def _flat(factors: Sequence[Factors | None], basis: _Basis) -> tuple[list[int], list[int], Array, Array]:

@@ -64,8 +64,6 @@ def _cholesky(matrix: Array, step: Array, held: Array, damping: float, lower: Ar
     mu = len(lower) - 1
     for i in range(mu + 1):
         row = lower[i]
-        for j in range(i):
-            row[j] = 0.0 if held[i] else (matrix[i, j] - dot(row[:j], lower[j])) * lower[j, j]
         least = (damping + _FLAT) / (step[i] * step[i])
         pivot = matrix[i, i] - dot(row[:i], row)
         if held[i]:
@@ -76,6 +74,9 @@ def _cholesky(matrix: Array, step: Array, held: Array, damping: float, lower: Ar
             row[i] = 1 / sqrt(pivot + least)
         else:
             return i
+        # Column by column, so that no scalar product has to wait for the one before.
+        for j in range(i + 1, mu + 1):
+            lower[j, i] = 0.0 if held[j] else (matrix[j, i] - dot(row[:i], lower[j])) * row[i]
     return -1
 
 
