@@ -3,15 +3,30 @@
 import os
 import platform
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from pipeline.support import ENVIRONMENT, ROOT, assert_same_tables, command, counting, facts, limits, run_here, write
+from pipeline.support import (
+    ENVIRONMENT,
+    ROOT,
+    assert_same_tables,
+    command,
+    counting,
+    facts,
+    limits,
+    pausing,
+    run_here,
+    wait_for,
+    write,
+)
 
+from limitscan.pipeline.cluster import RESOURCES
 from limitscan.pipeline.run import Run
+from limitscan.pipeline.state import State
 
 pytestmark = pytest.mark.slow
 JOBS = int(os.environ.get("LIMITSCAN_JOBS_AT_ONCE", 20))
@@ -62,6 +77,26 @@ def test_jobs_that_start_together_compile_once_in_a_read_only_installation_witho
     assert len(list(run.folder.store.glob("*/*"))) <= 16
     assert len(list(out.glob(".limitscan/cache/limitscan/kernels-*"))) == 1
     assert not list((tmp_path / "installed").rglob("__pycache__"))
+
+
+def test_a_job_stops_and_keeps_its_results_when_only_its_first_process_is_signalled(tmp_path):
+    """That is how HTCondor removes, holds or evicts a job."""
+    points = 120
+    config = write(tmp_path, counting({k: 3 + k / 7 for k in range(points)}))
+    run = Run(config, tmp_path / "out")
+    run.begin()
+    (job,) = run.plan(1, cluster=True).jobs(0)
+    log = run.folder.work / f"logs/{job}.log"
+    arguments = ["--snakefile", ROOT / "Snakefile", "--target-jobs", f"cls:job={job}", "--allowed-rules", "cls"]
+    arguments += ["--mode", "remote", "--cores", "1", "--force-use-threads", "--nolock"]
+    environment = pausing(ENVIRONMENT, tmp_path / "pause")
+    with subprocess.Popen([sys.executable, "-m", "snakemake", *arguments], env=environment, cwd=run.folder.work) as top:
+        wait_for(lambda: top.poll() is not None or (log.exists() and ": done" in log.read_text()))
+        top.send_signal(RESOURCES["htcondor_submit_kill_sig"])
+    run.folder.unlock()
+    assert top.returncode != 0
+    assert log.read_text().endswith("Terminated.\n")
+    assert 0 < len(State(config, tmp_path / "out", lock=False).missing()) < points
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the other processor is an x86")

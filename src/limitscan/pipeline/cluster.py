@@ -1,6 +1,7 @@
 """What a job asks of a batch system."""
 
 import re
+import signal
 from collections.abc import Callable, Iterable
 from functools import cache
 from math import ceil
@@ -38,9 +39,12 @@ RESOURCES: dict[str, int | Callable[[Any, int], int]] = {
     "disk_mb": _DISK_MEGABYTES,
     # HTCondor's plugin has names of its own.
     "htcondor_request_mem_mb": megabytes,
-    "allowed_execute_duration": lambda wildcards, attempt: 60 * minutes(wildcards, attempt),
+    # Not allowed_execute_duration, which HTCondor ignores for a job that starts within its first second.
+    "allowed_job_duration": lambda wildcards, attempt: 60 * minutes(wildcards, attempt),
     "htcondor_request_disk_mb": _DISK_MEGABYTES,
     "getenv": True,
+    # HTCondor signals only a job's first process, Snakemake, which on SIGTERM would wait for the work to finish.
+    "htcondor_submit_kill_sig": int(signal.SIGINT),
 }
 
 

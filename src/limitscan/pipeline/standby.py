@@ -25,6 +25,7 @@ from limitscan.errors import LimitscanError
 T = TypeVar("T")
 FORK = multiprocessing.get_context("fork")
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_request_sockets: list[socket.socket] = []
 
 
 class Standby:
@@ -40,6 +41,7 @@ class Standby:
         with self._lock:
             if self._process is None or self._process.poll() is not None:
                 self._requests, theirs = socket.socketpair()
+                _request_sockets.append(self._requests)
                 command = [sys.executable, "-P", "-m", __name__, self._module]
                 quiet = subprocess.DEVNULL
                 with theirs:
@@ -70,6 +72,17 @@ class Standby:
         if not self._called:
             process.send_signal(signal.SIGINT)  # it may still be loading
         process.wait()
+
+
+def end_calls_on_interrupt() -> None:
+    """Have a SIGINT that reaches this process alone end its calls too. Threads that wait for them never see it."""
+
+    def interrupt(*_: object) -> None:
+        for requests in _request_sockets:
+            requests.close()
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, interrupt)
 
 
 def _serve(module: str) -> None:
