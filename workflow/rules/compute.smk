@@ -4,11 +4,6 @@ Results go to the store, which is no rule's output, since Snakemake deletes outp
 receipt.
 """
 
-from limitscan.pipeline import standby
-
-if not workflow.is_main_process:
-    standby.end_calls_on_interrupt()
-
 
 for position, job_rule in enumerate(steps.JOB_RULES):
 

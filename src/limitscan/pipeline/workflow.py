@@ -19,7 +19,7 @@ from limitscan.pipeline.cluster import check_paths
 from limitscan.pipeline.jobs import LOG, RECEIPT, TOY_RULE, job_file
 from limitscan.pipeline.rounds import Rounds
 from limitscan.pipeline.run import Run
-from limitscan.pipeline.standby import Standby
+from limitscan.pipeline.standby import Standby, end_calls_on_interrupt
 
 JOB_RULES = (*METHODS, TOY_RULE)
 ROUND = "steps/round-{round}"
@@ -58,6 +58,7 @@ class Driver:
         if not workflow.is_main_process:
             os.chdir(os.environ.get(_WORK_VARIABLE, "."))
             provide_cache_folder(Path.cwd())  # a node may lack the home that the login node has
+            end_calls_on_interrupt()
             return
         try:
             self.run = prepared or self._prepare(example)
