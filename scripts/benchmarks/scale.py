@@ -45,7 +45,7 @@ def write_counts(folder, signals):
 def time_last_steps(config, out):
     """Print the CPU time of what follows the fits, with the libraries loaded."""
     finishing.warm_up()
-    state = State(config, out)
+    state = State(config, out, lock=False)
     steps = {
         "gathering": lambda: finishing.make_tables(state.catalogue, {}, state.folder.store, out),
         "figures, HEPData and report": lambda: finishing.make_figures(out, 1),
