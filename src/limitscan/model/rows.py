@@ -80,3 +80,11 @@ def without_events(model: Model) -> Model:
     if all(channel.positions is None for channel in model.channels):
         return model
     return replace(model, channels=tuple(map(_on_nodes, model.channels)))
+
+
+def event_rows(model: Model) -> Integers:
+    """Return the rows of a data vector that `without_events` leaves out."""
+    is_event = [
+        np.zeros(c.n_bins, bool) if c.positions is None or c.weights is None else c.weights == 0 for c in model.channels
+    ]
+    return np.flatnonzero(np.concatenate(is_event))

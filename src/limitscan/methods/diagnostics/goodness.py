@@ -18,6 +18,7 @@ from limitscan.methods.diagnostics.toys import CHUNK, FittedToys, toy_count
 from limitscan.methods.results import Columns
 from limitscan.model import arrays
 from limitscan.model.likelihood import Likelihood
+from limitscan.model.rows import without_events
 from limitscan.model.spec import Array
 
 ENOUGH_EVENTS = 10.0  # expected in every bin, for the chi-squared distribution
@@ -67,7 +68,7 @@ def _test(
     if calculator == "asymptotic":
         p_value, p_error = chdtrc(freedom, deviance), 0.0
     elif calculator == "toys":
-        toys, failed = _toys(estimate, binning, deviance, settings, bank)
+        toys, failed = _toys(estimate, deviance, settings, bank)
         # The data count as one more toy, so that the p-value is never 0.
         p_value = ((toys >= deviance - _TIE).sum() + 1) / (len(toys) + 1)
         p_error = sqrt(p_value * (1 - p_value) / len(toys))
@@ -96,11 +97,10 @@ def _is_chi_squared(estimate: Estimate, counts: Array, freedom: int) -> bool:
     return bool(np.sum(1 / (6 * counts)) < 0.05 * sqrt(2 * freedom))
 
 
-def _toys(
-    estimate: Estimate, binning: Binning, deviance: float, settings: DiagnosticsSettings, bank: ToyBank
-) -> tuple[Array, int]:
+def _toys(estimate: Estimate, deviance: float, settings: DiagnosticsSettings, bank: ToyBank) -> tuple[Array, int]:
     """Return the deviances of toys from the fitted model. More are made until enough lie beyond the data's."""
     likelihood = estimate.likelihood
+    of_toys = Likelihood(without_events(likelihood.model))
     series = FittedToys(
         estimate.profile.fitter,
         settings,
@@ -108,7 +108,7 @@ def _toys(
         means=np.where(np.isnan(estimate.data), np.nan, likelihood.asimov(estimate.x)),
         x=estimate.x,
         bounds=(estimate.low, estimate.high),
-        measure=partial(deviances, likelihood, binning),
+        measure=partial(deviances, of_toys, Binning(of_toys)),
     )
     count = least = toy_count(likelihood, settings)
     most = MOST_TOYS * least

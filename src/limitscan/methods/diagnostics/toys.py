@@ -14,6 +14,7 @@ from limitscan.errors import FitError
 from limitscan.fitting.fitter import Fitter
 from limitscan.model.codec import digest
 from limitscan.model.likelihood import Likelihood
+from limitscan.model.rows import event_rows, without_events
 from limitscan.model.spec import Array
 
 CHUNK = 50
@@ -34,8 +35,8 @@ def toy_count(likelihood: Likelihood, settings: DiagnosticsSettings) -> int:
 class FittedToys:
     """Data and auxiliary measurements drawn about the data vector `means`, of which `x` is the best fit.
 
-    A row whose mean is NaN stays blinded. `measure` turns toys and their fits into one number each.
-    `name` tells the series from every other of the same model and settings.
+    A row whose mean is NaN stays blinded. `measure` turns toys and their fits into one number each;
+    it gets them `without_events`. `name` tells the series from every other of the same model and settings.
     """
 
     def __init__(
@@ -49,9 +50,13 @@ class FittedToys:
         bounds: tuple[float, float],
         measure: Callable[[Array, Array], Array],
     ) -> None:
-        self._fitter, self._means, self._x, self._bounds, self._measure = fitter, means, x, bounds, measure
-        self._sampling = Sampling(fitter.likelihood, auxiliary=True)
-        inputs = (_VERSION, digest(fitter.likelihood.model), name, settings.seed, settings.mu_min, settings.expected)
+        model, self._x, self._bounds, self._measure = fitter.likelihood.model, x, bounds, measure
+        # Toys sit on an unbinned channel's nodes, so the rows of the observed events would only cost time.
+        drawn = without_events(model)
+        self._fitter = fitter if drawn is model else Fitter(Likelihood(drawn))
+        self._means = np.delete(means, event_rows(model))
+        self._sampling = Sampling(self._fitter.likelihood, auxiliary=True)
+        inputs = (_VERSION, digest(model), name, settings.seed, settings.mu_min, settings.expected)
         self._key = sha256(repr(inputs).encode()).hexdigest()
 
     def first(self, count: int, bank: ToyBank) -> tuple[Array, int]:
