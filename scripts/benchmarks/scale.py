@@ -11,9 +11,11 @@ from large_card import write_card
 from peers import cpu_seconds
 
 import limitscan
+from limitscan.outputs.exclusions.table import exclusion_table
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.report import report as write_report
 from limitscan.outputs.run import FinishedRun
+from limitscan.outputs.summary import summary
 from limitscan.pipeline import finishing
 from limitscan.pipeline.state import State
 
@@ -42,6 +44,10 @@ def write_counts(folder, signals):
     return folder / "counts.yaml"
 
 
+def bare_report(findings):
+    return write_report(findings, summary(findings), exclusion_table(findings.run, findings.exclusions), [])
+
+
 def time_last_steps(config, out):
     """Print the CPU time of what follows the fits, with the libraries loaded."""
     finishing.warm_up()
@@ -49,7 +55,7 @@ def time_last_steps(config, out):
     steps = {
         "gathering": lambda: finishing.make_tables(state.catalogue, {}, state.folder.store, out),
         "figures, HEPData and report": lambda: finishing.make_figures(out, 1),
-        "the report, without its pictures": lambda: write_report(Findings(FinishedRun(out)), []),
+        "the report, without its pictures": lambda: bare_report(Findings(FinishedRun(out))),
     }
     for name, step in steps.items():
         print(f"{f'  CPU for {name}':48}{cpu_seconds(step)[0]:8.2f} s")

@@ -16,11 +16,13 @@ import yaml
 from made_up_runs import grid, limit_rows, make_run
 
 from limitscan.outputs import hepdata
+from limitscan.outputs.exclusions.table import exclusion_table
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.latex import latex_tables
 from limitscan.outputs.presentation import Provenance, Quantity
 from limitscan.outputs.report import report
 from limitscan.outputs.run import FinishedRun
+from limitscan.outputs.summary import summary
 from limitscan.outputs.write import warm_up, write_outputs
 
 NAME = "../<script>document.title='run'</script> 5% & $x_{ μ"
@@ -57,7 +59,7 @@ def test_the_files_are_those_returned_and_have_plain_names(run):
 
 def test_a_second_run_that_shares_its_figures_with_another_process_gives_the_same_bytes(run, tmp_path):
     folder, written = run
-    with ProcessPoolExecutor(1, get_context("spawn"), initializer=warm_up, initargs=({},)) as pool:
+    with ProcessPoolExecutor(1, get_context("spawn"), initializer=warm_up) as pool:
         assert write_outputs(awkward_run(tmp_path), pool, helpers=1) == written
     assert [path for path in written if (folder / path).read_bytes() != (tmp_path / path).read_bytes()] == []
 
@@ -67,7 +69,8 @@ def test_the_report_shows_a_table_that_it_has_never_heard_of_with_its_failures(t
     rows = limit_rows(points, [1, np.nan])
     own = rows[["mass", "combination", "method", "status", "message"]].assign(novelty=[0.125, np.nan])
     tables = {"novel": own, "novel_details": own.drop(columns="status")}
-    page = report(Findings(FinishedRun(make_run(tmp_path, points, rows.head(1), tables))), [])
+    findings = Findings(FinishedRun(make_run(tmp_path, points, rows.head(1), tables)))
+    page = report(findings, summary(findings), exclusion_table(findings.run, findings.exclusions), [])
     assert "<button>novelty</button>" in page and ">0.125<" in page
     assert "Failed points" in page and "Table: novel<" in page and "novel_details" not in page
 

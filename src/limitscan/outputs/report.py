@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from limitscan.outputs.exclusions.table import exclusion_table
 from limitscan.outputs.figures.plot import Plot
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.run import FinishedRun
-from limitscan.outputs.summary import headline, summary
+from limitscan.outputs.summary import headline
 from limitscan.outputs.text import number
 
 _MOST_ROWS = 3_000  # of a table; a browser labours with more
@@ -52,20 +52,20 @@ class ShownTable(NamedTuple):
     total: int
 
 
-def report(findings: Findings, figures: list[tuple[Plot, bytes]]) -> str:
+def report(findings: Findings, summary: str, exclusion_table: pa.Table, figures: list[tuple[Plot, bytes]]) -> str:
     """Return the page, given the figures as PNG."""
     run = findings.run
     names = dict.fromkeys([*_MAIN_COLUMNS, *run.tables_with("status")])
     results = {name: rows for name in names if len(rows := run.table(name))}
     tables = [_results(run, name, rows) for name, rows in results.items()]
-    exclusions = exclusion_table(run, findings.exclusions).to_pandas()
+    exclusions = exclusion_table.to_pandas()
     ranges = exclusions[exclusions[run.column("kind")] == "range"].drop(columns=run.column("kind"))
     tables.append(_table("exclusions", ranges, ranges.columns.tolist(), coordinates=run.names))
     config = json.dumps(run.presentation.provenance.config, indent=2, ensure_ascii=False)
     return template().render(
         presentation=run.presentation,
         headline=headline(findings),
-        summary=summary(findings),
+        summary=summary,
         failures=[_failures(run, name, rows) for name, rows in results.items() if _has_failed(rows).any()],
         figures=[(plot, b64encode(png).decode()) for plot, png in figures],
         tables=[table for table in tables if table.total],

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from concurrent.futures import Executor
 from io import BytesIO
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from limitscan.config.figures import Figures
@@ -24,12 +25,12 @@ from limitscan.outputs.summary import summary
 Drawn: TypeAlias = dict[str, dict[str, bytes]]  # by the figure's name, and then by format
 
 
-def warm_up(figures: dict[str, Any]) -> None:
-    """Load all that `write_outputs` loads on first use, given the config's `figures`. No tables are needed yet.
+def warm_up() -> None:
+    """Load all that `write_outputs` loads on first use. No tables are needed yet.
 
     Matplotlib's style is global, so no other thread may draw meanwhile.
     """
-    draw_sample(Figures(**figures))
+    draw_sample(Figures())
     kinds()
     template()
 
@@ -42,13 +43,14 @@ def write_outputs(folder: Path, pool: Executor | None = None, helpers: int = 0) 
     shared = [pool.submit(_draw_share, folder, share, helpers + 1) for share in range(helpers)] if pool else []
     findings = Findings(FinishedRun(folder))
     plots, settings = all_plots(findings), findings.run.settings
-    files = dict(_documents(findings))
+    words, exclusions = summary(findings), exclusion_table(findings.run, findings.exclusions)
+    files = dict(_documents(findings, words, exclusions))
     drawn = {plot.name: render(plot, settings) for plot in plots[len(shared) :: len(shared) + 1]}
     for share in shared:
         drawn |= share.result()
     for plot in plots:
         files |= {f"figures/{plot.name}.{suffix}": drawn[plot.name][suffix] for suffix in settings.formats}
-    files["report.html"] = report(findings, [(plot, drawn[plot.name]["png"]) for plot in plots])
+    files["report.html"] = report(findings, words, exclusions, [(plot, drawn[plot.name]["png"]) for plot in plots])
     for name, content in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
@@ -60,11 +62,10 @@ def _draw_share(folder: Path, share: int, shares: int) -> Drawn:
     return {plot.name: render(plot, run.settings) for plot in all_plots(Findings(run))[share::shares]}
 
 
-def _documents(findings: Findings) -> Iterator[tuple[str, str | bytes]]:
-    exclusions = exclusion_table(findings.run, findings.exclusions).replace_schema_metadata(TABLE_METADATA)
-    pq.write_table(exclusions, parquet := BytesIO())
+def _documents(findings: Findings, words: str, exclusions: pa.Table) -> Iterator[tuple[str, str | bytes]]:
+    pq.write_table(exclusions.replace_schema_metadata(TABLE_METADATA), parquet := BytesIO())
     yield "exclusions.parquet", parquet.getvalue()
-    yield SUMMARY_FILE, summary(findings)
+    yield SUMMARY_FILE, words
     yield from ((f"hepdata/{name}", text) for name, text in submission(findings).items())
     if regions := read_regions(findings.run):
         yield "model_independent.tex", region_tables(regions)

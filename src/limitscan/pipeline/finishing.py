@@ -15,7 +15,7 @@ def warm_up() -> None:
     import limitscan.pipeline.tables  # noqa: F401
     from limitscan.outputs import write
 
-    write.warm_up({})
+    write.warm_up()
 
 
 def make_tables(
