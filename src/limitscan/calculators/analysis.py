@@ -8,6 +8,7 @@ from limitscan.fitting import compile_kernels
 from limitscan.fitting.fitter import Fit, Fitter
 from limitscan.fitting.profile import Profile
 from limitscan.model.likelihood import Likelihood
+from limitscan.model.rows import without_events
 from limitscan.model.spec import Array, Model
 
 
@@ -21,6 +22,12 @@ class Analysis:
         self.is_blind = model.is_blind
         has_data = any(channel.observed is not None for channel in model.channels)
         self.expected_from = expected if has_data else "prefit"
+
+    @cached_property
+    def toy_fitter(self) -> Fitter:
+        """The fitter of drawn data, which sit on an unbinned channel's nodes: its events would only cost time."""
+        drawn = without_events(self.likelihood.model)
+        return self.fitter if drawn is self.likelihood.model else Fitter(Likelihood(drawn))
 
     @cached_property
     def data(self) -> Profile:

@@ -36,11 +36,6 @@ def with_slopes(nodes: Array, values: Array, values_above: Array) -> Array:
     return np.hstack([values, (values_above - values) / (nodes * _STEP)])
 
 
-def free_start(guide: Profile) -> float:
-    """Return the strength that free fits start from: not 0 where a yield such as mu^2 may have no slope there."""
-    return max(guide.best.strength, guide.likelihood.unit / 2) if guide.likelihood.is_curved else guide.best.strength
-
-
 def fit_curves(guide: Profile, data: Array, name: Statistic, nodes: Array, tolerance: float) -> Curves:
     """Return the curves of the rows of `data`. `guide` is the profile of data like them, whose fits lead the way."""
     likelihood, fitter, count = guide.likelihood, guide.fitter, len(data)
@@ -58,7 +53,7 @@ def fit_curves(guide: Profile, data: Array, name: Statistic, nodes: Array, toler
         return nll, slope, best
 
     offsets, everything = np.zeros((count, len(likelihood.names))), slice(None)
-    reference, _, best = fit(everything, *((0.0, 0.0, 0.0) if name in RATIOS else (free_start(guide), 0.0, inf)))
+    reference, _, best = fit(everything, *((0.0, 0.0, 0.0) if name in RATIOS else (guide.free_start, 0.0, inf)))
     at_zero = fit(everything, 0.0, 0.0, 0.0)[0] if name in ("two_sided", "lower") else reference.copy()
     nll, slopes = np.tile(reference[:, None], len(nodes)), np.zeros((count, len(nodes)))
     for k, node in enumerate(nodes.tolist()):

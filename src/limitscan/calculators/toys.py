@@ -18,7 +18,6 @@ from limitscan.calculators.curves import (
     MOST_FAILED,
     fit_curves,
     fit_distinct_curves,
-    free_start,
     nudged,
     with_slopes,
 )
@@ -28,7 +27,6 @@ from limitscan.calculators.statistics import Statistic
 from limitscan.errors import FitError
 from limitscan.fitting.profile import Profile
 from limitscan.model.codec import digest
-from limitscan.model.rows import without_events
 from limitscan.model.spec import Array
 
 _VERSION = 1  # part of every chunk's key: raise it when chunks change
@@ -54,10 +52,9 @@ class Toys:
 
     def __init__(self, analysis: Analysis, design: Design) -> None:
         # Fits of its own, so that no warm start from what the caller fitted before can change a digit.
-        self._analysis = Analysis(analysis.likelihood.model, analysis.expected_from)
         model = analysis.likelihood.model
-        drawn = without_events(model)
-        self._fitter = (self._analysis if drawn is model else Analysis(drawn)).fitter
+        self._analysis = Analysis(model, analysis.expected_from)
+        self._fitter = self._analysis.toy_fitter
         self._likelihood, self.design, self._nodes = self._fitter.likelihood, design, np.array(design.nodes)
         self._is_hybrid = design.nuisances == "hybrid"
         self._sampling = Sampling(self._likelihood, auxiliary=not self._is_hybrid)
@@ -152,7 +149,7 @@ class Toys:
             guide = guides[anchor] = Profile(self._fitter, data, x)
             for strength in (max(anchor, 0.0), *sorted({0.0, *self.design.nodes}, key=lambda s: abs(s - anchor))):
                 guide.at(strength)
-            guide.at(free_start(guide))
+            guide.at(guide.free_start)
         return guides
 
     def _means(self, strength: float, drawn: Array | None) -> Array:

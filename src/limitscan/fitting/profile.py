@@ -38,6 +38,8 @@ class Profile:
         self._start = start
         self._fits: dict[float, Fit] = {}
         self._best: Fit | None = None
+        # A yield such as mu^2 has no slope at 0, whatever the data, so a free fit would stay there.
+        self._least_start = self.likelihood.unit / 2 if self.likelihood.is_curved else 0.0
 
     def at(self, strength: float) -> Fit:
         """Return the fit with the strength fixed."""
@@ -54,8 +56,7 @@ class Profile:
         """The fit with the strength free but not negative."""
         if self._best is None:
             if self.likelihood.is_curved and self.likelihood.has_signal:
-                # A yield such as mu^2 has no slope at 0, whatever the data.
-                null, away = self.at(0.0), self.fitter.fit(self.data, self._guess(self.likelihood.unit / 2), 0.0, inf)
+                null, away = self.at(0.0), self.fitter.fit(self.data, self._guess(self._least_start), 0.0, inf)
                 self._best = away if away.nll < null.nll - TOLERANCE else null
             elif self.likelihood.mu_power == 1:
                 self._best = self._descend_from(self.at(0.0))
@@ -63,6 +64,11 @@ class Profile:
                 self._best = self._lowest_of_all()
             self._fits.setdefault(self._best.strength, self._best)
         return self._best
+
+    @property
+    def free_start(self) -> float:
+        """The strength from which free fits to data like these start."""
+        return max(self.best.strength, self._least_start)
 
     def unbounded(self) -> Fit:
         """Return the best fit, also where its strength is negative. With a term in sqrt(mu) it cannot be."""

@@ -20,7 +20,7 @@ from limitscan.methods.posterior import ImproperError, Posterior
 from limitscan.methods.results import NO_SIGNAL, Columns, Limit
 from limitscan.methods.typical_data import Typical, typical_data
 from limitscan.model.codec import digest
-from limitscan.model.rows import event_rows, without_events
+from limitscan.model.rows import event_rows
 from limitscan.model.spec import Array, Model
 
 _AT_MEDIAN = [2, 5, 6, 7, 8]  # among the typical toys
@@ -55,12 +55,10 @@ def _intervals(analysis: Analysis, data: Array, settings: BayesSettings, seed: l
     """Return the intervals of the typical data sets. The others reuse the points of the median, which is the third."""
     found: dict[bytes, _Interval] = {}  # few events can give two bands the same data
     points, likelihood = None, analysis.likelihood
-    # These data sit on an unbinned channel's nodes, so the rows of the observed events would only cost time.
-    fitter = Analysis(without_events(likelihood.model)).fitter
     data = np.ascontiguousarray(np.delete(data, event_rows(likelihood.model), axis=1))
     for one in (data[2], *data):
         if (key := one.tobytes()) not in found:
-            profile = Profile(fitter, one, analysis.expected.at(0.0).x)
+            profile = Profile(analysis.toy_fitter, one, analysis.expected.at(0.0).x)
             try:
                 found[key] = _interval(profile, settings, seed, points)
             except ImproperError:

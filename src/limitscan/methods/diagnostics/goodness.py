@@ -9,6 +9,7 @@ from math import nan, sqrt
 import numpy as np
 from scipy.special import chdtrc, kl_div
 
+from limitscan.calculators.analysis import Analysis
 from limitscan.calculators.bank import ToyBank
 from limitscan.config.methods import DiagnosticsSettings
 from limitscan.methods.diagnostics.binning import Binning
@@ -18,7 +19,6 @@ from limitscan.methods.diagnostics.toys import CHUNK, FittedToys, toy_count
 from limitscan.methods.results import Columns
 from limitscan.model import arrays
 from limitscan.model.likelihood import Likelihood
-from limitscan.model.rows import without_events
 from limitscan.model.spec import Array
 
 ENOUGH_EVENTS = 10.0  # expected in every bin, for the chi-squared distribution
@@ -29,7 +29,7 @@ _TIE = 1e-6
 
 def goodness_of_fit(fits: Fits, settings: DiagnosticsSettings, bank: ToyBank) -> dict[str, Columns]:
     binning = Binning(fits.likelihood)
-    tests = [_test(estimate, binning, settings, bank) for estimate in fits.to_data]
+    tests = [_test(fits.analysis, estimate, binning, settings, bank) for estimate in fits.to_data]
     return {"goodness_of_fit": stacked(row for row, _ in tests), "deviances": stacked(toys for _, toys in tests)}
 
 
@@ -46,7 +46,7 @@ def deviances(likelihood: Likelihood, binning: Binning, data: Array, x: Array) -
 
 
 def _test(
-    estimate: Estimate, binning: Binning, settings: DiagnosticsSettings, bank: ToyBank
+    analysis: Analysis, estimate: Estimate, binning: Binning, settings: DiagnosticsSettings, bank: ToyBank
 ) -> tuple[Columns, Columns]:
     likelihood = estimate.likelihood
     deviance = float(deviances(likelihood, binning, estimate.data[None], estimate.x[None])[0])
@@ -68,7 +68,7 @@ def _test(
     if calculator == "asymptotic":
         p_value, p_error = chdtrc(freedom, deviance), 0.0
     elif calculator == "toys":
-        toys, failed = _toys(estimate, deviance, settings, bank)
+        toys, failed = _toys(analysis, estimate, deviance, settings, bank)
         # The data count as one more toy, so that the p-value is never 0.
         p_value = ((toys >= deviance - _TIE).sum() + 1) / (len(toys) + 1)
         p_error = sqrt(p_value * (1 - p_value) / len(toys))
@@ -97,12 +97,13 @@ def _is_chi_squared(estimate: Estimate, counts: Array, freedom: int) -> bool:
     return bool(np.sum(1 / (6 * counts)) < 0.05 * sqrt(2 * freedom))
 
 
-def _toys(estimate: Estimate, deviance: float, settings: DiagnosticsSettings, bank: ToyBank) -> tuple[Array, int]:
+def _toys(
+    analysis: Analysis, estimate: Estimate, deviance: float, settings: DiagnosticsSettings, bank: ToyBank
+) -> tuple[Array, int]:
     """Return the deviances of toys from the fitted model. More are made until enough lie beyond the data's."""
-    likelihood = estimate.likelihood
-    of_toys = Likelihood(without_events(likelihood.model))
+    likelihood, of_toys = estimate.likelihood, analysis.toy_fitter.likelihood
     series = FittedToys(
-        estimate.profile.fitter,
+        analysis,
         settings,
         f"deviance {estimate.name}",
         means=np.where(np.isnan(estimate.data), np.nan, likelihood.asimov(estimate.x)),

@@ -32,7 +32,7 @@ def _recovered(fits: Fits, mu: float, settings: DiagnosticsSettings, bank: ToyBa
         is_counted = (likelihood.signal != 0) & (likelihood.rows.sigma == 0)
         lowest = estimate.low if (likelihood.background[is_counted] >= ENOUGH_EVENTS).all() else 0.0
         series = FittedToys(
-            fits.analysis.fitter,
+            fits.analysis,
             settings,
             f"injection {mu:.6g}",
             means=estimate.data,

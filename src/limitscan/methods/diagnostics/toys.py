@@ -6,15 +6,15 @@ from math import inf
 
 import numpy as np
 
+from limitscan.calculators.analysis import Analysis
 from limitscan.calculators.bank import ToyBank
 from limitscan.calculators.curves import DISCRETE_TOLERANCE, MOST_FAILED
 from limitscan.calculators.sampling import Sampling
 from limitscan.config.methods import DiagnosticsSettings
 from limitscan.errors import FitError
-from limitscan.fitting.fitter import Fitter
 from limitscan.model.codec import digest
 from limitscan.model.likelihood import Likelihood
-from limitscan.model.rows import event_rows, without_events
+from limitscan.model.rows import event_rows
 from limitscan.model.spec import Array
 
 CHUNK = 50
@@ -36,12 +36,13 @@ class FittedToys:
     """Data and auxiliary measurements drawn about the data vector `means`, of which `x` is the best fit.
 
     A row whose mean is NaN stays blinded. `measure` turns toys and their fits into one number each;
-    it gets them `without_events`. `name` tells the series from every other of the same model and settings.
+    it gets them as `Analysis.toy_fitter` has them.
+    `name` tells the series from every other of the same model and settings.
     """
 
     def __init__(
         self,
-        fitter: Fitter,
+        analysis: Analysis,
         settings: DiagnosticsSettings,
         name: str,
         *,
@@ -50,10 +51,8 @@ class FittedToys:
         bounds: tuple[float, float],
         measure: Callable[[Array, Array], Array],
     ) -> None:
-        model, self._x, self._bounds, self._measure = fitter.likelihood.model, x, bounds, measure
-        # Toys sit on an unbinned channel's nodes, so the rows of the observed events would only cost time.
-        drawn = without_events(model)
-        self._fitter = fitter if drawn is model else Fitter(Likelihood(drawn))
+        model = analysis.likelihood.model
+        self._fitter, self._x, self._bounds, self._measure = analysis.toy_fitter, x, bounds, measure
         self._means = np.delete(means, event_rows(model))
         self._sampling = Sampling(self._fitter.likelihood, auxiliary=True)
         inputs = (_VERSION, digest(model), name, settings.seed, settings.mu_min, settings.expected)
