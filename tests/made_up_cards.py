@@ -4,7 +4,7 @@ import numpy as np
 import uproot
 
 import limitscan
-from limitscan.model.likelihood import Likelihood
+from limitscan.likelihood.likelihood import Likelihood
 from limitscan.model.spec import MU
 
 COUNTING = """\

@@ -3,7 +3,7 @@
 import numpy as np
 
 import limitscan
-from limitscan.model.likelihood import Likelihood
+from limitscan.likelihood.likelihood import Likelihood
 
 
 def model_of(channel, mass=125, **rest):

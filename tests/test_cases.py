@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from limitscan import InputError, load
-from limitscan.methods import compute
+from limitscan.dispatch import compute
 
 CASES = yaml.safe_load(Path(__file__).with_name("cases.yaml").read_text())
 

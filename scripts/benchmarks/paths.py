@@ -3,6 +3,7 @@
 import json
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from made_up_inputs import FORMATS
 from peers import cpu_seconds
 
 import limitscan
-from limitscan import methods
+from limitscan import dispatch
 
 CALCULATED = {
     "cls": {},
@@ -53,7 +54,8 @@ def time_input(folder, channel):
     yield "Python", "one toy", toy_seconds
     for label, name, settings in suited_paths(model, toy_seconds):
         try:
-            yield "Python", label, cpu_seconds(lambda: methods.compute_with_keywords(name, model, settings).tables())[0]  # noqa: B023
+            compute = partial(dispatch.compute_with_keywords, name, model, settings)
+            yield "Python", label, cpu_seconds(lambda: compute().tables())[0]  # noqa: B023
         except limitscan.InputError:  # no exact answer, no second signal, or no counts
             continue
         config.write_text(json.dumps({"channels": {"sr": channel}, "methods": {name: settings}}))

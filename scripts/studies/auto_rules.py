@@ -12,7 +12,7 @@ from random_models import random_search
 
 import limitscan
 from limitscan.calculators import choice
-from limitscan.calculators.analysis import Analysis
+from limitscan.statistics.asimov import Analysis
 
 # Bands just around the median give the two sides of a step in a discrete distribution.
 PRECISE = {"calculator": "toys", "precision": 0.01, "seed": 2, "bands": [0.04, 1]}

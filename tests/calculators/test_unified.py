@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from scipy.stats import poisson
 
-from limitscan.calculators import count, unified
+from limitscan.statistics.poisson import fc_poisson as unified
+from limitscan.statistics.poisson import tails as count
 
 
 def accepted_by_brute_force(observed, background, cl, signals):

@@ -5,9 +5,9 @@ from made_up_cards import TEMPLATES, model_of
 from scipy.optimize import minimize
 
 import limitscan
-from limitscan.calculators.analysis import Analysis
 from limitscan.calculators.sampling import Sampling
 from limitscan.model.spec import MU, Channel, Model, Morphs, Parameter, PerBin, Sample
+from limitscan.statistics.asimov import Analysis
 
 
 def one_bin(observed, background, parameters, per_bin=()):

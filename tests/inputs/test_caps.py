@@ -21,7 +21,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's r
 # Each config gets a process of its own, forked after the imports.
 CAPPED_CHECKS = """
 import os, pathlib, resource, sys
-import limitscan.inputs.scan, limitscan.inputs.tables.arrow
+import limitscan.inputs.scan, limitscan.inputs.files.tables.arrow
 for path in sys.argv[1:]:
     if not os.fork():
         resource.setrlimit(resource.RLIMIT_DATA, (800 << 20, 800 << 20))

@@ -9,8 +9,8 @@ from scipy.special import kl_div, ndtr, ndtri
 
 import limitscan
 from limitscan import InputError
-from limitscan.calculators.analysis import Analysis
 from limitscan.model.codec import digest
+from limitscan.statistics.asimov import Analysis
 
 COVARIANCE = np.array([[4.0, 2.4, -1.0], [2.4, 9.0, 1.5], [-1.0, 1.5, 6.25]])
 OBSERVED, SIGNAL = np.array([1.5, -2.0, 3.0]), np.array([2.0, 1.0, 0.5])

@@ -8,7 +8,7 @@ from scipy.stats import norm
 
 import limitscan
 from limitscan import InputError
-from limitscan.inputs.morphing import morph
+from limitscan.inputs.channels.morphing import morph
 
 EDGES = np.arange(300.0, 701, 2)
 BACKGROUND = 300 * np.exp((300 - EDGES[:-1]) / 120)

@@ -7,8 +7,8 @@ from by_hand import expected, refusal, scan_in
 
 from limitscan.config.base import Name
 from limitscan.config.channels import ImportSettings
-from limitscan.inputs import reader
-from limitscan.inputs.patterns import FilePattern
+from limitscan.inputs.channels import reader
+from limitscan.inputs.points.patterns import FilePattern
 from limitscan.inputs.schema import config_schema
 from limitscan.inputs.summary import summarise
 from limitscan.model.spec import MU, Channel, Model, Sample

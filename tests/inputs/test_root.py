@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from limitscan.errors import InputError
-from limitscan.inputs.root import RootFile
+from limitscan.inputs.files.root import RootFile
 
 EDGES = np.array([0.0, 1.0, 3.0, 7.0])
 

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from limitscan import InputError, load
-from limitscan.inputs.sources import Sources
-from limitscan.inputs.tables import read_table
-from limitscan.inputs.tables.rows import selected_rows
-from limitscan.inputs.tables.values import numbers_in
+from limitscan.inputs.files.sources import Sources
+from limitscan.inputs.files.tables import read_table
+from limitscan.inputs.files.tables.rows import selected_rows
+from limitscan.inputs.files.tables.values import numbers_in
 
 CLEAN = "mass,bin,sig\n500,1,9.125\n500,2,1200.5\n62.5,1,0.25\n62.5,2,3\n"
 SIGNAL = [[0.25, 3], [9.125, 1200.5]]

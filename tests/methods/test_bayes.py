@@ -8,7 +8,7 @@ from scipy.stats import gamma, norm, poisson, truncnorm
 
 import limitscan
 from limitscan import FitError, bayes_limit, cls_limit, counting
-from limitscan.calculators.analysis import Analysis
+from limitscan.statistics.asimov import Analysis
 
 # A bound, however far, replaces the closed form by the numerical integral.
 INTEGRATED = pytest.mark.parametrize("far", [None, 1e6])

@@ -5,11 +5,11 @@ from scipy.optimize import brentq
 from scipy.stats import poisson
 
 import limitscan
-from limitscan import methods
-from limitscan.calculators import unified
-from limitscan.calculators.bank import ToyBank
+from limitscan import dispatch
 from limitscan.config.methods import ClsSettings
 from limitscan.methods.nodes import Span
+from limitscan.statistics.poisson import fc_poisson as unified
+from limitscan.statistics.toys.bank import ToyBank
 
 
 def many_parameters():
@@ -99,11 +99,11 @@ def test_more_precision_adds_toys_and_stored_ones_change_nothing():
 
     model, bank, fresh = count(3, 2.0, 0.3, on_background="60%"), Counting(), Counting()
     rough, fine = ClsSettings(precision=0.03), ClsSettings(precision=0.006)
-    first = methods.compute("cls", model, rough, bank)
-    assert methods.compute("cls", model, fine, bank) == methods.compute("cls", model, fine, fresh)
+    first = dispatch.compute("cls", model, rough, bank)
+    assert dispatch.compute("cls", model, fine, bank) == dispatch.compute("cls", model, fine, fresh)
     assert bank.made == fresh.made > first.toys_fitted / 500
-    assert methods.compute("cls", model, rough, bank) == first
-    assert methods.compute("cls", model, rough.model_copy(update={"seed": 2})).observed != first.observed
+    assert dispatch.compute("cls", model, rough, bank) == first
+    assert dispatch.compute("cls", model, rough.model_copy(update={"seed": 2})).observed != first.observed
 
 
 def test_toys_stop_at_their_cap_and_say_so(monkeypatch):
@@ -161,7 +161,7 @@ def test_toys_do_not_follow_a_band_onto_a_plateau():
     """A Gaussian signal uncertainty of 35% hides any signal at a cost of 2.9 sigma: the +2 sigma limit needs 3.7."""
     signal = {"yields": 1.0, "uncertainties": {"efficiency": {"sigma": 0.35}}}
     model, bank = typed(sr={"observed": 18, "signal": signal, "backgrounds": {"b": 20.0}}), ToyBank()
-    limit = methods.compute("cls", model, ClsSettings(calculator="toys", nuisances="frequentist"), bank)
+    limit = dispatch.compute("cls", model, ClsSettings(calculator="toys", nuisances="frequentist"), bank)
     formula = limitscan.cls_limit(model, calculator="asymptotic")
     assert limit.expected[4] == formula.expected[4] == np.inf
     assert [limit.observed, limit.expected[2]] == pytest.approx([formula.observed, formula.expected[2]], rel=0.1)

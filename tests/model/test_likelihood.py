@@ -4,8 +4,8 @@ import pytest
 from made_up import assert_derivatives_match, count, with_every_term
 from scipy.stats import norm, poisson
 
+from limitscan.likelihood.likelihood import Likelihood
 from limitscan.model.codec import digest, pack, unpack
-from limitscan.model.likelihood import Likelihood
 
 
 @pytest.mark.parametrize("interference", [False, True])

@@ -12,7 +12,7 @@ from made_up_cards import COUNTING, HISTOGRAMS, TEMPLATES, limits, model_of
 import limitscan
 from limitscan.cli import main
 from limitscan.errors import InputError
-from limitscan.model.likelihood import Likelihood
+from limitscan.likelihood.likelihood import Likelihood
 from limitscan.outputs.histfactory import to_workspace
 
 SLOW_0L = pytest.param("atlas_0L", marks=pytest.mark.slow)

@@ -48,7 +48,7 @@ def install_read_only(folder):
 
 
 def cache_folder(environment):
-    where = "from limitscan.model.kernels.compiler import cache_folder; print(cache_folder())"
+    where = "from limitscan.likelihood.kernels.compiler import cache_folder; print(cache_folder())"
     return Path(command("-c", where, program=[sys.executable], env=environment).stdout.strip())
 
 

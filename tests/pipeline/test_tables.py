@@ -9,10 +9,10 @@ from pipeline.support import assert_same_tables, counting, facts, limits, run_he
 
 from limitscan.config.methods import Method, MethodSettings
 from limitscan.errors import FitError, InputError
-from limitscan.methods.results import Limit
 from limitscan.pipeline import columns
 from limitscan.pipeline.state import State
 from limitscan.pipeline.status import status
+from limitscan.results import Limit
 
 TRIAL = {"trial": {}}
 PROMISED_COLUMNS = {

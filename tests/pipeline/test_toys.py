@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from pipeline.support import assert_same_tables, counting, limits, run_here, write
 
-from limitscan.methods.results import Limit
 from limitscan.model import codec
 from limitscan.pipeline import bank as stored_bank
 from limitscan.pipeline import cluster as batch
@@ -16,6 +15,7 @@ from limitscan.pipeline.packing import Packer
 from limitscan.pipeline.run import Run
 from limitscan.pipeline.state import State
 from limitscan.pipeline.worker import Worker
+from limitscan.results import Limit
 
 
 class Toys:

@@ -5,8 +5,8 @@ from math import inf
 import numpy as np
 from scipy.special import log_ndtr
 
-from limitscan.calculators.statistics import RATIOS, Numbers, Statistic, statistic_value
 from limitscan.model.spec import Array
+from limitscan.statistics.test_statistics import RATIOS, Numbers, Statistic, statistic_value
 
 
 def log_tails(name: Statistic, q: Numbers, q_asimov: Numbers, ceiling: float = inf) -> tuple[Array, Array]:

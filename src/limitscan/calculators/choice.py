@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.special import kl_div
 
-from limitscan.calculators.analysis import Analysis
-from limitscan.calculators.count import Count
 from limitscan.calculators.sampling import constrained
-from limitscan.model.likelihood import Likelihood
+from limitscan.likelihood.likelihood import Likelihood
 from limitscan.model.spec import Array
+from limitscan.statistics.asimov import Analysis
+from limitscan.statistics.poisson.tails import Count
 
 ALWAYS_ENOUGH = 100.0  # background events in every bin
 ENOUGH_EVENTS = 30.0  # effective events behind the sensitivity

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from limitscan.calculators.statistics import RATIOS, Statistic
 from limitscan.fitting.profile import Profile
 from limitscan.model.spec import Array, Integers
+from limitscan.statistics.test_statistics import RATIOS, Statistic
 
 MOST_FAILED = 0.02  # of the toys: leaving out more could bias a result
 DISCRETE_TOLERANCE = 1e-9  # equal outcomes must tie, which takes tighter fits than a continuous distribution needs

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from limitscan.calculators.statistics import Ordering, Statistic, statistic_value
 from limitscan.fitting.profile import hermite_weights
 from limitscan.model.spec import Array, Integers, Mask
+from limitscan.statistics.test_statistics import Ordering, Statistic, statistic_value
 
 GROUPS = 32  # outcome i belongs to group i % GROUPS; errors come from the spread between the groups
 TIE = 1e-4  # statistics this close are equal: fits are not exact

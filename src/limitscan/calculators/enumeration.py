@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from limitscan.calculators.analysis import Analysis
-from limitscan.calculators.count import log_probability
 from limitscan.calculators.curves import fit_curves, nudged, with_slopes
 from limitscan.calculators.ensemble import GROUPS, Ensemble, Outcomes
-from limitscan.calculators.statistics import Statistic
 from limitscan.model.spec import Array
+from limitscan.statistics.asimov import Analysis
+from limitscan.statistics.poisson.tails import log_probability
+from limitscan.statistics.test_statistics import Statistic
 
 MOST_OUTCOMES = 30_000
 _NEGLIGIBLE = np.log(1e-8)  # relative to the likeliest outcome

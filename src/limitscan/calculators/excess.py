@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import ndtri_exp
 
 from limitscan.calculators.ensemble import Ensemble, quantile_outcomes, spread
-from limitscan.calculators.statistics import Numbers
 from limitscan.fitting.profile import Profile
+from limitscan.statistics.test_statistics import Numbers
 
 
 class Excess(NamedTuple):

@@ -5,8 +5,8 @@ A negative anchor -k * node stands for the means without signal, tilted k times 
 
 import numpy as np
 
-from limitscan.calculators.analysis import Analysis
 from limitscan.calculators.sampling import Sampling, constrained
+from limitscan.statistics.asimov import Analysis
 
 _TILTS = np.geomspace(0.01, 1e4, 150)
 

@@ -9,7 +9,7 @@ from scipy.special import expit, log_expit
 
 from limitscan.calculators.sampling import constrained
 from limitscan.fitting.profile import Profile
-from limitscan.model import arrays
+from limitscan.likelihood import arrays
 from limitscan.model.spec import Array
 
 _PROBE = np.sqrt(3)  # the outer nodes of the three-point Gauss-Hermite rule

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import gammainc, gammaln, kl_div, ndtr, xlogy
 
-from limitscan.model import arrays
-from limitscan.model.likelihood import Likelihood
+from limitscan.likelihood import arrays
+from limitscan.likelihood.likelihood import Likelihood
 from limitscan.model.spec import Array, Mask
 
 _LEAST_MEAN = 1e-30  # keeps log probabilities finite

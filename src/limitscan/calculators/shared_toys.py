@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from limitscan.calculators import choice
-from limitscan.calculators.analysis import Analysis
 from limitscan.calculators.curves import DISCRETE_TOLERANCE, fit_curves, fit_distinct_curves
 from limitscan.calculators.excess import observed_q0
 from limitscan.calculators.sampling import Sampling, constrained, draw_parameters
@@ -19,6 +18,7 @@ from limitscan.config.methods import CalculatorSettings
 from limitscan.model.codec import digest
 from limitscan.model.spec import Array, Model
 from limitscan.model.spectra import Shared
+from limitscan.statistics.asimov import Analysis
 
 _VERSION = 1  # part of every chunk's key: raise it when chunks change
 LEVELS = np.arange(0.5, 4.1, 0.5)  # of √q0, at which upcrossings are counted

@@ -11,8 +11,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from limitscan.calculators.analysis import Analysis
-from limitscan.calculators.bank import ToyBank
 from limitscan.calculators.curves import (
     DISCRETE_TOLERANCE,
     MOST_FAILED,
@@ -23,11 +21,13 @@ from limitscan.calculators.curves import (
 )
 from limitscan.calculators.ensemble import GROUPS, Ensemble, Outcomes
 from limitscan.calculators.sampling import Sampling, constrained, draw_parameters, draw_pulled
-from limitscan.calculators.statistics import Statistic
 from limitscan.errors import FitError
 from limitscan.fitting.profile import Profile
 from limitscan.model.codec import digest
 from limitscan.model.spec import Array
+from limitscan.statistics.asimov import Analysis
+from limitscan.statistics.test_statistics import Statistic
+from limitscan.statistics.toys.bank import ToyBank
 
 _VERSION = 1  # part of every chunk's key: raise it when chunks change
 PER_ANCHOR = 64  # toys in a chunk, for each entry of `anchors`

@@ -1,5 +1,5 @@
 """The minimiser, and the likelihood profiled in the signal strength."""
 
-from limitscan.fitting.ready import compile_kernels
+from limitscan.fitting.precompile import compile_kernels
 
 __all__ = ["compile_kernels"]

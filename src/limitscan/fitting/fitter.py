@@ -9,7 +9,7 @@ from limitscan.errors import FitError
 from limitscan.fitting.kernels.factor import new_factor
 from limitscan.fitting.kernels.newton import Workspace, minimise
 from limitscan.fitting.kernels.search import new_search
-from limitscan.model.likelihood import Likelihood, as_rows
+from limitscan.likelihood.likelihood import Likelihood, as_rows
 from limitscan.model.spec import Array
 
 # How far above the minimum of -log L a fit may stop.

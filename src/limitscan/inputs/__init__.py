@@ -1,1 +1,1 @@
-"""One reader per source, each to a `Model`."""
+"""From a config and its files to a `Model` for each point and combination."""

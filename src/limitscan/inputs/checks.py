@@ -4,7 +4,7 @@ import numpy as np
 
 from limitscan.config.caps import MAX_BINS, MAX_PARAMETERS
 from limitscan.errors import InputError
-from limitscan.inputs.grid import Grid, Point
+from limitscan.inputs.points.grid import Grid, Point
 from limitscan.model.spec import MU, SQRT_MU, Array, Channel, Model
 from limitscan.words import counted
 

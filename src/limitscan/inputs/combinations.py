@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from limitscan.config.scan import Combination
 from limitscan.errors import InputError
-from limitscan.inputs.reader import ChannelReader
+from limitscan.inputs.channels.reader import ChannelReader
 from limitscan.words import suggestion
 
 

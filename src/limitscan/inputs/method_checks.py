@@ -10,10 +10,10 @@ from limitscan.config.methods import (
     TwoHypothesesSettings,
 )
 from limitscan.errors import InputError
-from limitscan.model.freeze import freeze
 from limitscan.model.functions import check_suits
-from limitscan.model.questions import between_signals, signal_regions
 from limitscan.model.spec import Function, Model
+from limitscan.model.transforms.freeze import freeze
+from limitscan.model.transforms.signals import between_signals, signal_regions
 
 
 def _floating(model: Model) -> list[str]:

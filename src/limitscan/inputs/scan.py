@@ -11,20 +11,20 @@ from limitscan.config.caps import MAX_CONFIG_BYTES
 from limitscan.config.document import from_python, parse_yaml, to_plain
 from limitscan.config.scan import Config
 from limitscan.errors import InputError, located
+from limitscan.inputs.channels.reader import Context, Selection, open_channel
 from limitscan.inputs.checks import check_model
 from limitscan.inputs.combinations import read_combinations
-from limitscan.inputs.curves import coordinate_columns, read_derived, read_earlier, read_reference, read_theory
-from limitscan.inputs.grid import Coordinate, Point
+from limitscan.inputs.files.sources import Sources, plain_stem
+from limitscan.inputs.files.tables import Tables
 from limitscan.inputs.method_checks import check_calculator, check_function_study, check_names
-from limitscan.inputs.points import make_grid
-from limitscan.inputs.reader import Context, Selection, open_channel
-from limitscan.inputs.sources import Sources, plain_stem
-from limitscan.inputs.tables import Tables
+from limitscan.inputs.points.grid import Coordinate, Point
+from limitscan.inputs.points.listing import make_grid
+from limitscan.inputs.points.theory import coordinate_columns, read_derived, read_earlier, read_reference, read_theory
 from limitscan.inputs.values import bind
-from limitscan.model.changes import project
-from limitscan.model.combine import merge
-from limitscan.model.freeze import check_patterns
 from limitscan.model.spec import Model
+from limitscan.model.transforms.combine import merge
+from limitscan.model.transforms.freeze import check_patterns
+from limitscan.model.transforms.project import project
 from limitscan.words import suggestion
 
 

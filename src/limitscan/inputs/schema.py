@@ -8,7 +8,7 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from limitscan.config.methods import METHODS
 from limitscan.config.scan import Config
-from limitscan.inputs.reader import KINDS, TYPED, reader_class
+from limitscan.inputs.channels.reader import KINDS, TYPED, reader_class
 
 
 class _AsWritten(GenerateJsonSchema):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from limitscan.inputs.grid import Point
+from limitscan.inputs.points.grid import Point
 from limitscan.inputs.scan import Scan
 from limitscan.model.spec import Channel, Model
 from limitscan.words import counted

@@ -9,12 +9,12 @@ import numpy as np
 
 from limitscan.config.values import AnyValue, ByAxis, FormulaValue, Numbers, RootValue, TableValue
 from limitscan.errors import InputError, located
-from limitscan.inputs.grid import Grid, Key, Point, as_number
-from limitscan.inputs.reader import Context
-from limitscan.inputs.root import open_root
-from limitscan.inputs.tables.table import fold
-from limitscan.inputs.tables.values import axis_columns, numbers_in, rows_by_point
-from limitscan.inputs.th1 import Histogram
+from limitscan.inputs.channels.reader import Context
+from limitscan.inputs.files.root import open_root
+from limitscan.inputs.files.tables.table import fold
+from limitscan.inputs.files.tables.values import axis_columns, numbers_in, rows_by_point
+from limitscan.inputs.files.th1 import Histogram
+from limitscan.inputs.points.grid import Grid, Key, Point, as_number
 from limitscan.model.formula import evaluate, names_in, parse
 from limitscan.model.spec import Array
 from limitscan.words import suggestion

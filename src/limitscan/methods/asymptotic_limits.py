@@ -7,16 +7,16 @@ from math import inf, log, sqrt
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from limitscan.calculators.analysis import Analysis, asimov_statistic, reference_fit
 from limitscan.calculators.asymptotic import log_tails, statistic_at
-from limitscan.calculators.statistics import Ordering, statistic_value
 from limitscan.config.methods import LimitSettings
 from limitscan.fitting.fitter import Fit
 from limitscan.fitting.profile import Profile
 from limitscan.methods.ends import CURVES, Ends, PValues, outer_ends
 from limitscan.methods.inversion import Height
-from limitscan.methods.results import Columns
 from limitscan.model.spec import Array
+from limitscan.results import Columns
+from limitscan.statistics.asimov import Analysis, asimov_statistic, reference_fit
+from limitscan.statistics.test_statistics import Ordering, statistic_value
 
 _NUDGE = np.array([0.0, 1e-6])  # relative: a value and a neighbour, for the slope of a closed form
 _CURVE_FITS, _CURVE_POINTS = (0.12, 0.3, 0.6, 1.0), np.linspace(0.04, 1, 25)

@@ -6,22 +6,22 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from limitscan import methods
-from limitscan.calculators.analysis import Analysis
-from limitscan.calculators.bank import ToyBank
+from limitscan import dispatch
 from limitscan.calculators.choice import as_one_count
-from limitscan.calculators.count import Count, quantiles
 from limitscan.calculators.integration import Points, finer_points
 from limitscan.config.methods import BayesSettings
 from limitscan.fitting.profile import Profile
 from limitscan.methods.credible import count_ends, count_table
 from limitscan.methods.limits import may_be_exact
 from limitscan.methods.posterior import ImproperError, Posterior
-from limitscan.methods.results import NO_SIGNAL, Columns, Limit
 from limitscan.methods.typical_data import Typical, typical_data
 from limitscan.model.codec import digest
 from limitscan.model.rows import event_rows
 from limitscan.model.spec import Array, Model
+from limitscan.results import NO_SIGNAL, Columns, Limit
+from limitscan.statistics.asimov import Analysis
+from limitscan.statistics.poisson.tails import Count, quantiles
+from limitscan.statistics.toys.bank import ToyBank
 
 _AT_MEDIAN = [2, 5, 6, 7, 8]  # among the typical toys
 _NEARLY_FLAT = 0.9  # of the limit that the prior alone gives
@@ -165,4 +165,4 @@ def compute(model: Model, settings: BayesSettings, bank: ToyBank) -> Limit:
 
 def bayes_limit(model: Model, **settings: Any) -> Limit:
     """Return the Bayesian upper limit or credible interval on mu. The keywords are those of the `bayes` method."""
-    return cast(Limit, methods.compute_with_keywords("bayes", model, settings))
+    return cast(Limit, dispatch.compute_with_keywords("bayes", model, settings))

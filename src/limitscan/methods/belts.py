@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from limitscan.calculators import count as poisson
-from limitscan.calculators import unified
 from limitscan.calculators.asymptotic import log_tails, statistic_at
-from limitscan.calculators.statistics import Ordering
 from limitscan.config.methods import LimitSettings
 from limitscan.errors import InputError
 from limitscan.model.spec import Array, Mask
+from limitscan.statistics.poisson import fc_poisson as unified
+from limitscan.statistics.poisson import tails as poisson
+from limitscan.statistics.test_statistics import Ordering
 
 Kind: TypeAlias = Literal["fc", "cls", "upper", "central", "flip_flop"]
 _STEP, _REACH = 0.002, 8.0  # of Gaussian outcomes, in sigma

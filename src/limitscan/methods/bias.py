@@ -7,18 +7,18 @@ from typing import Any, cast
 
 import numpy as np
 
-from limitscan import methods
-from limitscan.calculators.analysis import Analysis
-from limitscan.calculators.bank import ToyBank
+from limitscan import dispatch
 from limitscan.calculators.curves import MOST_FAILED
 from limitscan.calculators.sampling import Sampling, constrained
 from limitscan.config.methods import BiasSettings
 from limitscan.config.spectra import FunctionForm
 from limitscan.errors import FitError
-from limitscan.methods.results import NO_SIGNAL, Columns, as_columns
 from limitscan.model.functions import with_function
 from limitscan.model.rows import without_events
 from limitscan.model.spec import Array, Function, Model
+from limitscan.results import NO_SIGNAL, Columns, as_columns
+from limitscan.statistics.asimov import Analysis
+from limitscan.statistics.toys.bank import ToyBank
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,4 +108,4 @@ def compute(model: Model, settings: BiasSettings, bank: ToyBank) -> Bias:
 
 def bias_study(model: Model, **settings: Any) -> Bias:
     """Return the bias on μ when data follow another background function. The keywords are those of `bias`."""
-    return cast(Bias, methods.compute_with_keywords("bias", model, settings))
+    return cast(Bias, dispatch.compute_with_keywords("bias", model, settings))

@@ -5,14 +5,10 @@ from dataclasses import replace
 from math import inf
 from typing import Any, cast
 
-from limitscan import methods
+from limitscan import dispatch
 from limitscan.calculators import choice
-from limitscan.calculators.analysis import Analysis
-from limitscan.calculators.bank import ToyBank
-from limitscan.calculators.count import classical_end
 from limitscan.calculators.ensemble import Ensemble, Outcomes
 from limitscan.calculators.enumeration import TooManyOutcomesError, enumerate_outcomes
-from limitscan.calculators.statistics import Ordering
 from limitscan.calculators.toys import Design, Toys
 from limitscan.config.methods import ClassicalSettings
 from limitscan.methods import asymptotic_limits
@@ -20,10 +16,14 @@ from limitscan.methods.ends import Ends, outer_ends
 from limitscan.methods.ensemble_limits import Inversion
 from limitscan.methods.limits import Inverted, as_limit, exact_nodes, invert, refuse_exact
 from limitscan.methods.nodes import Span
-from limitscan.methods.results import Limit
 from limitscan.methods.significance import Significance
 from limitscan.methods.toy_limits import until_precise
 from limitscan.model.spec import Model
+from limitscan.results import Limit
+from limitscan.statistics.asimov import Analysis
+from limitscan.statistics.poisson.tails import classical_end
+from limitscan.statistics.test_statistics import Ordering
+from limitscan.statistics.toys.bank import ToyBank
 
 _LEAST_LOWER = 0.01  # of the best fit: a lower end is resolved down to here
 _NODE_RATIO, _NODE_SPACING = 1.8, 1.5
@@ -88,4 +88,4 @@ def compute(model: Model, settings: ClassicalSettings, bank: ToyBank) -> Limit:
 
 def classical_interval(model: Model, **settings: Any) -> Limit:
     """Return Neyman's upper limit, lower limit or central interval. The keywords are those of `classical`."""
-    return cast(Limit, methods.compute_with_keywords("classical", model, settings))
+    return cast(Limit, dispatch.compute_with_keywords("classical", model, settings))

@@ -3,16 +3,16 @@
 from dataclasses import replace
 from typing import Any, cast
 
-from limitscan import methods
-from limitscan.calculators.analysis import Analysis
-from limitscan.calculators.bank import ToyBank
-from limitscan.calculators.statistics import Ordering, for_cls
+from limitscan import dispatch
 from limitscan.config.methods import ClsSettings
 from limitscan.errors import FitError, InputError
 from limitscan.methods.hypotest import cls_at, rough_cls_at
 from limitscan.methods.limits import as_limit, invert
-from limitscan.methods.results import Limit
 from limitscan.model.spec import Model
+from limitscan.results import Limit
+from limitscan.statistics.asimov import Analysis
+from limitscan.statistics.test_statistics import Ordering, for_cls
+from limitscan.statistics.toys.bank import ToyBank
 
 
 def _test_only(analysis: Analysis, settings: ClsSettings, bank: ToyBank) -> Limit:
@@ -50,4 +50,4 @@ def compute(model: Model, settings: ClsSettings, bank: ToyBank) -> Limit:
 
 def cls_limit(model: Model, **settings: Any) -> Limit:
     """Return the observed and the five expected CLs limits on mu. The keywords are those of the `cls` method."""
-    return cast(Limit, methods.compute_with_keywords("cls", model, settings))
+    return cast(Limit, dispatch.compute_with_keywords("cls", model, settings))

@@ -5,14 +5,14 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from limitscan.calculators import count as poisson
-from limitscan.calculators import unified
-from limitscan.calculators.count import Count
-from limitscan.calculators.statistics import Ordering
 from limitscan.config.methods import LimitSettings
 from limitscan.methods.ends import Ends, PValues
-from limitscan.methods.results import Columns
 from limitscan.model.spec import Array
+from limitscan.results import Columns
+from limitscan.statistics.poisson import fc_poisson as unified
+from limitscan.statistics.poisson import tails as poisson
+from limitscan.statistics.poisson.tails import Count
+from limitscan.statistics.test_statistics import Ordering
 
 
 # The points of a scan often differ only in their signal.

@@ -5,9 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from limitscan.calculators import count as poisson
-from limitscan.methods.results import Columns
 from limitscan.model.spec import Array
+from limitscan.results import Columns
+from limitscan.statistics.poisson import tails as poisson
 
 Quantiles = Callable[[Array], Array]
 

@@ -6,9 +6,9 @@ from math import inf, log
 
 import numpy as np
 
-from limitscan.calculators.analysis import Analysis
 from limitscan.calculators.choice import choose_nuisances
 from limitscan.errors import FitError
+from limitscan.statistics.asimov import Analysis
 
 _ALL_BUT_GONE = 0.004  # of a yield
 _SLIGHTLY = 0.15  # of a yield

@@ -8,9 +8,7 @@ from typing import Any, cast
 
 from scipy.special import ndtr
 
-from limitscan import methods
-from limitscan.calculators.analysis import Analysis
-from limitscan.calculators.bank import ToyBank
+from limitscan import dispatch
 from limitscan.calculators.excess import observed_q0
 from limitscan.config.methods import DiscoverySettings
 from limitscan.errors import FitError
@@ -18,10 +16,12 @@ from limitscan.fitting.fitter import Fit
 from limitscan.fitting.profile import Profile
 from limitscan.methods.elsewhere import LookElsewhere, global_p_values
 from limitscan.methods.inversion import one_sigma_distance
-from limitscan.methods.results import NO_SIGNAL, Discovery, GlobalP
 from limitscan.methods.significance import Significance
-from limitscan.model.freeze import check_patterns
 from limitscan.model.spec import Model
+from limitscan.model.transforms.freeze import check_patterns
+from limitscan.results import NO_SIGNAL, Discovery, GlobalP
+from limitscan.statistics.asimov import Analysis
+from limitscan.statistics.toys.bank import ToyBank
 
 
 def one_sigma_end(profile: Profile, best: Fit, side: int) -> float:
@@ -95,11 +95,11 @@ def compute_joint(
 
 def discovery(model: Model, **settings: Any) -> Discovery:
     """Return the local p0, the significance and the best fit. The keywords are those of the `discovery` method."""
-    return cast(Discovery, methods.compute_with_keywords("discovery", model, settings))
+    return cast(Discovery, dispatch.compute_with_keywords("discovery", model, settings))
 
 
 def look_elsewhere(models: Sequence[Model], **settings: Any) -> list[GlobalP]:
     """Return the global p-value of each model's excess. The models are a scan's, in the order of their masses."""
     parsed = DiscoverySettings.from_keywords(settings)
     check_patterns(parsed.freeze, models)
-    return cast(LookElsewhere, methods.compute_joint("discovery", models, [], parsed, ToyBank())).points
+    return cast(LookElsewhere, dispatch.compute_joint("discovery", models, [], parsed, ToyBank())).points

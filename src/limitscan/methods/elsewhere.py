@@ -7,18 +7,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, owens_t
 
-from limitscan.calculators.analysis import Analysis
-from limitscan.calculators.bank import ToyBank
-from limitscan.calculators.count import bisect
 from limitscan.calculators.curves import MOST_FAILED
 from limitscan.calculators.ensemble import TIE
 from limitscan.calculators.excess import significance_of
 from limitscan.calculators.shared_toys import LEVELS, ScanPoint, SharedToys
 from limitscan.config.methods import DiscoverySettings
-from limitscan.methods.results import NO_SIGNAL, Columns, GlobalP, as_columns
 from limitscan.methods.significance import Significance
 from limitscan.model.spec import Array, Model
 from limitscan.model.spectra import share
+from limitscan.results import NO_SIGNAL, Columns, GlobalP, as_columns
+from limitscan.statistics.asimov import Analysis
+from limitscan.statistics.poisson.tails import bisect
+from limitscan.statistics.toys.bank import ToyBank
 
 MOST_POINTS = 5_000
 _ENOUGH_TOYS = 50  # beyond an excess, for their fraction to be its p-value

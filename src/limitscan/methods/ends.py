@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
 
-from limitscan.methods.results import EXPECTED_COLUMNS, Columns
 from limitscan.model.spec import Array
+from limitscan.results import EXPECTED_COLUMNS, Columns
 
 CURVES = ("observed", *EXPECTED_COLUMNS)
 Ranges = list[tuple[float, float]]

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.special import ndtr
 
 from limitscan.calculators.ensemble import GROUPS, Ensemble, Outcomes, half_samples, quantile_outcomes, spread
-from limitscan.calculators.statistics import Ordering
 from limitscan.config.methods import LimitSettings
 from limitscan.methods import ensemble_tables
 from limitscan.methods.ends import CURVES, Ends, Ranges, outer_ends
 from limitscan.model.spec import Array
+from limitscan.statistics.test_statistics import Ordering
 
 # Ratios of neighbouring strengths: for one outcome, for all of them, and within one step of the first.
 _FINE, _COARSE, _ZOOM = 1.0125, 1.05, 24

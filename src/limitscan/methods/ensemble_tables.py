@@ -6,10 +6,10 @@ from math import inf
 import numpy as np
 
 from limitscan.calculators.ensemble import TIE, Ensemble, Outcomes, quantile_outcomes
-from limitscan.calculators.statistics import Ordering
 from limitscan.methods.ends import PValues
-from limitscan.methods.results import Columns
 from limitscan.model.spec import Array, Integers
+from limitscan.results import Columns
+from limitscan.statistics.test_statistics import Ordering
 
 _BINS, _CURVE_POINTS = 40, 25
 

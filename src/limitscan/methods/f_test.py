@@ -6,14 +6,14 @@ from typing import Any, NamedTuple, cast
 from msgspec.structs import replace
 from scipy.special import chdtrc, fdtrc
 
-from limitscan import methods
-from limitscan.calculators.analysis import Analysis
-from limitscan.calculators.bank import ToyBank
+from limitscan import dispatch
 from limitscan.config.methods import FTestSettings
-from limitscan.methods.results import Columns
 from limitscan.model.functions import with_function
 from limitscan.model.rows import cell_edges
 from limitscan.model.spec import Channel, Model
+from limitscan.results import Columns
+from limitscan.statistics.asimov import Analysis
+from limitscan.statistics.toys.bank import ToyBank
 
 _LOOK_AHEAD = 2  # orders: a spectrum that is symmetric in its range gains nothing from every other one
 
@@ -88,4 +88,4 @@ def compute(model: Model, settings: FTestSettings, bank: ToyBank) -> FTest:
 
 def f_test(model: Model, **settings: Any) -> FTest:
     """Return the order that each channel's background function needs. The keywords are those of `f_test`."""
-    return cast(FTest, methods.compute_with_keywords("f_test", model, settings))
+    return cast(FTest, dispatch.compute_with_keywords("f_test", model, settings))

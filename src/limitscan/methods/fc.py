@@ -6,18 +6,18 @@ from typing import Any, cast
 
 import numpy as np
 
-from limitscan import methods
-from limitscan.calculators.analysis import Analysis
-from limitscan.calculators.bank import ToyBank
+from limitscan import dispatch
 from limitscan.calculators.choice import as_one_count
 from limitscan.calculators.sampling import constrained
-from limitscan.calculators.statistics import Ordering
 from limitscan.config.methods import FcSettings
 from limitscan.methods import count_limits
 from limitscan.methods.ends import Ends
 from limitscan.methods.limits import Inverted, as_limit, invert
-from limitscan.methods.results import Limit
 from limitscan.model.spec import Model
+from limitscan.results import Limit
+from limitscan.statistics.asimov import Analysis
+from limitscan.statistics.test_statistics import Ordering
+from limitscan.statistics.toys.bank import ToyBank
 
 ORDERING = Ordering("two_sided", modified=False)
 
@@ -59,4 +59,4 @@ def compute(model: Model, settings: FcSettings, bank: ToyBank) -> Limit:
 
 def fc_interval(model: Model, **settings: Any) -> Limit:
     """Return the Feldman-Cousins interval on mu and its sensitivity. The keywords are those of the `fc` method."""
-    return cast(Limit, methods.compute_with_keywords("fc", model, settings))
+    return cast(Limit, dispatch.compute_with_keywords("fc", model, settings))

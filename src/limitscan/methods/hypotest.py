@@ -8,11 +8,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from limitscan.calculators import choice
-from limitscan.calculators.analysis import Analysis
-from limitscan.calculators.bank import ToyBank
 from limitscan.calculators.ensemble import Ensemble, Outcomes, quantile_outcomes, spread
 from limitscan.calculators.enumeration import TooManyOutcomesError, enumerate_outcomes
-from limitscan.calculators.statistics import Ordering, for_cls
 from limitscan.calculators.toys import Design, Toys
 from limitscan.config.methods import ClsSettings
 from limitscan.errors import InputError
@@ -21,10 +18,13 @@ from limitscan.methods.deficits import kind_of_toys
 from limitscan.methods.ends import PValues
 from limitscan.methods.limits import may_be_asymptotic, may_be_exact
 from limitscan.methods.nodes import anchors
-from limitscan.methods.results import Columns, Limit
 from limitscan.methods.toy_limits import until_precise
-from limitscan.model.freeze import check_patterns, freeze
 from limitscan.model.spec import Model
+from limitscan.model.transforms.freeze import check_patterns, freeze
+from limitscan.results import Columns, Limit
+from limitscan.statistics.asimov import Analysis
+from limitscan.statistics.test_statistics import Ordering, for_cls
+from limitscan.statistics.toys.bank import ToyBank
 
 _STEEPNESS = 3.5  # about d log CLs / d log mu at the limit: it turns a precision on mu into one on CLs
 _ROUGH = 0.1  # a precision that the first round of toys meets

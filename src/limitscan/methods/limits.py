@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from limitscan.calculators import choice
-from limitscan.calculators.analysis import Analysis
-from limitscan.calculators.bank import ToyBank
 from limitscan.calculators.enumeration import MOST_OUTCOMES, TooManyOutcomesError, enumerate_outcomes
-from limitscan.calculators.statistics import Ordering
 from limitscan.config.methods import LimitSettings
 from limitscan.errors import InputError
 from limitscan.methods import asymptotic_limits, count_limits, ensemble_limits, toy_limits
 from limitscan.methods.deficits import kind_of_toys, last_strength
 from limitscan.methods.ends import Ends
 from limitscan.methods.nodes import Span
-from limitscan.methods.results import NO_SIGNAL, Columns, Limit
 from limitscan.model.spec import Array
+from limitscan.results import NO_SIGNAL, Columns, Limit
+from limitscan.statistics.asimov import Analysis
+from limitscan.statistics.test_statistics import Ordering
+from limitscan.statistics.toys.bank import ToyBank
 
 _EXACT_NODE_RATIO, _EXACT_NODE_SPACING = 1.25, 1.0
 _FAR_BOUND = 4.0  # times the highest end: no likely outcome has its best fit beyond a bound this far away

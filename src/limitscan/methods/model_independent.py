@@ -2,16 +2,16 @@
 
 from typing import Any, NamedTuple, cast
 
-from limitscan import methods
-from limitscan.calculators.analysis import Analysis
-from limitscan.calculators.bank import ToyBank
+from limitscan import dispatch
 from limitscan.config.methods import ClsSettings, DiscoverySettings, ModelIndependentSettings
 from limitscan.errors import FitError
 from limitscan.methods import cls, discovery
 from limitscan.methods.hypotest import rough_cls_at
-from limitscan.methods.results import EXPECTED_COLUMNS, Columns, Region, as_columns
-from limitscan.model.questions import region_models
 from limitscan.model.spec import Model
+from limitscan.model.transforms.signals import region_models
+from limitscan.results import EXPECTED_COLUMNS, Columns, Region, as_columns
+from limitscan.statistics.asimov import Analysis
+from limitscan.statistics.toys.bank import ToyBank
 
 
 class Regions(NamedTuple):
@@ -62,4 +62,4 @@ def compute(model: Model, settings: ModelIndependentSettings, bank: ToyBank) -> 
 
 def model_independent(model: Model, **settings: Any) -> list[Region]:
     """Return a row for each signal region. The keywords are those of the `model_independent` method."""
-    return cast(Regions, methods.compute_with_keywords("model_independent", model, settings)).rows
+    return cast(Regions, dispatch.compute_with_keywords("model_independent", model, settings)).rows

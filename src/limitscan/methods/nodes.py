@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from limitscan.calculators.analysis import Analysis, asimov_statistic
 from limitscan.calculators.far_tail import deficit_strength
 from limitscan.calculators.sampling import Sampling, constrained
-from limitscan.calculators.statistics import Ordering
 from limitscan.errors import FitError
 from limitscan.fitting.profile import Profile
 from limitscan.methods.deficits import following_yields, last_strength
 from limitscan.methods.ends import Ends
 from limitscan.model.spec import Array
+from limitscan.statistics.asimov import Analysis, asimov_statistic
+from limitscan.statistics.test_statistics import Ordering
 
 _BRIDGE_SPACING, _MOST_BRIDGES = 2.0, 200  # in standard deviations, and in number
 _WIDER = 3.0

@@ -16,8 +16,8 @@ from limitscan.errors import FitError
 from limitscan.fitting.profile import Profile, hermite_weights
 from limitscan.methods.credible import credible_ends, density_table
 from limitscan.methods.inversion import one_sigma_distance
-from limitscan.methods.results import Columns
 from limitscan.model.spec import Array
+from limitscan.results import Columns
 
 _NEGLIGIBLE = log(1e-6)  # of the posterior's bulk
 _FARTHEST = 1e5  # times its scale: the cut-off of a posterior that does not fall to nothing

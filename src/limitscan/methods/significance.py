@@ -9,13 +9,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from limitscan.calculators import choice
-from limitscan.calculators import count as poisson
-from limitscan.calculators.analysis import Analysis
-from limitscan.calculators.bank import ToyBank
 from limitscan.calculators.ensemble import TIE, Ensemble
 from limitscan.calculators.enumeration import TooManyOutcomesError, enumerate_outcomes
 from limitscan.calculators.excess import Excess, anchors_for, excess_in, median_q0, observed_q0, significance_of
-from limitscan.calculators.statistics import Ordering
 from limitscan.calculators.toys import Design, Toys
 from limitscan.config.methods import CalculatorSettings
 from limitscan.fitting.profile import Profile
@@ -23,6 +19,10 @@ from limitscan.methods.limits import may_be_asymptotic, may_be_exact
 from limitscan.methods.nodes import rounded
 from limitscan.methods.toy_limits import until_precise
 from limitscan.model.spec import Array
+from limitscan.statistics.asimov import Analysis
+from limitscan.statistics.poisson import tails as poisson
+from limitscan.statistics.test_statistics import Ordering
+from limitscan.statistics.toys.bank import ToyBank
 
 Q0 = Ordering("two_sided", modified=False)  # at a strength of 0
 _FARTHEST = 30.0  # sigma: beyond it the weights of outcomes underflow

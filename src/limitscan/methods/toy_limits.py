@@ -5,16 +5,16 @@ from dataclasses import replace
 from math import ceil, inf, sqrt
 from typing import NamedTuple, TypeVar
 
-from limitscan.calculators.analysis import Analysis
-from limitscan.calculators.bank import ToyBank
 from limitscan.calculators.ensemble import Ensemble
-from limitscan.calculators.statistics import Ordering
 from limitscan.calculators.toys import Design, Toys
 from limitscan.config.methods import LimitSettings
 from limitscan.errors import FitError
 from limitscan.methods import ensemble_limits
 from limitscan.methods.ends import Ends
 from limitscan.methods.nodes import Span, anchors, bridges
+from limitscan.statistics.asimov import Analysis
+from limitscan.statistics.test_statistics import Ordering
+from limitscan.statistics.toys.bank import ToyBank
 
 Answer = TypeVar("Answer")
 

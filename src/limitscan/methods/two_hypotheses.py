@@ -11,10 +11,8 @@ from typing import Any, NamedTuple, Protocol, cast
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri_exp
 
-from limitscan import methods
+from limitscan import dispatch
 from limitscan.calculators import choice
-from limitscan.calculators.analysis import Analysis
-from limitscan.calculators.bank import ToyBank
 from limitscan.calculators.ensemble import GROUPS, TIE, Ensemble, Outcomes, half_samples, quantile_outcomes, spread
 from limitscan.calculators.enumeration import TooManyOutcomesError, enumerate_outcomes
 from limitscan.calculators.toys import Design, Toys
@@ -22,10 +20,12 @@ from limitscan.config.methods import TwoHypothesesSettings
 from limitscan.fitting.profile import Profile
 from limitscan.methods import ensemble_tables
 from limitscan.methods.limits import may_be_exact, refuse_exact
-from limitscan.methods.results import Columns, TwoHypotheses
 from limitscan.methods.toy_limits import until_precise
-from limitscan.model.questions import between_signals
 from limitscan.model.spec import Array, Model
+from limitscan.model.transforms.signals import between_signals
+from limitscan.results import Columns, TwoHypotheses
+from limitscan.statistics.asimov import Analysis
+from limitscan.statistics.toys.bank import ToyBank
 
 BASELINE, ALTERNATIVE = 0, 1  # their values of μ
 _ONE = np.ones(1)
@@ -188,4 +188,4 @@ def compute(model: Model, settings: TwoHypothesesSettings, bank: ToyBank) -> Two
 
 def two_hypotheses(model: Model, **settings: Any) -> TwoHypotheses:
     """Return the test between two named signals. The keywords are those of the `two_hypotheses` method."""
-    return cast(TwoHypotheses, methods.compute_with_keywords("two_hypotheses", model, settings))
+    return cast(TwoHypotheses, dispatch.compute_with_keywords("two_hypotheses", model, settings))

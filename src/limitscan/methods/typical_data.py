@@ -8,19 +8,19 @@ import numpy as np
 from scipy.special import ndtr
 
 from limitscan.calculators import choice
-from limitscan.calculators.analysis import Analysis, asimov_statistic
-from limitscan.calculators.count import log_probability
 from limitscan.calculators.curves import MOST_FAILED, fit_curves, fit_distinct_curves
 from limitscan.calculators.ensemble import quantile_outcomes
 from limitscan.calculators.enumeration import TooManyOutcomesError, likely_counts
 from limitscan.calculators.sampling import Sampling, constrained, draw_parameters
-from limitscan.calculators.statistics import Ordering
 from limitscan.config.methods import BayesSettings
 from limitscan.errors import FitError
 from limitscan.fitting.profile import hermite_weights
 from limitscan.methods.inversion import one_sigma_distance
 from limitscan.methods.limits import may_be_asymptotic, may_be_exact
 from limitscan.model.spec import Array
+from limitscan.statistics.asimov import Analysis, asimov_statistic
+from limitscan.statistics.poisson.tails import log_probability
+from limitscan.statistics.test_statistics import Ordering
 
 _NODES, _GRID = np.array([0.6, 2.2, 7.0]), np.linspace(0.1, 7.0, 70)  # in sigma
 _TOLERANCE = 1e-3

@@ -1,1 +1,1 @@
-"""The one likelihood: its description, its arrays and its compiled kernels."""
+"""What a model is: its records, its formulas and its transforms. Nothing here is compiled."""

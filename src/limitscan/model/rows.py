@@ -6,7 +6,10 @@ from functools import cache
 import numpy as np
 from msgspec.structs import replace
 
+from limitscan.errors import InputError
 from limitscan.model.spec import Array, Channel, Integers, Model, Sample
+
+_MAX_SPLIT_NUMBERS = 20_000_000
 
 
 @cache
@@ -88,3 +91,19 @@ def event_rows(model: Model) -> Integers:
         np.zeros(c.n_bins, bool) if c.positions is None or c.weights is None else c.weights == 0 for c in model.channels
     ]
     return np.flatnonzero(np.concatenate(is_event))
+
+
+def split_by_bin(sample: Sample) -> list[Sample]:
+    """Return one sample for each bin, zero in the others, so that a global parameter can act on one bin alone."""
+    if len(sample.yields) ** 2 * (1 + (len(sample.morphs.names) if sample.morphs else 0)) > _MAX_SPLIT_NUMBERS:
+        raise InputError(
+            f"{sample.name} has too many bins ({len(sample.yields):,}) for percentages by bin or for per-bin factors "
+            "that channels share. Merge bins, or give up and down as yields."
+        )
+    parts = []
+    for mask in np.eye(len(sample.yields)):
+        morphs = sample.morphs and replace(
+            sample.morphs, slope=sample.morphs.slope * mask, bend=sample.morphs.bend * mask
+        )
+        parts.append(replace(sample, yields=sample.yields * mask, morphs=morphs))
+    return parts

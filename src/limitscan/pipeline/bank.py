@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 from time import perf_counter
 
-from limitscan.calculators.bank import ToyBank
 from limitscan.model.spec import Array
 from limitscan.pipeline.jobs import Deferral, Share
 from limitscan.pipeline.store import Store
+from limitscan.statistics.toys.bank import ToyBank
 
 SAVE_EVERY = 1.0  # seconds of work
 WORTH_SAVING = 0.05  # seconds: a result's toys that took less are made again about as fast as they would be stored

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
-from limitscan.methods.results import Columns
+from limitscan.results import Columns
 
 _ARROW_TYPES = {float: pa.float64(), int: pa.int64(), bool: pa.bool_(), str: pa.string()}
 _BATCH = 20_000  # rows held as Python objects, which take four times the room

@@ -5,9 +5,9 @@ from itertools import groupby
 from math import inf
 
 from limitscan.config.methods import METHODS
-from limitscan.methods.results import Columns
 from limitscan.pipeline.catalogue import Catalogue, Wanted
 from limitscan.pipeline.store import decode_result
+from limitscan.results import Columns
 
 Tables = dict[str, Columns]
 _RANKED_BY = {"expected": 1, "sensitivity": 1, "cls_expected": 1, "expected_significance": -1}

@@ -15,7 +15,7 @@ from limitscan.config.document import parse_yaml, spelling
 from limitscan.config.figures import matching_points
 from limitscan.config.methods import METHODS
 from limitscan.errors import InputError, located
-from limitscan.inputs.sources import Sources, matches, plain_stem
+from limitscan.inputs.files.sources import Sources, matches, plain_stem
 from limitscan.model import codec
 from limitscan.model.spec import Model
 from limitscan.outputs.presentation import PerPoint, Presentation, Provenance, Quantity, Theory

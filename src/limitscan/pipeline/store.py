@@ -7,10 +7,10 @@ from pathlib import Path
 
 from msgspec import Struct, msgpack
 
-from limitscan.methods.results import Columns
 from limitscan.model import codec
 from limitscan.model.spec import Array
 from limitscan.pipeline.records import Place, Records
+from limitscan.results import Columns
 
 
 class StoredResult(Struct):

@@ -12,11 +12,11 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from limitscan.config.methods import METHODS
-from limitscan.methods.results import EXPECTED_COLUMNS, declared_columns
 from limitscan.outputs.presentation import TABLE_METADATA
 from limitscan.pipeline.catalogue import Catalogue
 from limitscan.pipeline.columns import TableBuilder
 from limitscan.pipeline.gather import Gatherer
+from limitscan.results import EXPECTED_COLUMNS, declared_columns
 
 _IN_QUANTITY = ("observed", "observed_lower", "observed_unconstrained", *EXPECTED_COLUMNS, "sensitivity")
 _LAST_COLUMNS = ("chosen", "status", "message")

@@ -11,15 +11,15 @@ from time import perf_counter
 
 import msgspec
 
-from limitscan import methods
+from limitscan import dispatch
 from limitscan.config.methods import METHODS
 from limitscan.errors import LimitscanError
-from limitscan.methods.results import Result
 from limitscan.model import codec
 from limitscan.pipeline.bank import Deferred, ShareMade, StoredBank
 from limitscan.pipeline.folder import write_atomically
 from limitscan.pipeline.jobs import PLAN, PROGRESS, RECEIPT, TICKETS, Plan, Progress, Receipt, Task, job_file
 from limitscan.pipeline.store import Store, StoredResult
+from limitscan.results import Result
 
 CHEAP = 0.1  # seconds of toys that are never worth putting off
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)  # a scheduler sends the second before it kills
@@ -47,8 +47,8 @@ class _Batch:
         name, settings = self.plan.methods[task.label].name, self._settings[task.label]
         models = [self._models[digest] for digest in task.models]
         if task.coordinates is None:
-            return methods.compute(name, models[0], settings, bank)
-        return methods.compute_joint(name, models, task.coordinates, settings, bank)
+            return dispatch.compute(name, models[0], settings, bank)
+        return dispatch.compute_joint(name, models, task.coordinates, settings, bank)
 
 
 class Worker:
@@ -160,7 +160,7 @@ def _stop(*_: object) -> None:
 
 
 def warm_up() -> None:
-    from limitscan.fitting.ready import load_kernels
+    from limitscan.fitting.precompile import load_kernels
 
     import_module("limitscan.methods.cls")  # and with it most of what any method needs
     load_kernels()

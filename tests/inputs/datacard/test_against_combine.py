@@ -12,7 +12,7 @@ import limitscan
 from limitscan.errors import InputError
 from limitscan.fitting.fitter import Fitter
 from limitscan.fitting.profile import Profile
-from limitscan.model.likelihood import Likelihood
+from limitscan.likelihood.likelihood import Likelihood
 
 COLUMNS = ["observed", "expected_m2", "expected_m1", "expected", "expected_p1", "expected_p2"]
 BANDS = ["68%", "95%"]

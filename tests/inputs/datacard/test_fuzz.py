@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from made_up_cards import COUNTING, HISTOGRAMS, TEMPLATES, model_of, write_root
 
 from limitscan.errors import InputError
-from limitscan.model.layout import lay_out
+from limitscan.likelihood.layout import lay_out
 
 CARDS = [
     f"""imax 2

@@ -9,8 +9,8 @@ from scipy.stats import norm
 
 import limitscan
 from limitscan import InputError
-from limitscan.calculators.analysis import Analysis
 from limitscan.model.codec import digest
+from limitscan.statistics.asimov import Analysis
 
 EVENTS = falling_events(400)
 PEAK = {"shape": "gaussian", "width": 2}
@@ -166,7 +166,7 @@ def test_every_kind_goes_into_one_likelihood():
 
     def rise(names):
         scan = limitscan.load({"points": {"mass": [125]}, "channels": {name: channels[name] for name in names}})
-        profile = Analysis(limitscan.model.freeze.freeze(scan.model(), ["lumi"])).data
+        profile = Analysis(limitscan.model.transforms.freeze.freeze(scan.model(), ["lumi"])).data
         return profile.at(12.0).nll - profile.at(0.0).nll
 
     assert rise(channels) == pytest.approx(sum(rise([name]) for name in channels), abs=1e-5)

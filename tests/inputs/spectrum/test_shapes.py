@@ -9,8 +9,8 @@ from scipy.integrate import quad
 from scipy.optimize import minimize
 from scipy.special import kl_div, voigt_profile
 
-from limitscan.calculators.analysis import Analysis
-from limitscan.model.likelihood import Likelihood
+from limitscan.likelihood.likelihood import Likelihood
+from limitscan.statistics.asimov import Analysis
 
 EDGES = np.array([100, 108, 116, 120, 123, 124.5, 126, 129, 134, 145, 160])
 LOW, HIGH = {"alpha": 1.1, "n": 3.5}, {"alpha": 1.6, "n": 6}

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from limitscan.model.arrays import Hessian, Layout, Parameters, Rows
-from limitscan.model.kernels.compiler import inline, kernel, signed
-from limitscan.model.kernels.vectors import add_outer, add_scaled, dot, fill, flush_outer, set_scaled
+from limitscan.likelihood.arrays import Hessian, Layout, Parameters, Rows
+from limitscan.likelihood.kernels.compiler import inline, kernel, signed
+from limitscan.likelihood.kernels.vectors import add_outer, add_scaled, dot, fill, flush_outer, set_scaled
 from limitscan.model.spec import Array
 
 _FLAT = 1e-9  # the curvature, in units of 1 / step^2, given to a direction that has none

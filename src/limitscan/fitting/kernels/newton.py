@@ -6,12 +6,12 @@ import numpy as np
 
 from limitscan.fitting.kernels.factor import Factor, factorise
 from limitscan.fitting.kernels.search import MEMORY, Search, accept, find_direction, is_held, line_search, polish
-from limitscan.model.arrays import Hessian, Layout, Rows, State
-from limitscan.model.kernels.compiler import entry_point, inline, merged, signed
-from limitscan.model.kernels.gradient import complete_gradient
-from limitscan.model.kernels.hessian import fill_hessian
-from limitscan.model.kernels.value import value
-from limitscan.model.kernels.vectors import dot, set_scaled
+from limitscan.likelihood.arrays import Hessian, Layout, Rows, State
+from limitscan.likelihood.kernels.compiler import entry_point, inline, merged, signed
+from limitscan.likelihood.kernels.gradient import complete_gradient
+from limitscan.likelihood.kernels.hessian import fill_hessian
+from limitscan.likelihood.kernels.value import value
+from limitscan.likelihood.kernels.vectors import dot, set_scaled
 from limitscan.model.spec import Array
 
 _MAX_STEPS = 400

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from limitscan.fitting.kernels.factor import Factor, solve
-from limitscan.model.arrays import Layout, Rows, State
-from limitscan.model.kernels.compiler import inline, kernel
-from limitscan.model.kernels.curves import WALL
-from limitscan.model.kernels.gradient import complete_gradient
-from limitscan.model.kernels.value import value
-from limitscan.model.kernels.vectors import add_scaled, dot, set_scaled
+from limitscan.likelihood.arrays import Layout, Rows, State
+from limitscan.likelihood.kernels.compiler import inline, kernel
+from limitscan.likelihood.kernels.gradient import complete_gradient
+from limitscan.likelihood.kernels.interpolation import WALL
+from limitscan.likelihood.kernels.value import value
+from limitscan.likelihood.kernels.vectors import add_scaled, dot, set_scaled
 from limitscan.model.spec import Array
 
 MEMORY = 16  # steps whose change of gradient corrects a Hessian, before a new one is computed

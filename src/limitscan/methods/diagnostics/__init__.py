@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 
-from limitscan import methods
-from limitscan.calculators.bank import ToyBank
+from limitscan import dispatch
 from limitscan.config.methods import DiagnosticsSettings
 from limitscan.errors import InputError
 from limitscan.methods.diagnostics.fits import Fits
@@ -18,8 +17,9 @@ from limitscan.methods.diagnostics.likelihood_scan import likelihood_scan
 from limitscan.methods.diagnostics.parameters import correlations, names_of, pulls
 from limitscan.methods.diagnostics.table import rows
 from limitscan.methods.diagnostics.yields import yields
-from limitscan.methods.results import Columns, as_columns
 from limitscan.model.spec import Model
+from limitscan.results import Columns, as_columns
+from limitscan.statistics.toys.bank import ToyBank
 from limitscan.words import suggestion
 
 if TYPE_CHECKING:
@@ -100,4 +100,4 @@ def _remarks(fits: Fits) -> list[str]:
 
 def diagnose(model: Model, **settings: Any) -> Diagnostics:
     """Return a model's fit diagnostics. The keywords are those of the `diagnostics` method."""
-    return cast(Diagnostics, methods.compute_with_keywords("diagnostics", model, settings))
+    return cast(Diagnostics, dispatch.compute_with_keywords("diagnostics", model, settings))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from limitscan.model.likelihood import Likelihood
+from limitscan.likelihood.likelihood import Likelihood
 from limitscan.model.rows import cell_edges
 from limitscan.model.spec import Array, Channel
 

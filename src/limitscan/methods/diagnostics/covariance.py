@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from limitscan.model.kernels.evaluate import differentiate
-from limitscan.model.likelihood import Likelihood
+from limitscan.likelihood.kernels.evaluate import differentiate
+from limitscan.likelihood.likelihood import Likelihood
 from limitscan.model.spec import Array, Integers, Mask
 
 _FLAT = 1e-11  # of the diagonal: a curvature this small is rounding, and the data leave that direction open

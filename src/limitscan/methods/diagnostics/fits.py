@@ -6,16 +6,16 @@ from math import inf, isfinite, nan, sqrt
 
 import numpy as np
 
-from limitscan.calculators.analysis import Analysis
 from limitscan.config.methods import DiagnosticsSettings
 from limitscan.errors import FitError
 from limitscan.fitting.fitter import Fit
 from limitscan.fitting.profile import Profile
+from limitscan.likelihood.kernels.interpolation import WALL
+from limitscan.likelihood.likelihood import Likelihood
 from limitscan.methods.diagnostics.covariance import Covariance
 from limitscan.methods.inversion import Height
-from limitscan.model.kernels.curves import WALL
-from limitscan.model.likelihood import Likelihood
 from limitscan.model.spec import Array, Mask, Model
+from limitscan.statistics.asimov import Analysis
 
 _REACH = 1.959964  # mu / sigma at the median 95% CLs limit
 _LOWER = 1e-3  # a fit that is lower by this much has found another minimum

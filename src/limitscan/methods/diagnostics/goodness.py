@@ -9,17 +9,17 @@ from math import nan, sqrt
 import numpy as np
 from scipy.special import chdtrc, kl_div
 
-from limitscan.calculators.analysis import Analysis
-from limitscan.calculators.bank import ToyBank
 from limitscan.config.methods import DiagnosticsSettings
+from limitscan.likelihood import arrays
+from limitscan.likelihood.likelihood import Likelihood
 from limitscan.methods.diagnostics.binning import Binning
 from limitscan.methods.diagnostics.fits import Estimate, Fits
 from limitscan.methods.diagnostics.table import rows, stacked
 from limitscan.methods.diagnostics.toys import CHUNK, FittedToys, toy_count
-from limitscan.methods.results import Columns
-from limitscan.model import arrays
-from limitscan.model.likelihood import Likelihood
 from limitscan.model.spec import Array
+from limitscan.results import Columns
+from limitscan.statistics.asimov import Analysis
+from limitscan.statistics.toys.bank import ToyBank
 
 ENOUGH_EVENTS = 10.0  # expected in every bin, for the chi-squared distribution
 MOST_TOYS = 10  # times the setting `toys`, where the p-value is small

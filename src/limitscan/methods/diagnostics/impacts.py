@@ -6,8 +6,8 @@ from limitscan.errors import FitError
 from limitscan.methods.diagnostics.fits import Estimate, Fits
 from limitscan.methods.diagnostics.parameters import before_fit, names_of
 from limitscan.methods.diagnostics.table import rows, stacked
-from limitscan.methods.results import Columns
 from limitscan.model.spec import Array
+from limitscan.results import Columns
 
 ALL_REFITTED = 200  # parameters. Of more than this, by default only the leading ones are
 LEADING = 20

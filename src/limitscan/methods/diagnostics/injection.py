@@ -5,13 +5,13 @@ from math import inf
 import numpy as np
 from scipy.special import ndtr
 
-from limitscan.calculators.bank import ToyBank
 from limitscan.config.methods import DiagnosticsSettings
 from limitscan.methods.diagnostics.fits import Fits
 from limitscan.methods.diagnostics.goodness import ENOUGH_EVENTS
 from limitscan.methods.diagnostics.table import rows, stacked
 from limitscan.methods.diagnostics.toys import FittedToys, is_large, toy_count
-from limitscan.methods.results import Columns
+from limitscan.results import Columns
+from limitscan.statistics.toys.bank import ToyBank
 
 MULTIPLES = (0.0, 0.5, 1.0, 2.0)  # of the expected limit
 

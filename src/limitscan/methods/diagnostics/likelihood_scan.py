@@ -4,7 +4,7 @@ import numpy as np
 
 from limitscan.methods.diagnostics.fits import Estimate, Fits
 from limitscan.methods.diagnostics.table import rows, stacked
-from limitscan.methods.results import Columns
+from limitscan.results import Columns
 
 _STEPS = 5  # of the table between two fits, from the cubic through their values and slopes
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from limitscan.likelihood import arrays
+from limitscan.likelihood.likelihood import Likelihood
 from limitscan.methods.diagnostics.fits import Estimate, Fits
 from limitscan.methods.diagnostics.table import rows, stacked
-from limitscan.methods.results import Columns
-from limitscan.model import arrays
-from limitscan.model.likelihood import Likelihood
 from limitscan.model.spec import Array
+from limitscan.results import Columns
 
 MOST_CORRELATED = 150  # parameters in the table of correlations, whose size is the square of this
 

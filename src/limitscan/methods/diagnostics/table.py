@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from limitscan.methods.results import Columns
+from limitscan.results import Columns
 
 
 def rows(**columns: Any) -> Columns:

@@ -6,16 +6,16 @@ from math import inf
 
 import numpy as np
 
-from limitscan.calculators.analysis import Analysis
-from limitscan.calculators.bank import ToyBank
 from limitscan.calculators.curves import DISCRETE_TOLERANCE, MOST_FAILED
 from limitscan.calculators.sampling import Sampling
 from limitscan.config.methods import DiagnosticsSettings
 from limitscan.errors import FitError
+from limitscan.likelihood.likelihood import Likelihood
 from limitscan.model.codec import digest
-from limitscan.model.likelihood import Likelihood
 from limitscan.model.rows import event_rows
 from limitscan.model.spec import Array
+from limitscan.statistics.asimov import Analysis
+from limitscan.statistics.toys.bank import ToyBank
 
 CHUNK = 50
 _VERSION = 1  # part of every chunk's key: raise it when chunks change

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from limitscan.likelihood.likelihood import Likelihood
 from limitscan.methods.diagnostics.binning import Binning, Bins
 from limitscan.methods.diagnostics.covariance import Covariance
 from limitscan.methods.diagnostics.fits import Fits
 from limitscan.methods.diagnostics.parameters import before_fit
 from limitscan.methods.diagnostics.table import rows, stacked
-from limitscan.methods.results import Columns
-from limitscan.model.likelihood import Likelihood
 from limitscan.model.spec import Array
+from limitscan.results import Columns
 
 
 def yields(fits: Fits) -> dict[str, Columns]:

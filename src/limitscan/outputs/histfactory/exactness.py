@@ -7,8 +7,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from limitscan.errors import InputError
-from limitscan.model.changes import split_by_bin
-from limitscan.model.layout import code4_curves
+from limitscan.likelihood.layout import code4_curves
+from limitscan.model.rows import split_by_bin
 from limitscan.model.spec import Array, Factors, Model, Morphs, Sample
 
 Bounds = Mapping[str, tuple[float, float]]

@@ -1,0 +1,5 @@
+"""The `limitscan` command."""
+
+from limitscan.cli.commands import main
+
+__all__ = ["main"]

@@ -1,0 +1,149 @@
+"""What a kind of channel provides, and what it is given.
+
+To add a kind, write a module with a subclass of `ChannelReader` named `Reader`, and add a line to `KINDS`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from copy import copy
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from importlib import import_module
+from typing import Any, Generic, TypeVar
+
+from limitscan.config.base import validate
+from limitscan.config.channels import ChannelSettings, ImportSettings
+from limitscan.config.points import Listing
+from limitscan.errors import InputError, located
+from limitscan.inputs.files.sources import Sources
+from limitscan.inputs.files.tables import Tables
+from limitscan.inputs.files.tables.table import fold
+from limitscan.inputs.points.grid import Grid, Point
+from limitscan.model.formula import Expression
+from limitscan.model.spec import Model
+from limitscan.model.transforms.freeze import parameter_names
+from limitscan.model.transforms.rename import rename
+from limitscan.words import suggestion
+
+# The key that marks an entry of `channels` as being of a kind, and that kind's module. Without one it is typed.
+KINDS = {
+    "histfactory": "limitscan.inputs.channels.histfactory",
+    "datacard": "limitscan.inputs.channels.datacard",
+    **dict.fromkeys(("edges", "range", "window", "rebin", "unbinned"), "limitscan.inputs.channels.spectrum"),
+    **dict.fromkeys(("sigma", "covariance", "correlation"), "limitscan.inputs.channels.gaussian"),
+}
+TYPED = "limitscan.inputs.channels.counts"
+
+S = TypeVar("S", bound=ChannelSettings)
+
+
+class Selection:
+    """Names or wildcards from the config. It notes which ones have matched, since the others are mistakes."""
+
+    def __init__(self, where: str, patterns: Iterable[str], *, wildcards: bool = True) -> None:
+        self.where, self.patterns, self.wildcards = where, tuple(patterns), wildcards
+        self.unmatched = list(self.patterns)
+        self._answers: dict[str, bool] = {}
+
+    def selects(self, name: str) -> bool:
+        if name not in self._answers:
+            matching = [p for p in self.patterns if p == name or (self.wildcards and fnmatchcase(name, p))]
+            self.unmatched = [pattern for pattern in self.unmatched if pattern not in matching]
+            self._answers[name] = bool(matching)
+        return self._answers[name]
+
+    def check_all_matched(self) -> None:
+        for pattern in self.unmatched:
+            raise InputError(f"{self.where}: {pattern} matches nothing. {suggestion(pattern, self._answers)}")
+
+
+@dataclass
+class Context:
+    """What the readers of one scan share. `grid` and `coordinates` are set once the readers have offered points."""
+
+    sources: Sources
+    tables: Tables
+    blind: Selection
+    uncertainties: dict[str, str] = field(default_factory=dict)  # how each typed name was first spelt
+    grid: Grid = field(init=False)
+    coordinates: dict[str, Expression] = field(init=False)  # each numeric axis and derived name, in terms of the axes
+
+    def check_spelling(self, uncertainty: str, where: str) -> None:
+        """Refuse `Lumi` beside `lumi`: they would be independent, where one parameter is meant."""
+        first = self.uncertainties.setdefault(fold(uncertainty), uncertainty)
+        if first != uncertainty and len(first) > 1:
+            raise InputError(f"{where}: {uncertainty!r} looks like {first!r}. Spell them alike or further apart.")
+
+    def on(self, grid: Grid) -> "Context":
+        """Return the context for values that are given on another grid than the scan's."""
+        context = copy(self)
+        context.grid = grid
+        return context
+
+
+class ChannelReader(ABC, Generic[S]):
+    """One entry of `channels`."""
+
+    Settings: type[S]
+
+    def __init__(self, name: str, given: dict[str, Any], context: Context) -> None:
+        self.name, self.context = name, context
+        self.where = f"channels.{name}"
+        self.settings = validate(self.Settings, given, self.where)
+        self.signals = Selection(f"{self.where}.only_signals", self.settings.only_signals or ())
+        self._new_names = self.settings.rename if isinstance(self.settings, ImportSettings) else {}
+        self.renames = Selection(f"{self.where}.rename", self._new_names, wildcards=False)
+
+    @property
+    def is_import(self) -> bool:
+        return isinstance(self.settings, ImportSettings)
+
+    def offered(self) -> Listing | None:
+        """Return the points that this entry's files define, if they define any."""
+        return None
+
+    def prepare(self) -> None:
+        """Do what needs `context.grid`. Called once, before `has` and `model`."""
+
+    def has(self, point: Point) -> bool:
+        return True
+
+    @abstractmethod
+    def model(self, point: Point) -> Model:
+        """Return this entry's likelihood, or raise `InputError`, as for a point that it lacks."""
+
+    def part(self, point: Point, combination: Sequence["ChannelReader[Any]"]) -> Model:
+        """Return `model` with its `rename` applied. A kind whose entries refer to each other looks at `combination`."""
+        model = self.model(point)
+        if not self._new_names:
+            return model
+        for known in (*parameter_names(model), *model.formulas):
+            self.renames.selects(known)
+        with located(self.where):
+            return rename(model, self._new_names)
+
+    def is_blind(self, channel: str | None = None) -> bool:
+        """Return whether the data of this entry, or of a channel inside it, must be left unread."""
+        names = [self.name] if channel is None else [self.name, channel, f"{self.name}/{channel}"]
+        selected = [self.context.blind.selects(name) for name in names]  # each is asked, to note every match
+        return any(selected) or self.settings.scale is not None
+
+    def keeps_signal(self, process: str) -> bool:
+        return self.settings.only_signals is None or self.signals.selects(process)
+
+
+def reader_class(module: str) -> type[ChannelReader[Any]]:
+    return import_module(module).Reader
+
+
+def open_channel(name: str, given: dict[str, Any], context: Context) -> ChannelReader[Any]:
+    """Return the reader of an entry of `channels`."""
+    module = next((module for key, module in KINDS.items() if key in given), TYPED)
+    known = reader_class(module).Settings.model_fields
+    for key in given if module == TYPED else ():
+        if key not in known:
+            raise InputError(f"channels.{name}: unknown key {key}. {suggestion(key, [*known, *KINDS])}")
+    given = {key: value for key, value in given.items() if key != "scale" or value not in (None, 1)}
+    if context.blind.selects(name) or "scale" in given:
+        given.pop("observed", None)
+    return reader_class(module)(name, given, context)

@@ -1,0 +1,124 @@
+"""Histograms from ROOT files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+from functools import lru_cache
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from isal import isal_zlib
+
+from limitscan.config.caps import MAX_HISTOGRAM_BYTES
+from limitscan.errors import InputError
+from limitscan.inputs.files.sources import Sources
+from limitscan.inputs.files.th1 import Histogram, unpack_th1
+from limitscan.model.spec import Array
+
+_CONTENT_TYPES = {"TH1D": ">f8", "TH1F": ">f4", "TH1L": ">i8", "TH1I": ">i4", "TH1S": ">i2", "TH1C": "i1"}
+_BLOCK_HEADER_BYTES, _BLOCK_BYTES = 9, 0xFFFFFF
+
+
+class RootFile:
+    """The histograms in `content`. Messages call the file `where`."""
+
+    def __init__(self, content: bytes, where: str) -> None:
+        import uproot
+
+        self._content, self._where = content, where
+        self._listings: dict[str, dict[str, Any]] = {}
+        self.histogram = lru_cache(64)(self._histogram)  # its values, errors and edges are asked for in turn
+        with self._refusing_damage():
+            self._top = uproot.open(BytesIO(content), use_threads=False)
+
+    def __contains__(self, name: str) -> bool:
+        folder, _, leaf = name.rpartition("/")
+        return leaf in self._listing(folder)
+
+    def _histogram(self, name: str) -> Histogram:
+        """Return the histogram at the path `name`: its latest cycle, unless the name ends in one, such as `;1`."""
+        key = self._key(name)
+        if key.fClassName not in _CONTENT_TYPES:
+            raise InputError(f"{self._where}: {name} is a {key.fClassName}. Save it as a one-dimensional TH1D or TH1F.")
+        if key.data_uncompressed_bytes > MAX_HISTOGRAM_BYTES:
+            raise InputError(
+                f"{self._where}: {name} holds more than the limit of {MAX_HISTOGRAM_BYTES >> 20} MiB. Rebin it."
+            )
+        with self._refusing_damage():
+            histogram = unpack_th1(self._record(key), _CONTENT_TYPES[key.fClassName])
+        if not np.isfinite(histogram.values).all():
+            first = np.flatnonzero(~np.isfinite(histogram.values))[0] + 1
+            raise InputError(f"{self._where}: bin {first} of {name} is not a finite number. Fill the histogram again.")
+        return histogram
+
+    def names(self) -> list[str]:
+        """Return the path of everything in the file."""
+        with self._refusing_damage():
+            return list(self._top.keys(cycle=False))
+
+    def matrix(self, name: str) -> Array:
+        """Return the contents of a square two-dimensional histogram."""
+        key = self._key(name)
+        if not key.fClassName.startswith("TH2") or key.data_uncompressed_bytes > MAX_HISTOGRAM_BYTES:
+            raise InputError(f"{self._where}: {name} is a {key.fClassName}. Save the matrix as a TH2D or TH2F.")
+        with self._refusing_damage():
+            values = np.array(key.get().values(), float)
+        if values.shape != values.T.shape or not np.isfinite(values).all():
+            raise InputError(f"{self._where}: {name} is not a square matrix of finite numbers.")
+        return values
+
+    def _record(self, key: Any) -> Any:
+        """Return an object's bytes. They are nearly always one zlib block, which takes less time than asking uproot."""
+        stored = self._content[key.fSeekKey + key.fKeylen : key.fSeekKey + key.fNbytes]
+        if key.is_compressed and stored.startswith(b"ZL") and key.fObjlen < _BLOCK_BYTES:
+            return isal_zlib.decompress(stored[_BLOCK_HEADER_BYTES:], bufsize=key.fObjlen)
+        return key.get_uncompressed_chunk_cursor()[0].raw_data
+
+    def _key(self, name: str) -> Any:
+        folder, _, leaf = name.rpartition("/")
+        listing = self._listing(folder)
+        if leaf in listing:
+            return listing[leaf]
+        while not listing:
+            folder, _, leaf = folder.rpartition("/")
+            listing = self._listing(folder)
+            if not folder:
+                break
+        similar = get_close_matches(leaf, [known for known in listing if ";" not in known], n=3)
+        hint = f" Similar names in {folder or 'the top folder'}: {', '.join(similar)}." if similar else ""
+        raise InputError(f"{self._where} has no histogram {name}.{hint}")
+
+    def _listing(self, folder: str) -> dict[str, Any]:
+        """Return a folder's keys by name, with and without the cycle. A missing folder has none."""
+        if folder not in self._listings:
+            with self._refusing_damage():
+                directory = self._directory(folder)
+                names = [] if directory is None else directory.keys(recursive=False)
+                keys = sorted(map(directory.key, names), key=lambda key: abs(key.fCycle)) if names else []
+            self._listings[folder] = {name: key for key in keys for name in (key.fName, f"{key.fName};{key.fCycle}")}
+        return self._listings[folder]
+
+    def _directory(self, folder: str) -> Any:
+        parent, _, leaf = folder.strip("/").rpartition("/")
+        if not leaf:
+            return self._top
+        key = self._listing(parent).get(leaf)
+        return key.get() if key is not None and key.fClassName.startswith("TDirectory") else None
+
+    @contextmanager
+    def _refusing_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except Exception as error:  # uproot and its decompressors raise many kinds
+            raise InputError(f"{self._where} is not a ROOT file, or is damaged. Write or copy it again.") from error
+
+
+def open_root(path: Path, sources: Sources) -> RootFile:
+    """Return a scan's one copy of a file."""
+    if ("root", path) not in sources.memo:
+        sources.memo["root", path] = RootFile(sources.read(path), sources.label(path))
+    return sources.memo["root", path]

@@ -1,0 +1,1 @@
+"""A scan's points, and what has one value at each."""

@@ -1,0 +1,1 @@
+"""A model as flat arrays, and −ln L with its exact derivatives."""

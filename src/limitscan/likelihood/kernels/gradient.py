@@ -1,0 +1,87 @@
+"""The gradient of -log L, by one pass backwards through what `value` left behind."""
+
+from limitscan.likelihood.arrays import Layout, Norms, Rows, State, Templates
+from limitscan.likelihood.kernels.compiler import inline, kernel, signed
+from limitscan.likelihood.kernels.tape import chain_gradient
+from limitscan.likelihood.kernels.value import terms_of
+from limitscan.likelihood.kernels.vectors import add_scaled, fill
+from limitscan.model.spec import Array
+
+
+@inline
+def other_scales(norms: Norms, sample: int, x: Array, skip: int, also_skip: int) -> float:
+    """Return the product of a sample's scales but two. Dividing them out would fail where one is 0, as mu can be."""
+    product = 1.0
+    for k in range(norms.scale_start[sample], norms.scale_start[sample + 1]):
+        if k != skip and k != also_skip:
+            product *= x[norms.scale_slot[k]]
+    return product
+
+
+@inline
+def _pull_locals(rows: Rows, locals_: Array, state: State, gradient: Array) -> None:
+    fill(state.norm_pull, 0.0)
+    for local in range(len(locals_)):
+        pull = state.row_pull[rows.local_row[local]]
+        if rows.local_is_shift[local]:
+            for m in range(rows.member_start[local], rows.member_start[local + 1]):
+                state.norm_pull[rows.member_sample[m]] += pull * locals_[local] * state.member_share[m]
+        else:
+            total = 0.0
+            for m in range(rows.member_start[local], rows.member_start[local + 1]):
+                cell = rows.member_cell[m]
+                total += state.norm[rows.member_sample[m]] * state.template[cell] * state.gamma[cell]
+            state.local_effect[local] = total / locals_[local]
+        gradient[local] += pull * state.local_effect[local]
+
+
+@inline
+def _pull_templates(templates: Templates, state: State) -> None:
+    fill(state.terms, 0.0)
+    for sample in range(len(templates.link)):
+        first, end = templates.cell_start[sample], templates.cell_start[sample + 1]
+        row_pull, norm = state.row_pull[templates.first_row[sample] :], state.norm[sample]
+        total = state.norm_pull[sample]
+        for cell in range(first, end):
+            total += row_pull[cell - first] * state.template[cell] * state.gamma[cell]
+        state.norm_pull[sample] = total
+        through_area = total / state.template_sum[sample] if templates.area[sample] != 0 else 0.0
+        terms = state.terms[templates.term_start[sample] : templates.term_start[sample + 1]]
+        for cell in range(first, end):
+            index = signed(cell) - signed(first)
+            pull = norm * (row_pull[cell - first] * state.gamma[cell] - through_area)
+            state.template_pull[cell] = pull
+            add_scaled(
+                terms, pull * state.template_slope[cell], templates.coefficient[terms_of(templates, sample, index)]
+            )
+    for k in range(len(state.terms)):
+        state.basis_pull[templates.term_basis[k]] += state.terms[k]
+
+
+@inline
+def _pull_norms(norms: Norms, x: Array, state: State, gradient: Array) -> None:
+    for sample in range(len(state.norm)):
+        log_pull = state.norm_pull[sample] * state.norm[sample]
+        for k in range(norms.factor_start[sample], norms.factor_start[sample + 1]):
+            gradient[norms.factor_slot[k]] += log_pull * state.factor_slope[k]
+        for k in range(norms.log_start[sample], norms.log_start[sample + 1]):
+            state.basis_pull[norms.log_basis[k]] += log_pull * norms.log_coefficient[k]
+        scale_pull = state.norm_pull[sample] * state.norm_unscaled[sample]
+        for k in range(norms.scale_start[sample], norms.scale_start[sample + 1]):
+            gradient[norms.scale_slot[k]] += scale_pull * other_scales(norms, sample, x, k, k)
+
+
+@kernel
+def complete_gradient(layout: Layout, state: State, x: Array, gradient: Array) -> None:
+    """Add the rows' part to the `gradient` that `value` began."""
+    parameters, tape, templates, norms, rows = layout
+    n_dense = parameters.n_dense
+    fill(state.basis_pull, 0.0)
+    _pull_locals(rows, x[n_dense:], state, gradient[n_dense:])
+    _pull_templates(templates, state)
+    _pull_norms(norms, x, state, gradient)
+    for start in range(0, len(state.basis), n_dense):
+        pulls, slopes = state.basis_pull[start:], state.basis_slope[start:]
+        for slot in range(n_dense):
+            gradient[slot] += pulls[slot] * slopes[slot]
+    chain_gradient(tape, state.tape_partials, gradient)

@@ -1,0 +1,95 @@
+"""The functions of one variable that a likelihood is made of. Each returns its value and its first two derivatives."""
+
+from math import exp, log, log1p
+
+from limitscan.likelihood.arrays import CLIPPED, LOG
+from limitscan.likelihood.kernels.compiler import inline
+from limitscan.model.spec import Array
+
+Curve = tuple[float, float, float]
+
+# With no event in a bin, -log L would fall without end as its expectation goes negative. A parabola stops it this many
+# events below zero, and leaves every physical value as it is.
+WALL = 1e-3
+# Below this fraction of the count, the logarithm continues as a parabola, so that every start has a finite value.
+_LOG_FLOOR = 1e-10
+# A clipped template reaches zero smoothly, within this fraction of its nominal yield.
+_CLIP_WIDTH = 0.02
+
+
+@inline
+def bend(x: float, steepness: float) -> Curve:
+    """Return x * h(steepness * x), with h(u) = (3u^5 - 10u^3 + 15u) / 8 inside +-1 and sign(u) outside."""
+    u = x * steepness
+    if abs(u) >= 1:
+        return abs(x), 1.0 if x > 0 else -1.0, 0.0
+    v = u * u
+    return (
+        x * u * (15 + v * (3 * v - 10)) / 8,
+        u * (30 + v * (18 * v - 40)) / 8,
+        steepness * (30 + v * (90 * v - 120)) / 8,
+    )
+
+
+@inline
+def code4(curve: Array, k: int, x: float) -> tuple[float, float, float, float]:
+    """Return factor k as (p, e), meaning p * exp(e), and the first two derivatives of its logarithm."""
+    c1, c2, c3, c4, c5, c6 = curve[0, k], curve[1, k], curve[2, k], curve[3, k], curve[4, k], curve[5, k]
+    above, below = curve[6, k], curve[7, k]
+    outer = above if x > 0 else below
+    value = 1 + x * (c1 + x * (c2 + x * (c3 + x * (c4 + x * (c5 + x * c6)))))
+    slope = (c1 + x * (2 * c2 + x * (3 * c3 + x * (4 * c4 + x * (5 * c5 + x * 6 * c6))))) / value
+    curvature = (2 * c2 + x * (6 * c3 + x * (12 * c4 + x * (20 * c5 + x * 30 * c6)))) / value - slope * slope
+    inside = abs(x) < 1
+    return value if inside else 1.0, 0.0 if inside else x * outer, slope if inside else outer, curvature * inside
+
+
+@inline
+def link(kind: int, nominal: float, morph: float) -> Curve:
+    """Return a cell's template, as a function of the sum of its morphs."""
+    if kind == LOG:
+        value = nominal * exp(morph)
+        return value, value, value
+    value = nominal + morph
+    if kind != CLIPPED:
+        return value, 1.0, 0.0
+    # Newton steps cannot settle on a kink, so a cubic joins zero to the line.
+    width = _CLIP_WIDTH * nominal if nominal > 0 else WALL
+    if value >= width:
+        return value, 1.0, 0.0
+    if value <= 0:
+        return 0.0, 0.0, 0.0
+    u = value / width
+    return value * u * (2 - u), u * (4 - 3 * u), (4 - 6 * u) / width
+
+
+@inline
+def poisson(count: float, mean: float) -> Curve:
+    """Return -log P(count | mean) + log P(count | count), a form that keeps its digits with 1e11 events."""
+    if count == 0:
+        return (mean, 1.0, 0.0) if mean >= 0 else (mean + mean * mean / (2 * WALL), 1 + mean / WALL, 1 / WALL)
+    at = max(mean, _LOG_FLOOR * count)
+    excess = (at - count) / count
+    value = count * (excess - (log1p(excess) if excess > -0.5 else log(at / count)))
+    slope, curvature, rest = (at - count) / at, count / at / at, mean - at
+    return value + rest * (slope + rest * curvature / 2), slope + rest * curvature, curvature
+
+
+@inline
+def gaussian(measured: float, mean: float, sigma: float) -> Curve:
+    pull = (mean - measured) / sigma
+    return pull * pull / 2, pull / sigma, 1 / (sigma * sigma)
+
+
+@inline
+def row_term(observed: float, expected: float, weight: float, sigma: float) -> Curve:
+    """Return one row's part of -log L, as a function of its expectation."""
+    if observed != observed or (weight == 0 and observed == 0):  # blinded, or an event that these data lack
+        return 0.0, 0.0, 0.0
+    if sigma > 0:
+        return gaussian(observed, expected, sigma)
+    if weight == 0:  # an event: the count's own term, without the expectation
+        value, slope, curvature = poisson(observed, expected)
+        return value - expected, slope - 1, curvature
+    value, slope, curvature = poisson(observed, weight * expected)
+    return value, weight * slope, weight * weight * curvature

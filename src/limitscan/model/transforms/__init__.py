@@ -1,0 +1,1 @@
+"""One model, or several, turned into another."""

@@ -1,0 +1,1 @@
+"""From fits to p-values, intervals and posteriors."""

@@ -1,0 +1,1 @@
+"""Pseudo-experiments: how they are drawn, seeded, fitted and stored."""
