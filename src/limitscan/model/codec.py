@@ -14,7 +14,8 @@ T = TypeVar("T")
 
 
 def _encode_array(array: Array) -> tuple[tuple[int, ...], bytes]:
-    return array.shape, np.asarray(array, dtype="<f8").tobytes()
+    # Adding 0 turns -0 into 0. Which of the two `np.maximum` returns depends on the processor.
+    return array.shape, np.asarray(array + 0.0, dtype="<f8").tobytes()
 
 
 def _decode_array(_: type, encoded: Any) -> Array:

@@ -14,6 +14,7 @@ import numpy as np
 
 from limitscan.config.caps import MAX_DEPTH
 from limitscan.errors import InputError
+from limitscan.model import reproducible
 from limitscan.model.spec import Formula, Operation
 from limitscan.words import suggestion
 
@@ -30,18 +31,18 @@ _NUMPY: dict[str, Callable[..., Any]] = {
     "sub": np.subtract,
     "mul": np.multiply,
     "div": np.divide,
-    "pow": np.power,
+    "pow": reproducible.power,
     "min": np.minimum,
     "max": np.maximum,
-    "exp": np.exp,
-    "log": np.log,
+    "exp": reproducible.exp,
+    "log": reproducible.log,
     "sqrt": np.sqrt,
     "abs": np.abs,
-    "sin": np.sin,
-    "cos": np.cos,
-    "tanh": np.tanh,
-    "atan": np.arctan,
-    "erf": np.vectorize(math.erf, otypes=[float]),
+    "sin": reproducible.sin,
+    "cos": reproducible.cos,
+    "tanh": reproducible.tanh,
+    "atan": reproducible.atan,
+    "erf": reproducible.erf,
 }
 _ALIASES = {"power": "pow", "ln": "log", "fabs": "abs", "arctan": "atan"}
 _ARITY = {"pow": 2, "min": 2, "max": 2} | dict.fromkeys(

@@ -6,7 +6,6 @@ independently and to ±1. So every fit starts near its minimum and is well condi
 """
 
 from collections.abc import Callable
-from math import erf
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +14,14 @@ from numpy.polynomial.legendre import legvander
 
 from limitscan.errors import InputError, located
 from limitscan.model.formula import evaluate
+from limitscan.model.reproducible import dot, erf, exp, least_squares, log, log1p, qr_triangle, triangular_inverse
 from limitscan.model.rows import cell_counts, cell_edges, quadrature
 from limitscan.model.spec import SPURIOUS, Array, Channel, Function, Model, Morphs, Parameter, Sample
 
 _NODE_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
 _ACCURACY = 1e-6  # of a bin's integral, relative
 _EMPTY = 1e-3  # events shared among the empty cells, which keep the estimate positive and finite
-_MOST_STEPS, _CLOSE = 100, 1e-3
+_MOST_STEPS, _MOST_HALVINGS, _CLOSE = 100, 40, 1e-3
 
 
 def is_linear(function: Function) -> bool:
@@ -55,16 +55,16 @@ class Curve(NamedTuple):
         shape, order = self.function.shape, self.function.order
         variable, (low, high) = x, (self.low, self.high)
         if shape in ("power_law", "dijet"):
-            variable, (low, high) = np.log(x), np.log([low, high])
+            variable, (low, high) = log(x), log([low, high])
         terms = legvander((2 * variable - low - high) / (high - low), order)
         if shape == "dijet" and order:
             assert self.function.sqrt_s
-            terms[..., -1] = np.log1p(-x / self.function.sqrt_s)
+            terms[..., -1] = log1p(-x / self.function.sqrt_s)
         return terms.astype(float, copy=False)
 
     def at(self, x: Array) -> Array:
-        total = self.terms(x) @ self.coefficients
-        return total if is_linear(self.function) else np.exp(total)
+        total = dot(self.terms(x), self.coefficients)
+        return total if is_linear(self.function) else exp(total)
 
     def integrals(self, low: Array, high: Array, nodes: int = _NODE_COUNTS[-1]) -> Array:
         positions, weights = quadrature(low, high, nodes)
@@ -80,18 +80,19 @@ def _ascend(means: Callable[[Array], tuple[Array, Array]], start: Array, counts:
     """Return the coefficients of the highest Poisson likelihood, by Fisher scoring. `means` gives slopes too."""
 
     def nll(mean: Array) -> float:
-        return float(np.sum(mean - counts - counts * np.log(mean / counts))) if mean.min() > 0 else np.inf
+        return float(np.sum(mean - counts - counts * log(mean / counts))) if mean.min() > 0 else np.inf
 
     coefficients, (mean, slopes) = start, means(start)
     reached = nll(mean)
     for _ in range(_MOST_STEPS):
         width, before = np.sqrt(mean), reached
-        step = np.linalg.lstsq(slopes / width[:, None], (counts - mean) / width)[0]
-        for length in 0.5 ** np.arange(40):
-            mean, slopes = means(coefficients + length * step)
+        step = least_squares(slopes / width[:, None], (counts - mean) / width)
+        for _ in range(_MOST_HALVINGS):
+            mean, slopes = means(coefficients + step)
             if (reached := nll(mean)) <= before:
-                coefficients = coefficients + length * step
+                coefficients = coefficients + step
                 break
+            step = step / 2
         if not before - reached > _CLOSE * min(1.0, counts.sum()):
             break
     return coefficients
@@ -102,17 +103,17 @@ def estimate(function: Function, low: Array, high: Array, counts: Array, others:
     curve = Curve(function, float(low[0]), float(high[-1]), np.zeros(function.order + 1))
     positions, weights = quadrature(low, high, _first_nodes(len(low)))
     terms, counts = curve.terms(positions), np.where(counts > 0, counts, _EMPTY / len(counts))
-    integrated = np.einsum("kc,kct->ct", weights, terms)
+    integrated = (weights[..., None] * terms).sum(axis=0)
 
     def means(coefficients: Array) -> tuple[Array, Array]:
         if is_linear(function):
-            mean = integrated @ coefficients
+            mean = dot(integrated, coefficients)
             return np.where(mean > 0, mean + others, 0.0), integrated
-        parts = weights * np.exp(np.clip(terms @ coefficients, -600, 600))
-        return parts.sum(axis=0) + others, np.einsum("kc,kct->ct", parts, terms)
+        parts = weights * exp(np.clip(dot(terms, coefficients), -600, 600))
+        return parts.sum(axis=0) + others, (parts[..., None] * terms).sum(axis=0)
 
     flat = max(float(np.sum(counts - others)), 0.01 * counts.sum()) / weights.sum()
-    curve.coefficients[0] = flat if is_linear(function) else np.log(flat)
+    curve.coefficients[0] = flat if is_linear(function) else log(flat)
     with np.errstate(all="ignore"):
         return curve._replace(coefficients=_ascend(means, curve.coefficients, counts))
 
@@ -124,7 +125,7 @@ def _modes(curve: Curve, low: Array, high: Array) -> Array:
     density = np.maximum(curve.at(positions), 0) + 1 / weights.sum()
     information = weights / density if is_linear(curve.function) else weights * density
     scaled = (curve.terms(positions) * np.sqrt(information)[..., None]).reshape(-1, len(curve.coefficients))
-    return np.linalg.inv(np.linalg.qr(scaled, mode="r"))
+    return triangular_inverse(qr_triangle(scaled))
 
 
 def _nodes_needed(curve: Curve, low: Array, high: Array) -> int:
@@ -156,12 +157,12 @@ def function_samples(
         terms = (terms * weights[..., None]).sum(axis=0, keepdims=True)
     samples = []
     for part, weight in zip(terms, weights, strict=False):
-        total, slope = part @ curve.coefficients, (part @ modes).T
+        total, slope = dot(part, curve.coefficients), dot(part, modes).T
         morphs = Morphs(names, slope, np.zeros(slope.shape), np.ones(len(names)))
         if is_linear(function):
             samples.append(Sample(function.name, total, morphs=morphs))
         else:
-            samples.append(Sample(function.name, weight * np.exp(np.maximum(total, -700)), morphs=morphs, link="log"))
+            samples.append(Sample(function.name, weight * exp(np.maximum(total, -700)), morphs=morphs, link="log"))
     return samples, dict.fromkeys(names, Parameter(0.0, step=1.0))
 
 
@@ -172,7 +173,7 @@ def _rough_yields(model: Model, channel: Channel, sample: Sample) -> Array:
         return sample.yields if weights is None else (sample.yields * weights)[weights > 0]
     nominal = {name: parameter.init for name, parameter in model.parameters.items()}
     position, width = (evaluate(model.formulas[name], nominal) for name in (sample.peak.position, sample.peak.width))
-    return sample.yields[0] * np.diff(np.vectorize(erf)((cell_edges(channel) - position) / width / np.sqrt(2))) / 2
+    return sample.yields[0] * np.diff(erf((cell_edges(channel) - position) / width / np.sqrt(2))) / 2
 
 
 def other_backgrounds(channel: Channel) -> list[Sample]:

@@ -14,7 +14,14 @@ _MAX_SPLIT_NUMBERS = 20_000_000
 
 @cache
 def _legendre_rule(count: int) -> tuple[Array, Array]:
-    return np.polynomial.legendre.leggauss(count)
+    """Return the roots x of the Legendre polynomial P of this degree, and their weights 2 / ((1 - x²) P'(x)²)."""
+    polynomial = np.polynomial.Legendre.basis(count)
+    slope = polynomial.deriv()
+    # NumPy's roots are eigenvalues, whose last bits depend on the processor. Newton's steps from a few digits do not.
+    nodes: Array = polynomial.roots().real.round(5).astype(float)
+    for _ in range(3):
+        nodes = nodes - polynomial(nodes) / slope(nodes)
+    return nodes, 2 / ((1 - nodes) * (1 + nodes) * np.square(slope(nodes)))
 
 
 def quadrature(low: Array, high: Array, count: int) -> tuple[Array, Array]:

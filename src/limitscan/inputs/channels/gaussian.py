@@ -14,6 +14,7 @@ from limitscan.inputs.channels import counts
 from limitscan.inputs.files.matrices import read_covariance
 from limitscan.inputs.points.grid import Point
 from limitscan.inputs.values import bind_absolute
+from limitscan.model.reproducible import cholesky, dot, triangular_inverse
 from limitscan.model.rows import split_by_bin
 from limitscan.model.spec import Array, Channel, Model, Sample
 
@@ -40,13 +41,15 @@ def _mixed(sample: Sample, mixing: Array) -> list[Sample]:
     """Return the samples that add up to `mixing` times a sample."""
     morphs = sample.morphs
     if not morphs:
-        return [replace(sample, yields=mixing @ sample.yields)]
+        return [replace(sample, yields=dot(mixing, sample.yields))]
     if sample.link != "log":
-        morphs = replace(morphs, slope=morphs.slope @ mixing.T, bend=morphs.bend @ mixing.T)
-        return [replace(sample, yields=mixing @ sample.yields, morphs=morphs)]
+        morphs = replace(morphs, slope=dot(mixing, morphs.slope.T).T, bend=dot(mixing, morphs.bend.T).T)
+        return [replace(sample, yields=dot(mixing, sample.yields), morphs=morphs)]
     # A factor on one bin acts on that bin's share of every row.
     return [
-        replace(part, yields=mixing @ part.yields, morphs=replace(morphs, slope=morphs.slope[:, [k] * len(mixing)]))
+        replace(
+            part, yields=mixing[:, k] * part.yields[k], morphs=replace(morphs, slope=morphs.slope[:, [k] * len(mixing)])
+        )
         for k, part in enumerate(split_by_bin(sample))
     ]
 
@@ -64,13 +67,12 @@ class Reader(counts.TypedReader[GaussianSettings]):
             self.sigmas, correlation = read_covariance(matrix, self.key, self.context)
             if settings.correlation and not np.allclose(self.sigmas, 1, atol=1e-3):
                 raise InputError(f"{self.key}: its diagonal must be 1. Or is it a covariance?")
-            variances, directions = np.linalg.eigh(correlation)
-            if variances[0] < _SINGULAR:
+            if np.linalg.eigvalsh(correlation)[0] < _SINGULAR:
                 raise InputError(
                     f"{self.key}: some combination of the measurements has no variance. Leave out one that the others "
                     "determine, such as the last bin of a normalised distribution."
                 )
-            self.whitening = directions / np.sqrt(variances) @ directions.T
+            self.whitening = triangular_inverse(cholesky(correlation)).T.copy()
 
     def model(self, point: Point) -> Model:
         model = super().model(point)
@@ -93,7 +95,7 @@ class Reader(counts.TypedReader[GaussianSettings]):
         return np.resize(sigmas, n_bins)
 
     def _independent(self, channel: Channel) -> Channel:
-        """Return the channel in the uncorrelated combinations that are closest to its measurements, with their σ."""
+        """Return the channel with each measurement less what the earlier ones predict of it, scaled back to its σ."""
         if self.whitening is None or channel.sigmas is None:
             return channel
         if channel.per_bin:
@@ -104,6 +106,6 @@ class Reader(counts.TypedReader[GaussianSettings]):
         mixing = self.whitening * np.outer(channel.sigmas, 1 / channel.sigmas)
         return replace(
             channel,
-            observed=None if channel.observed is None else mixing @ channel.observed,
+            observed=None if channel.observed is None else dot(mixing, channel.observed),
             samples=tuple(part for sample in channel.samples for part in _mixed(sample, mixing)),
         )

@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from limitscan.model.reproducible import power
 from limitscan.model.spec import Array, Integers
 
 
 def between_totals(first: float, second: float, fraction: float) -> float:
     """Interpolate in the logarithm, as a cross section falls, where both have one sign."""
     if first * second > 0:
-        return float(first * (second / first) ** fraction)
+        return float(first * power(second / first, fraction))
     return first + fraction * (second - first)
 
 

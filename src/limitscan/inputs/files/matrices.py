@@ -16,6 +16,7 @@ from limitscan.inputs.files.tables.rows import selected_rows
 from limitscan.inputs.files.tables.table import Table, fold
 from limitscan.inputs.files.tables.values import numbers_in
 from limitscan.inputs.points.grid import as_number
+from limitscan.model.reproducible import cholesky
 from limitscan.model.spec import Array
 
 _ROUNDING = 1e-3  # of a correlation: published matrices have three or four digits
@@ -118,7 +119,4 @@ def read_covariance(given: AnyMatrix, where: str, context: Context) -> tuple[Arr
 
 def independent_shifts(sigmas: Array, correlation: Array) -> Array:
     """Return shifts of the bins, one a row, that have this covariance when each is scaled by a unit Gaussian."""
-    variances, directions = np.linalg.eigh(correlation)
-    kept = np.flatnonzero(variances > 1e-10)[::-1]
-    shifts = (directions[:, kept] * np.sqrt(variances[kept])).T
-    return shifts * np.sign(shifts[np.arange(len(kept)), np.abs(shifts).argmax(axis=1)])[:, None] * sigmas
+    return cholesky(correlation, pivoted=True) * sigmas

@@ -12,6 +12,7 @@ from limitscan.inputs.channels.binning import Rebinning
 from limitscan.inputs.channels.counts.uncertainties import BoundUncertainty
 from limitscan.inputs.points.grid import Point
 from limitscan.inputs.values import Values
+from limitscan.model.reproducible import log
 from limitscan.model.rows import split_by_bin
 from limitscan.model.spec import Array, Factors, Gaussian, Morphs, Parameter, Poisson, Sample
 
@@ -154,7 +155,7 @@ class SampleBuilder:
         )
         binned = {key: up for key, (up, _) in self.log_normal.items() if len(up) > 1}
         if binned and not morphs:
-            slope = np.log(list(binned.values()))
+            slope = log(list(binned.values()))
             sample = replace(sample, morphs=Morphs(tuple(binned), slope, 0 * slope, np.ones(len(binned))), link="log")
             self.log_normal = {key: entry for key, entry in self.log_normal.items() if key not in binned}
         parts = [sample]

@@ -7,11 +7,12 @@ cards of a combination, as they do after combineCards.py.
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from math import copysign, exp, hypot, log
+from math import copysign, hypot
 
 from limitscan.inputs.channels.datacard.card import Card, Declaration, Effect, Line, Systematic
 from limitscan.inputs.channels.datacard.parse import SHAPE_KINDS, known_kind, read_effect
 from limitscan.model.formula import as_formula, names_in, substitute
+from limitscan.model.reproducible import exp, log
 from limitscan.model.spec import Formula
 
 _LOG_KINDS = ("lnN", "lnU")
@@ -105,7 +106,7 @@ class _Edit:
         def add(one: float, other: float) -> float:
             if kind not in _LOG_KINDS or log(one) * log(other) < 0:
                 raise self.line.error("only lnN or lnU effects that go the same way add in quadrature.")
-            return exp(copysign(hypot(log(one), log(other)), log(one) + log(other)))
+            return float(exp(copysign(hypot(log(one), log(other)), log(one) + log(other))))
 
         if isinstance(first, tuple) or isinstance(second, tuple):
             down, up = map(add, as_pair(first), as_pair(second))
@@ -185,7 +186,7 @@ def _change_pdf(edit: _Edit) -> None:
         values = {index: effect for index, effect in entry.effects.items() if not isinstance(effect, tuple)}
         if "trG" in kinds and kinds & set(_LOG_KINDS) and len(values) == len(entry.effects):
             convert = log if kind == "trG" else exp
-            entry.effects = {index: convert(value) for index, value in values.items() if value != 1}
+            entry.effects = {index: float(convert(value)) for index, value in values.items() if value != 1}
         elif not (kinds <= set(_LOG_KINDS) or kinds <= set(SHAPE_KINDS)):
             raise edit.line.error(f"{entry.name} cannot change from {entry.kind} to {kind}. Rewrite its line.")
         entry.kind = kind

@@ -6,6 +6,7 @@ import numpy as np
 
 from limitscan.inputs.channels.datacard.card import McStats
 from limitscan.inputs.channels.datacard.templates import FLOOR
+from limitscan.model.reproducible import dot
 from limitscan.model.spec import Array, Mask, PerBin, Sample
 
 _BOUND = 7.0
@@ -22,7 +23,7 @@ def per_bin_parameters(
         return ()
     yields = np.maximum([sample.yields for sample in samples], FLOOR)
     weights = np.where([settings.include_signal or not sample.is_signal for sample in samples], norms, 0.0)
-    total, variance = weights @ yields, weights**2 @ errors**2
+    total, variance = dot(yields.T, weights), dot(errors.T**2, weights**2)
     has_error = variance > 0
     pooled = has_error & (_effective_events(total, variance) > settings.threshold)
     name = f"prop_bin{channel}"

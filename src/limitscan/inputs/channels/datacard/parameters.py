@@ -136,7 +136,7 @@ def _gamma_factor(systematic: Systematic) -> Parameter:
     sigma, *others = _sizes(systematic)
     if others or not 1e-9 <= sigma <= 1:
         raise systematic.line.error("the entries of a gmM line must be one relative uncertainty up to 1, such as 0.3.")
-    shape = sigma**-2
+    shape = 1 / (sigma * sigma)
     return Parameter(1.0, max(0.01, 1 - 5 * sigma), 1 + 5 * sigma, Poisson(shape - 1, shape))
 
 

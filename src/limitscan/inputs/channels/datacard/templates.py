@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from limitscan.model.reproducible import log, power
 from limitscan.model.spec import Array, Morphs
 
 # Combine keeps each bin of a template at least this full, so that an event in an empty bin is not impossible.
@@ -28,7 +29,7 @@ def effect_on_total(nominal: Array, variation: Variation) -> tuple[float, float]
     down, up = variation.down.sum() / nominal.sum(), variation.up.sum() / nominal.sum()
     if abs(down - 1) < _NEGLIGIBLE and abs(up - 1) < _NEGLIGIBLE:
         return None
-    return down**variation.scale, up**variation.scale
+    return (down, up) if variation.scale == 1 else (power(down, variation.scale), power(up, variation.scale))
 
 
 def morphs(
@@ -46,7 +47,7 @@ def morphs(
         if not keep_totals:
             varied *= nominal.sum() / varied.sum(axis=1, keepdims=True)
         if logarithmic:
-            return np.log(np.divide(varied, nominal, out=np.ones_like(varied), where=(varied > 0) & (nominal > 0)))
+            return log(np.divide(varied, nominal, out=np.ones_like(varied), where=(varied > 0) & (nominal > 0)))
         return (varied - nominal) * unit
 
     up, down = change(np.array([v.up for v in variations])), change(np.array([v.down for v in variations]))

@@ -23,6 +23,7 @@ from limitscan.inputs.files.tables.rows import selected_rows
 from limitscan.inputs.points.grid import Grid, Point
 from limitscan.inputs.values import Values, bind, bind_absolute
 from limitscan.model.functions import Curve, is_linear, with_curve
+from limitscan.model.reproducible import log
 from limitscan.model.spec import Array, Channel, Formula, Model
 
 _PANELS, _MOST_PANELS = 24, 3000
@@ -178,4 +179,4 @@ def _is_resolved(curve: Curve, nodes: Array) -> bool:
     if is_linear(curve.function):
         return True
     density = curve.at(nodes)
-    return bool(np.abs(np.diff(np.log(np.maximum(density, 1e-9 * density.max())))).max() < _STEEPEST)
+    return bool(np.abs(np.diff(log(np.maximum(density, 1e-9 * density.max())))).max() < _STEEPEST)

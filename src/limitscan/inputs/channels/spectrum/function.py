@@ -11,6 +11,7 @@ from limitscan.inputs.channels.reader import Context
 from limitscan.inputs.points.grid import Point
 from limitscan.inputs.values import bind_absolute
 from limitscan.model.functions import Curve, check_suits, estimate, refitted
+from limitscan.model.reproducible import exp, log, log1p, power
 from limitscan.model.rows import cell_edges, quadrature
 from limitscan.model.spec import Array, Channel, Function, Model
 
@@ -24,12 +25,12 @@ def _density(given: FunctionSettings, x: Array, low: float, high: float) -> Arra
         return np.asarray(polyval(x, [1, *p]), float)
     if given.shape == "bernstein":
         t, order = (x - low) / (high - low), len(p) - 1
-        return sum((c * comb(order, k) * t**k * (1 - t) ** (order - k) for k, c in enumerate(p)), 0 * x)
+        return sum((c * comb(order, k) * power(t, k) * power(1 - t, order - k) for k, c in enumerate(p)), 0 * x)
     if given.sqrt_s and p:
-        exponent = p[0] * np.log1p(-x / given.sqrt_s) - polyval(np.log(x / given.sqrt_s), [0, *p[1:]])
+        exponent = p[0] * log1p(-x / given.sqrt_s) - polyval(log(x / given.sqrt_s), [0, *p[1:]])
     else:
-        exponent = np.asarray(polyval(np.log(x) if given.shape == "power_law" else x, [0, *p]), float)
-    return np.exp(exponent - exponent.max())
+        exponent = np.asarray(polyval(log(x) if given.shape == "power_law" else x, [0, *p]), float)
+    return exp(exponent - exponent.max())
 
 
 class FunctionReader:
@@ -71,7 +72,10 @@ class FunctionReader:
 
     def _from_parameters(self, total: float, extent: tuple[float, float], cells: Array) -> Curve:
         edges = np.concatenate([np.linspace(cells[0], cells[-1], _CELLS + 1), extent])
-        edges = np.unique(np.concatenate([edges, (np.geomspace if extent[0] > 0 else np.linspace)(*extent, _CELLS)]))
+        across = (
+            exp(np.linspace(log(extent[0]), log(extent[1]), _CELLS)) if extent[0] > 0 else np.linspace(*extent, _CELLS)
+        )
+        edges = np.unique(np.concatenate([edges, across[1:-1]]))
         positions, weights = quadrature(edges[:-1], edges[1:], 8)
         with np.errstate(all="ignore"):
             yields = (_density(self.given, positions, *extent) * weights).sum(axis=0)

@@ -15,10 +15,18 @@ _MOST_IN_CORE = 1000  # panels on either side
 _RATIO = 1.2  # of the ends of a panel, for power laws
 
 
+def _growing(start: float, ratio: float, end: float) -> Array:
+    """Return a geometric series, up to its first term that reaches `end`."""
+    terms = [start]
+    while terms[-1] < end:
+        terms.append(terms[-1] * ratio)
+    return np.array(terms)
+
+
 def _around(peak: Outline, reach: float) -> Array:
     count = int(np.ceil(_CORE * (1 + peak.movement / peak.detail)))
     core = np.linspace(0, count * peak.detail, min(count, _MOST_IN_CORE) + 1)
-    tail = core[-1] * _GROWTH ** np.arange(1, np.log(max(reach / core[-1], 1)) / np.log(_GROWTH) + 1)
+    tail = _growing(core[-1], _GROWTH, reach)[1:]
     offsets = np.concatenate([core, tail])
     return peak.position + np.concatenate([-offsets[:0:-1], offsets])
 
@@ -29,7 +37,7 @@ def place_nodes(
     """Return the nodes' positions and weights. `steps` are the places where a template's density jumps."""
     cuts = [np.linspace(low, high, panels + 1), *([] if steps is None else [steps])]
     if low > 0 and panels > 1:
-        rising = low * _RATIO ** np.arange(np.log(high / low) / np.log(_RATIO))
+        rising = _growing(low, _RATIO, high)[:-1]
         cuts.append(rising[rising * (_RATIO - 1) < (high - low) / panels])
     cuts += [_around(peak, max(high - peak.position, peak.position - low)) for peak in peaks]
     edges = np.unique(np.clip(np.concatenate(cuts), low, high))

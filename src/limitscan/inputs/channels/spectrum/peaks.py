@@ -1,6 +1,6 @@
 """A sample that is a line shape, with uncertainties on its yield, position and width."""
 
-from math import erf, exp, log, pi, sqrt, tanh
+from math import hypot, pi, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from limitscan.inputs.channels.reader import Context
 from limitscan.inputs.points.grid import Point
 from limitscan.inputs.values import Values, bind
 from limitscan.model.formula import as_formula
+from limitscan.model.reproducible import erf, exp, log, tanh
 from limitscan.model.spec import Formula, Peak
 
 _NO_TAIL = (30.0, 2.0)  # a tail that starts where the Gaussian has vanished
@@ -38,7 +39,7 @@ def crystal_ball_constants(low: tuple[float, float], high: tuple[float, float]) 
     below, above = (
         sqrt(pi / 2) * erf(alpha / sqrt(2)) + n / alpha / (n - 1) * exp(-alpha * alpha / 2) for alpha, n in (low, high)
     )
-    return (*low, *high, below, below + above)
+    return (*low, *high, float(below), float(below + above))
 
 
 def _log_factors(uncertainty: BoundUncertainty, point: Point, nominal: float) -> tuple[float, float]:
@@ -50,7 +51,8 @@ def _log_factors(uncertainty: BoundUncertainty, point: Point, nominal: float) ->
         sizes = [size / nominal - 1 for size in sizes] if nominal else [-1.0]
     if min(sizes) <= -1:
         raise uncertainty.values[0].error(point, f" takes the value {nominal:g} to 0 or beyond. Give a percentage.")
-    return log(1 + sizes[0]), log(1 + sizes[1]) if len(sizes) > 1 else -log(1 + sizes[0])
+    logs = [float(log(1 + size)) for size in sizes]
+    return logs[0], logs[1] if len(logs) > 1 else -logs[0]
 
 
 def _varied(nominal: float, logs: dict[str, tuple[float, float]]) -> Formula:
@@ -138,8 +140,8 @@ class PeakReader:
                     f"{self.where}: {name} is of two kinds. One name is one parameter: rename one of them."
                 )
         part = part._replace(samples=[replace(part.samples[0], peak=peak)], parameters=part.parameters | parameters)
-        shift, spread = (float(np.linalg.norm([max(map(abs, f)) for f in logs.values()])) for logs in (shifts, spreads))
-        detail = width * exp(-2 * spread) / (3 if shape == "breit_wigner" else 1)
+        shift, spread = (hypot(*(max(map(abs, f)) for f in logs.values())) for logs in (shifts, spreads))
+        detail = width * float(exp(-2 * spread)) / (3 if shape == "breit_wigner" else 1)
         return part, formulas, Outline(position, detail, abs(position) * shift + width * spread)
 
     def _length(self, values: Values, point: Point, position: float, *, may_be_zero: bool = False) -> float:
