@@ -11,11 +11,11 @@ from large_card import write_card
 from peers import cpu_seconds
 
 import limitscan
+from limitscan.outputs.documents.report import report as write_report
+from limitscan.outputs.documents.summary.whole import summary
 from limitscan.outputs.exclusions.table import exclusion_table
 from limitscan.outputs.findings import Findings
-from limitscan.outputs.report import report as write_report
 from limitscan.outputs.run import FinishedRun
-from limitscan.outputs.summary import summary
 from limitscan.pipeline import finishing
 from limitscan.pipeline.state import State
 

@@ -15,7 +15,7 @@ from pytest import approx
 
 from limitscan import InputError, load
 from limitscan.inputs.files.sources import Sources
-from limitscan.inputs.files.tables import read_table
+from limitscan.inputs.files.tables.reading import read_table
 from limitscan.inputs.files.tables.rows import selected_rows
 from limitscan.inputs.files.tables.values import numbers_in
 

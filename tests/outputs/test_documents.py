@@ -15,14 +15,14 @@ import pytest
 import yaml
 from made_up_runs import grid, limit_rows, make_run
 
-from limitscan.outputs import hepdata
+from limitscan.outputs.documents import hepdata
+from limitscan.outputs.documents.latex import latex_tables
+from limitscan.outputs.documents.report import report
+from limitscan.outputs.documents.summary.whole import summary
 from limitscan.outputs.exclusions.table import exclusion_table
 from limitscan.outputs.findings import Findings
-from limitscan.outputs.latex import latex_tables
 from limitscan.outputs.presentation import Provenance, Quantity
-from limitscan.outputs.report import report
 from limitscan.outputs.run import FinishedRun
-from limitscan.outputs.summary import summary
 from limitscan.outputs.write import warm_up, write_outputs
 
 NAME = "../<script>document.title='run'</script> 5% & $x_{ μ"

@@ -11,13 +11,13 @@ from scipy.interpolate import RBFInterpolator
 from scipy.spatial import ConvexHull
 from scipy.special import lambertw
 
-from limitscan.outputs.exclusions import mesh_of
+from limitscan.outputs.documents.summary.whole import headline, summary
 from limitscan.outputs.exclusions.mesh import pieces
 from limitscan.outputs.exclusions.table import exclusion_table
+from limitscan.outputs.exclusions.theories import mesh_of
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.presentation import Quantity, Theory
 from limitscan.outputs.run import FinishedRun
-from limitscan.outputs.summary import headline, summary
 
 MASSES = {"mass": np.linspace(100, 1000, 10)}
 

@@ -11,9 +11,9 @@ from PIL import Image
 from pypdfium2 import PdfDocument
 
 from limitscan.config.figures import Figures
-from limitscan.outputs.figures.files import render
-from limitscan.outputs.figures.plot import Plot, draw
-from limitscan.outputs.figures.style import styled
+from limitscan.outputs.figures.drawing.files import render
+from limitscan.outputs.figures.drawing.plot import Plot, draw
+from limitscan.outputs.figures.drawing.style import styled
 
 
 @pytest.mark.parametrize("experiment", [None, "ATLAS", "CMS", "LHCb"])

@@ -13,7 +13,7 @@ import limitscan
 from limitscan.cli import main
 from limitscan.errors import InputError
 from limitscan.likelihood.likelihood import Likelihood
-from limitscan.outputs.histfactory import to_workspace
+from limitscan.outputs.documents.histfactory.workspace import to_workspace
 
 SLOW_0L = pytest.param("atlas_0L", marks=pytest.mark.slow)
 

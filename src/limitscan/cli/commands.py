@@ -106,7 +106,7 @@ def export(config: Path, point: tuple[str, ...], combination: str | None, out: P
     import json
 
     from limitscan.inputs.scan import load
-    from limitscan.outputs.histfactory import to_workspace
+    from limitscan.outputs.documents.histfactory.workspace import to_workspace
 
     for word in point:
         if "=" not in word or word.startswith("combination="):

@@ -15,7 +15,7 @@ from limitscan.inputs.channels.reader import Context, Selection, open_channel
 from limitscan.inputs.checks import check_model
 from limitscan.inputs.combinations import read_combinations
 from limitscan.inputs.files.sources import Sources, plain_stem
-from limitscan.inputs.files.tables import Tables
+from limitscan.inputs.files.tables.reading import Tables
 from limitscan.inputs.method_checks import check_calculator, check_function_study, check_names
 from limitscan.inputs.points.grid import Coordinate, Point
 from limitscan.inputs.points.listing import make_grid

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from limitscan.config.figures import View
-from limitscan.outputs.exclusions import Exclusion
+from limitscan.outputs.exclusions.theories import Exclusion
 from limitscan.outputs.limits import Limits
 from limitscan.outputs.results import Results
 from limitscan.outputs.run import FinishedRun

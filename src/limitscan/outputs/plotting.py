@@ -11,8 +11,9 @@ from matplotlib.figure import Figure
 from limitscan.config.base import validate
 from limitscan.config.figures import Figures
 from limitscan.errors import InputError
-from limitscan.outputs.figures.plot import Plot, all_plots, draw
-from limitscan.outputs.figures.style import TRUE_TYPE, styled
+from limitscan.outputs.figures.drawing.plot import Plot, draw
+from limitscan.outputs.figures.drawing.style import TRUE_TYPE, styled
+from limitscan.outputs.figures.kinds import all_plots
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.presentation import PRESENTATION_FILE
 from limitscan.outputs.run import FinishedRun

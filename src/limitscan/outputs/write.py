@@ -10,17 +10,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from limitscan.config.figures import Figures
+from limitscan.outputs.documents.hepdata import submission
+from limitscan.outputs.documents.latex import latex_tables, region_tables
+from limitscan.outputs.documents.report import report, template
+from limitscan.outputs.documents.summary.whole import summary
 from limitscan.outputs.exclusions.table import exclusion_table
-from limitscan.outputs.figures.files import draw_sample, render
-from limitscan.outputs.figures.plot import all_plots, kinds
+from limitscan.outputs.figures.drawing.files import draw_sample, render
+from limitscan.outputs.figures.kinds import all_plots
 from limitscan.outputs.findings import Findings
-from limitscan.outputs.hepdata import submission
-from limitscan.outputs.latex import latex_tables, region_tables
 from limitscan.outputs.presentation import SUMMARY_FILE, TABLE_METADATA
-from limitscan.outputs.report import report, template
 from limitscan.outputs.results import read_regions
 from limitscan.outputs.run import FinishedRun
-from limitscan.outputs.summary import summary
 
 Drawn: TypeAlias = dict[str, dict[str, bytes]]  # by the figure's name, and then by format
 
@@ -31,7 +31,6 @@ def warm_up() -> None:
     Matplotlib's style is global, so no other thread may draw meanwhile.
     """
     draw_sample(Figures())
-    kinds()
     template()
 
 

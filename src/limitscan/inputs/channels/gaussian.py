@@ -10,7 +10,7 @@ from limitscan.config.channels import TypedSettings
 from limitscan.config.matrices import Matrix
 from limitscan.config.values import Value
 from limitscan.errors import InputError
-from limitscan.inputs.channels import counts
+from limitscan.inputs.channels.counts.reader import TypedReader
 from limitscan.inputs.files.matrices import read_covariance
 from limitscan.inputs.points.grid import Point
 from limitscan.inputs.values import bind_absolute
@@ -54,7 +54,7 @@ def _mixed(sample: Sample, mixing: Array) -> list[Sample]:
     ]
 
 
-class Reader(counts.TypedReader[GaussianSettings]):
+class Reader(TypedReader[GaussianSettings]):
     Settings = GaussianSettings
 
     def prepare(self) -> None:

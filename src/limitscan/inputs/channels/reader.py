@@ -16,7 +16,7 @@ from limitscan.config.channels import ChannelSettings, ImportSettings
 from limitscan.config.points import Listing
 from limitscan.errors import InputError, located
 from limitscan.inputs.files.sources import Sources
-from limitscan.inputs.files.tables import Tables
+from limitscan.inputs.files.tables.reading import Tables
 from limitscan.inputs.files.tables.table import fold
 from limitscan.inputs.points.grid import Grid, Point
 from limitscan.model.formula import Expression
@@ -29,10 +29,10 @@ from limitscan.words import suggestion
 KINDS = {
     "histfactory": "limitscan.inputs.channels.histfactory",
     "datacard": "limitscan.inputs.channels.datacard",
-    **dict.fromkeys(("edges", "range", "window", "rebin", "unbinned"), "limitscan.inputs.channels.spectrum"),
+    **dict.fromkeys(("edges", "range", "window", "rebin", "unbinned"), "limitscan.inputs.channels.spectrum.reader"),
     **dict.fromkeys(("sigma", "covariance", "correlation"), "limitscan.inputs.channels.gaussian"),
 }
-TYPED = "limitscan.inputs.channels.counts"
+TYPED = "limitscan.inputs.channels.counts.reader"
 
 S = TypeVar("S", bound=ChannelSettings)
 

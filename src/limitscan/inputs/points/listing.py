@@ -7,8 +7,8 @@ from limitscan.config.points import Listing
 from limitscan.config.values import TableFile
 from limitscan.errors import InputError, located
 from limitscan.inputs.channels.reader import ChannelReader
-from limitscan.inputs.files.tables import Tables
 from limitscan.inputs.files.tables.points import points_in
+from limitscan.inputs.files.tables.reading import Tables
 from limitscan.inputs.points.grid import Grid
 
 

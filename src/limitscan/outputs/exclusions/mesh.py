@@ -24,11 +24,12 @@ class Mesh:
     """Triangles that fill the hull of some of a plane's points, and nothing beyond it.
 
     A surface is a plane plus linear radial basis functions, f(x) = c + b·x + Σ w_i |x - x_i|, with Σ w_i = 0 and
-    Σ w_i x_i = 0. It passes through every value and, unlike a cubic, hardly overshoots. This is SciPy's
-    `RBFInterpolator(kernel="linear", degree=1)`, whose import takes longer than all the contours of a usual scan.
+    Σ w_i x_i = 0. It passes through every value and, unlike a cubic, hardly overshoots.
     """
 
     def __init__(self, plane: Slice, used: np.ndarray) -> None:
+        from scipy.spatial import KDTree  # slow to import, and only planes need it
+
         self._plane = plane
         self.points = plane.points[used]
         scaled = np.column_stack([plane.scaled(name)[used] for name in plane.view.drawn])
@@ -44,9 +45,7 @@ class Mesh:
             self._fine = subdivide(self._coarse.triangles, min(_MOST_CUTS, isqrt(_MOST_VERTICES // len(places))))
             vertices = np.column_stack([self._fine.linear(column) for column in places.T])
             self._triangles = Triangulation(vertices[:, 0], vertices[:, 1], self._fine.triangles)
-            self._basis, at_points = _basis(vertices, places), _basis(places, places)
-            self._nearest = self._basis[:, :-3].argmin(axis=1)
-            self._inverse = np.linalg.inv(np.vstack([at_points, np.pad(at_points[:, -3:].T, ((0, 0), (0, 3)))]))
+            self._nearest = KDTree(places).query(vertices)[1]
 
     def _within_the_scan(self, places: np.ndarray) -> Triangulation:
         """Return triangles between the points, and none in a bay that only a logarithmic axis makes in their edge.
@@ -65,7 +64,12 @@ class Mesh:
 
     def surface(self, values: np.ndarray) -> np.ndarray:
         """Return the values at the vertices, given finite values at `points`."""
-        return self._basis @ (self._inverse[:, :-3] @ values) if self._is_smooth else values
+        from scipy.interpolate import RBFInterpolator
+
+        if not self._is_smooth:
+            return values
+        places, vertices = (np.column_stack([mesh.x, mesh.y]) for mesh in (self._coarse, self._triangles))
+        return RBFInterpolator(places, values, kernel="linear", degree=1)(vertices)
 
     def _bounded(self, margin: np.ndarray) -> np.ndarray:
         """Return the surface of the margins at `points`, kept from changing sign where its neighbours do not.
@@ -121,12 +125,6 @@ def pieces(path: Path) -> list[np.ndarray]:
     """Return the vertices of each separate line of a path."""
     starts = np.flatnonzero(np.asarray(path.codes) == Path.MOVETO)
     return np.split(np.asarray(path.vertices), starts)[1:]
-
-
-def _basis(places: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """Return a row for each place: its distance to each centre, and then 1, x and y."""
-    across, up = (np.subtract.outer(one, other) for one, other in zip(places.T, centres.T, strict=True))
-    return np.column_stack([np.sqrt(across**2 + up**2), np.ones(len(places)), places])
 
 
 @cache

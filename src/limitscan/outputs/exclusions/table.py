@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from limitscan.outputs.exclusions import Exclusion
+from limitscan.outputs.exclusions.theories import Exclusion
 from limitscan.outputs.run import FinishedRun
 
 _COLUMNS = dict.fromkeys(("view", "combination", "method", "theory", "curve", "kind", "axis"), pa.string())

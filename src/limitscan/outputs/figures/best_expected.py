@@ -5,11 +5,11 @@ from functools import partial
 
 from matplotlib.axes import Axes
 
-from limitscan.outputs.exclusions import Exclusion
-from limitscan.outputs.figures import plane_frame
-from limitscan.outputs.figures.labels import caption_of, label_of, title_of
-from limitscan.outputs.figures.plot import Plot
-from limitscan.outputs.figures.style import COLOURS, MARKERS
+from limitscan.outputs.exclusions.theories import Exclusion
+from limitscan.outputs.figures.drawing.labels import caption_of, label_of, title_of
+from limitscan.outputs.figures.drawing.plot import Plot
+from limitscan.outputs.figures.drawing.style import COLOURS, MARKERS
+from limitscan.outputs.figures.frames import plane_frame
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import Limits
 from limitscan.outputs.slices import Slice

@@ -8,10 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
-from limitscan.outputs.exclusions import THEORY_CURVES, Exclusion
 from limitscan.outputs.exclusions.mesh import pieces
-from limitscan.outputs.figures.labels import band_labels, caption_of, method_note, theory_label, title_of
-from limitscan.outputs.figures.plane_frame import (
+from limitscan.outputs.exclusions.theories import THEORY_CURVES, Exclusion
+from limitscan.outputs.figures.drawing.labels import band_labels, caption_of, method_note, theory_label, title_of
+from limitscan.outputs.figures.drawing.plot import Plot
+from limitscan.outputs.figures.drawing.style import COLOURS, MARKERS, OUTER_BAND, THEORY_COLOURS
+from limitscan.outputs.figures.frames.plane_frame import (
     draw_context,
     draw_contour,
     draw_hull,
@@ -20,8 +22,6 @@ from limitscan.outputs.figures.plane_frame import (
     marker_size,
     set_frame,
 )
-from limitscan.outputs.figures.plot import Plot
-from limitscan.outputs.figures.style import COLOURS, MARKERS, OUTER_BAND, THEORY_COLOURS
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.slices import Slice
 

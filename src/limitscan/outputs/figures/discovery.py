@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from limitscan.outputs.figures.line_frame import MOST_MARKERS, MOST_VECTORS, LineFrame
-from limitscan.outputs.figures.plane_frame import draw_context, mark_failed, set_frame
-from limitscan.outputs.figures.plot import Plot, panel_plot
-from limitscan.outputs.figures.style import COLOURS, INNER_BAND, THEORY_COLOURS
+from limitscan.outputs.figures.drawing.plot import Plot, panel_plot
+from limitscan.outputs.figures.drawing.style import COLOURS, INNER_BAND, THEORY_COLOURS
+from limitscan.outputs.figures.frames.line_frame import MOST_MARKERS, MOST_VECTORS, LineFrame
+from limitscan.outputs.figures.frames.plane_frame import draw_context, mark_failed, set_frame
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.results import Results
 from limitscan.outputs.slices import Slice

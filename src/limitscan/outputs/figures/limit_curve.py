@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from limitscan.outputs.figures.earlier import draw_earlier
-from limitscan.outputs.figures.labels import limit_label, method_note
-from limitscan.outputs.figures.limit_frame import LimitFrame
-from limitscan.outputs.figures.line_frame import MOST_MARKERS
-from limitscan.outputs.figures.plot import Plot, panel_plot
-from limitscan.outputs.figures.style import COLOURS, MARKERS
+from limitscan.outputs.figures.drawing.labels import limit_label, method_note
+from limitscan.outputs.figures.drawing.plot import Plot, panel_plot
+from limitscan.outputs.figures.drawing.style import COLOURS, MARKERS
+from limitscan.outputs.figures.frames.earlier import draw_earlier
+from limitscan.outputs.figures.frames.limit_frame import LimitFrame
+from limitscan.outputs.figures.frames.line_frame import MOST_MARKERS
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import CURVES, Limits
 from limitscan.outputs.slices import Slice

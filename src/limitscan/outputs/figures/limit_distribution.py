@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from limitscan.outputs.figures.labels import band_styles, limit_label
-from limitscan.outputs.figures.per_point import point_plots, steps
-from limitscan.outputs.figures.plot import Plot
+from limitscan.outputs.figures.drawing.labels import band_styles, limit_label
+from limitscan.outputs.figures.drawing.plot import Plot
+from limitscan.outputs.figures.frames.per_point import point_plots, steps
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import CURVES, Limits
 from limitscan.outputs.results import column

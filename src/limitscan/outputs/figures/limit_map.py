@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm, Normalize
 
-from limitscan.outputs.exclusions import Exclusion, mesh_of
-from limitscan.outputs.figures.labels import limit_label, method_note, wrapped
-from limitscan.outputs.figures.line_frame import MOST_VECTORS
-from limitscan.outputs.figures.plane_frame import draw_context, draw_main_contours, mark, mark_gaps, set_frame
-from limitscan.outputs.figures.plot import Plot, panel_plot
-from limitscan.outputs.figures.ticks import label_log_ticks
+from limitscan.outputs.exclusions.theories import Exclusion, mesh_of
+from limitscan.outputs.figures.drawing.labels import limit_label, method_note, wrapped
+from limitscan.outputs.figures.drawing.plot import Plot, panel_plot
+from limitscan.outputs.figures.drawing.ticks import label_log_ticks
+from limitscan.outputs.figures.frames.line_frame import MOST_VECTORS
+from limitscan.outputs.figures.frames.plane_frame import draw_context, draw_main_contours, mark, mark_gaps, set_frame
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import Limits
 from limitscan.outputs.slices import Slice

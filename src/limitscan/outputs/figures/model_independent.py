@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from limitscan.outputs.figures.labels import band_styles, caption_of, label_of, title_of, wrapped
-from limitscan.outputs.figures.plot import Plot
+from limitscan.outputs.figures.drawing.labels import band_styles, caption_of, label_of, title_of, wrapped
+from limitscan.outputs.figures.drawing.plot import Plot
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.results import Results, read_regions
 

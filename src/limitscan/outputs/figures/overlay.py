@@ -8,12 +8,12 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from limitscan.config.figures import View
-from limitscan.outputs.figures import plane_frame
-from limitscan.outputs.figures.earlier import draw_earlier
-from limitscan.outputs.figures.labels import coordinates_label, label_of, limit_label, theory_label, title_of
-from limitscan.outputs.figures.limit_frame import LimitFrame
-from limitscan.outputs.figures.plot import Plot
-from limitscan.outputs.figures.style import COLOURS, MARKERS
+from limitscan.outputs.figures.drawing.labels import coordinates_label, label_of, limit_label, theory_label, title_of
+from limitscan.outputs.figures.drawing.plot import Plot
+from limitscan.outputs.figures.drawing.style import COLOURS, MARKERS
+from limitscan.outputs.figures.frames import plane_frame
+from limitscan.outputs.figures.frames.earlier import draw_earlier
+from limitscan.outputs.figures.frames.limit_frame import LimitFrame
 from limitscan.outputs.findings import MOST_SLICES_DRAWN, Findings, shown_in
 from limitscan.outputs.limits import NOMINAL, Limits
 from limitscan.outputs.slices import Slice

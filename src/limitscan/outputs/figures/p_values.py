@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from limitscan.outputs.figures.labels import band_styles
-from limitscan.outputs.figures.per_point import point_plots
-from limitscan.outputs.figures.plot import Plot
-from limitscan.outputs.figures.style import COLOURS, THEORY_COLOURS
-from limitscan.outputs.figures.ticks import end_ticks_at_one
+from limitscan.outputs.figures.drawing.labels import band_styles
+from limitscan.outputs.figures.drawing.plot import Plot
+from limitscan.outputs.figures.drawing.style import COLOURS, THEORY_COLOURS
+from limitscan.outputs.figures.drawing.ticks import end_ticks_at_one
+from limitscan.outputs.figures.frames.per_point import point_plots
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import CURVES, Limits
 from limitscan.outputs.results import column

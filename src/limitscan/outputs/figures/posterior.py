@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from limitscan.outputs.figures.per_point import point_plots
-from limitscan.outputs.figures.plot import Plot
-from limitscan.outputs.figures.style import COLOURS
+from limitscan.outputs.figures.drawing.plot import Plot
+from limitscan.outputs.figures.drawing.style import COLOURS
+from limitscan.outputs.figures.frames.per_point import point_plots
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import Limits
 from limitscan.outputs.results import column

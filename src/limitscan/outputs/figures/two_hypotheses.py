@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from limitscan.outputs.figures.labels import label_of
-from limitscan.outputs.figures.line_frame import LineFrame
-from limitscan.outputs.figures.per_point import point_plots, steps
-from limitscan.outputs.figures.plot import Plot, panel_plot
-from limitscan.outputs.figures.style import COLOURS
+from limitscan.outputs.figures.drawing.labels import label_of
+from limitscan.outputs.figures.drawing.plot import Plot, panel_plot
+from limitscan.outputs.figures.drawing.style import COLOURS
+from limitscan.outputs.figures.frames.line_frame import LineFrame
+from limitscan.outputs.figures.frames.per_point import point_plots, steps
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.results import Results, column
 from limitscan.outputs.slices import Slice

@@ -10,7 +10,7 @@ from limitscan.inputs.channels.datacard.card import Card, Shapes
 from limitscan.inputs.channels.datacard.shape_tables import ShapeTable
 from limitscan.inputs.files.root import RootFile, open_root
 from limitscan.inputs.files.sources import Sources, plain_suffix
-from limitscan.inputs.files.tables import PARQUET
+from limitscan.inputs.files.tables.reading import PARQUET
 from limitscan.inputs.files.th1 import Histogram
 from limitscan.inputs.points.grid import Coordinate, Point
 from limitscan.model.spec import Array

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from limitscan.errors import InputError
-from limitscan.inputs.channels.counts import relative_errors
+from limitscan.inputs.channels.counts.reader import relative_errors
 from limitscan.inputs.channels.histfactory.parameters import Gammas, scalar, shapesys_counts
 from limitscan.inputs.channels.histfactory.samples import ReadSample
 from limitscan.inputs.channels.histfactory.workspace import ParameterConfig

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from limitscan.config.points import Listing, check_count
 from limitscan.config.values import TableFile
 from limitscan.errors import InputError
-from limitscan.inputs.files.tables import Tables
+from limitscan.inputs.files.tables.reading import Tables
 from limitscan.inputs.files.tables.rows import bare, check_no_total, selected_rows
 from limitscan.inputs.files.tables.table import Table, fold
 from limitscan.inputs.points.grid import as_number

@@ -1,14 +1,1 @@
 """The figures of the fit diagnostics."""
-
-from collections.abc import Iterator
-
-from limitscan.outputs.figures.diagnostics import correlations, goodness, impacts, injection, profile, pulls, yields
-from limitscan.outputs.figures.diagnostics.diagnosed import drawn_results
-from limitscan.outputs.figures.plot import Plot
-from limitscan.outputs.findings import Findings
-
-
-def plots(findings: Findings) -> Iterator[Plot]:
-    for result in drawn_results(findings.run):
-        for kind in (yields, pulls, impacts, correlations, profile, goodness, injection):
-            yield from kind.plots(result)

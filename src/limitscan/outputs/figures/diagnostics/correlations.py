@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
 from limitscan.outputs.figures.diagnostics.diagnosed import Diagnosed, name_rows
-from limitscan.outputs.figures.plot import Plot
+from limitscan.outputs.figures.drawing.plot import Plot
 
 _SHOWN = 16
 _CORNERS = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])

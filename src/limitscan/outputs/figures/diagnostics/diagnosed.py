@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from limitscan.outputs.figures.labels import coordinates_label, label_of, literal
-from limitscan.outputs.figures.plot import Plot
+from limitscan.outputs.figures.drawing.labels import coordinates_label, label_of, literal
+from limitscan.outputs.figures.drawing.plot import Plot
 from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.text import coordinates_name, number
 

@@ -9,9 +9,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from limitscan.outputs.figures.diagnostics.diagnosed import Diagnosed, figure_number
-from limitscan.outputs.figures.per_point import steps
-from limitscan.outputs.figures.plot import Plot
-from limitscan.outputs.figures.style import COLOURS
+from limitscan.outputs.figures.drawing.plot import Plot
+from limitscan.outputs.figures.drawing.style import COLOURS
+from limitscan.outputs.figures.frames.per_point import steps
 from limitscan.outputs.results import column
 
 

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from limitscan.outputs.figures.diagnostics.diagnosed import Diagnosed, name_rows, scaled, with_errors
 from limitscan.outputs.figures.diagnostics.profile import best_fit_label
 from limitscan.outputs.figures.diagnostics.pulls import draw_pulls, make_headroom
-from limitscan.outputs.figures.plot import Plot
+from limitscan.outputs.figures.drawing.plot import Plot
 from limitscan.outputs.results import column
 
 _SHOWN = 20

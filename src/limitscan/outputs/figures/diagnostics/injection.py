@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from limitscan.outputs.figures.diagnostics.diagnosed import Diagnosed, scaled
-from limitscan.outputs.figures.plot import Plot
-from limitscan.outputs.figures.style import COLOURS
+from limitscan.outputs.figures.drawing.plot import Plot
+from limitscan.outputs.figures.drawing.style import COLOURS
 from limitscan.outputs.results import column
 
 _SERIES = (

@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from limitscan.outputs.figures.diagnostics.diagnosed import Diagnosed, name_rows, with_errors
-from limitscan.outputs.figures.plot import Plot
-from limitscan.outputs.figures.style import COLOURS, INNER_BAND, OUTER_BAND
+from limitscan.outputs.figures.drawing.plot import Plot
+from limitscan.outputs.figures.drawing.style import COLOURS, INNER_BAND, OUTER_BAND
 from limitscan.outputs.results import column
 
 _PAGE = 36

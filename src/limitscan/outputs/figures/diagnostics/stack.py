@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from limitscan.outputs.figures.diagnostics.diagnosed import Diagnosed
-from limitscan.outputs.figures.labels import typeset
-from limitscan.outputs.figures.style import THEORY_COLOURS
-from limitscan.outputs.figures.ticks import label_log_ticks
+from limitscan.outputs.figures.drawing.labels import typeset
+from limitscan.outputs.figures.drawing.style import THEORY_COLOURS
+from limitscan.outputs.figures.drawing.ticks import label_log_ticks
 from limitscan.outputs.results import column
 
 _BAND: dict[str, Any] = {"facecolor": "none", "edgecolor": "0.25", "hatch": "/////", "lw": 0}

@@ -7,7 +7,7 @@ import pandas as pd
 
 from limitscan.outputs.figures.diagnostics.diagnosed import Diagnosed, figure_number
 from limitscan.outputs.figures.diagnostics.stack import Stack, draw_stack
-from limitscan.outputs.figures.plot import Plot
+from limitscan.outputs.figures.drawing.plot import Plot
 
 MOST_PANELS = 12
 _FEW_BINS, _BINS_TOGETHER = 6, 30  # channels with few bins stand side by side

@@ -9,9 +9,9 @@ from matplotlib.legend import Legend
 from matplotlib.transforms import Bbox
 
 from limitscan.config.figures import Figures
-from limitscan.outputs.figures.header import add_header
-from limitscan.outputs.figures.labels import printed_length, wrapped
-from limitscan.outputs.figures.ticks import label_log_ticks
+from limitscan.outputs.figures.drawing.header import add_header
+from limitscan.outputs.figures.drawing.labels import printed_length, wrapped
+from limitscan.outputs.figures.drawing.ticks import label_log_ticks
 
 _GAP = 0.035  # to the frame and to the curves, as a fraction of the frame
 _MOST_STRETCH = 1.9  # of the y range. A legend that needs more room goes beside the frame

@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
-from limitscan.outputs.exclusions import Exclusion, mesh_of
-from limitscan.outputs.figures.earlier import draw_earlier
-from limitscan.outputs.figures.labels import label_of, typeset
-from limitscan.outputs.figures.layout import lock_range
-from limitscan.outputs.figures.line_frame import MOST_VECTORS
-from limitscan.outputs.figures.style import FAILED
+from limitscan.outputs.exclusions.theories import Exclusion, mesh_of
+from limitscan.outputs.figures.drawing.labels import label_of, typeset
+from limitscan.outputs.figures.drawing.layout import lock_range
+from limitscan.outputs.figures.drawing.style import FAILED
+from limitscan.outputs.figures.frames.earlier import draw_earlier
+from limitscan.outputs.figures.frames.line_frame import MOST_VECTORS
 from limitscan.outputs.limits import Limits
 from limitscan.outputs.results import Results
 from limitscan.outputs.slices import Slice

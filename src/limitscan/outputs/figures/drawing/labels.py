@@ -4,8 +4,8 @@ import re
 from statistics import NormalDist
 from typing import Any
 
-from limitscan.outputs.figures.fonts import CHARACTERS
-from limitscan.outputs.figures.style import INNER_BAND, OUTER_BAND
+from limitscan.outputs.figures.drawing.fonts import CHARACTERS
+from limitscan.outputs.figures.drawing.style import INNER_BAND, OUTER_BAND
 from limitscan.outputs.limits import NOMINAL, Limits
 from limitscan.outputs.results import Results
 from limitscan.outputs.run import FinishedRun

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from limitscan.outputs.documents.summary.listing import heading_of
 from limitscan.outputs.results import Results, read_regions
 from limitscan.outputs.run import FinishedRun
-from limitscan.outputs.summary.listing import heading_of
 from limitscan.outputs.text import number
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from limitscan.outputs.figures.labels import caption_of, title_of
-from limitscan.outputs.figures.plot import Plot
+from limitscan.outputs.figures.drawing.labels import caption_of, title_of
+from limitscan.outputs.figures.drawing.plot import Plot
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.results import Results
 from limitscan.outputs.text import coordinates_name

@@ -8,7 +8,7 @@ import numpy as np
 
 from limitscan.errors import InputError, located
 from limitscan.model.spec import MU, Array, Channel, Gaussian, Model, Parameter, PerBin, Poisson, Sample
-from limitscan.outputs.histfactory.exactness import bounds_before_clipping, plain_samples
+from limitscan.outputs.documents.histfactory.exactness import bounds_before_clipping, plain_samples
 
 Json = dict[str, Any]
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from limitscan.outputs.documents.summary.listing import MOST_LISTED, first_lines
 from limitscan.outputs.limits import Limits
-from limitscan.outputs.summary.listing import MOST_LISTED, first_lines
 from limitscan.outputs.text import number
 from limitscan.words import counted
 

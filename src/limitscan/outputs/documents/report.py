@@ -10,10 +10,10 @@ import pandas as pd
 import pyarrow as pa
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from limitscan.outputs.figures.plot import Plot
+from limitscan.outputs.documents.summary.whole import headline
+from limitscan.outputs.figures.drawing.plot import Plot
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.run import FinishedRun
-from limitscan.outputs.summary import headline
 from limitscan.outputs.text import number
 
 _MOST_ROWS = 3_000  # of a table; a browser labours with more
@@ -75,7 +75,7 @@ def report(findings: Findings, summary: str, exclusion_table: pa.Table, figures:
 
 @cache
 def template() -> Template:
-    loader = PackageLoader("limitscan.outputs", ".")
+    loader = PackageLoader("limitscan.outputs.documents", ".")
     return Environment(loader=loader, autoescape=True, undefined=StrictUndefined).get_template("report.html")
 
 

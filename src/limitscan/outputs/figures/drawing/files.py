@@ -9,10 +9,9 @@ from matplotlib.transforms import Bbox
 from pypdfium2 import PdfDocument
 
 from limitscan.config.figures import Figures
-from limitscan.outputs.figures.formulas import formulas_remembered
-from limitscan.outputs.figures.plot import Plot, draw
-from limitscan.outputs.figures.style import styled
-from limitscan.outputs.figures.ticks import settle_ticks
+from limitscan.outputs.figures.drawing.plot import Plot, draw
+from limitscan.outputs.figures.drawing.style import styled
+from limitscan.outputs.figures.drawing.ticks import settle_ticks
 
 _DPI = 150
 _POINTS_AN_INCH = 72
@@ -24,7 +23,7 @@ def render(plot: Plot, settings: Figures) -> dict[str, bytes]:
     """Return a plot's file in each of the wanted formats, and in any case as PDF and PNG."""
     figure = _Canvas(Figure(dpi=_POINTS_AN_INCH)).figure
     files = {}
-    with formulas_remembered(), styled(settings):
+    with styled(settings):
         draw(plot, settings, figure)
         crop = _settle(figure).padded(_PADDING)
         for suffix in _UNDATED.keys() & {"pdf", *settings.formats}:

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.text import Text
 
 from limitscan.config.figures import Figures
-from limitscan.outputs.figures.labels import typeset, with_rare_characters
+from limitscan.outputs.figures.drawing.labels import typeset, with_rare_characters
 
 
 def add_header(ax: Axes, settings: Figures, *, inside: bool) -> list[Text]:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from itertools import groupby, islice
 
+from limitscan.outputs.documents.summary.diagnostics import diagnostics_results
+from limitscan.outputs.documents.summary.exclusions import exclusion_lines, statement
+from limitscan.outputs.documents.summary.limits import limit_lines, mu_range_lines
+from limitscan.outputs.documents.summary.listing import MOST_LISTED, first_lines, heading_of
+from limitscan.outputs.documents.summary.others import other_results
 from limitscan.outputs.findings import Findings
-from limitscan.outputs.summary.diagnostics import diagnostics_results
-from limitscan.outputs.summary.exclusions import exclusion_lines, statement
-from limitscan.outputs.summary.limits import limit_lines, mu_range_lines
-from limitscan.outputs.summary.listing import MOST_LISTED, first_lines, heading_of
-from limitscan.outputs.summary.others import other_results
 from limitscan.words import counted
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from limitscan.config.figures import View
-from limitscan.outputs.figures.labels import typeset
+from limitscan.outputs.figures.drawing.labels import typeset
 from limitscan.outputs.run import FinishedRun
 
 

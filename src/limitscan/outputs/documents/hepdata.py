@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import yaml
 
-from limitscan.outputs.exclusions import Exclusion
+from limitscan.outputs.exclusions.theories import Exclusion
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import CURVES, Limits
 from limitscan.outputs.run import FinishedRun

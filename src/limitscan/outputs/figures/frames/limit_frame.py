@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from limitscan.outputs.figures.earlier import earlier_results
-from limitscan.outputs.figures.labels import band_styles, theory_label
-from limitscan.outputs.figures.line_frame import LineFrame
-from limitscan.outputs.figures.style import THEORY_COLOURS, THEORY_DASHES
+from limitscan.outputs.figures.drawing.labels import band_styles, theory_label
+from limitscan.outputs.figures.drawing.style import THEORY_COLOURS, THEORY_DASHES
+from limitscan.outputs.figures.frames.earlier import earlier_results
+from limitscan.outputs.figures.frames.line_frame import LineFrame
 from limitscan.outputs.limits import Limits
 
 _LOWEST_CLS = 1e-6

@@ -1,21 +1,16 @@
 """One figure: from its description to axes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from importlib import import_module
-from types import ModuleType
+from dataclasses import dataclass
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from limitscan.config.figures import Figures
-from limitscan.outputs.figures import FIGURES
-from limitscan.outputs.figures.labels import caption_of, title_of
-from limitscan.outputs.figures.layout import finish
-from limitscan.outputs.findings import Findings
+from limitscan.outputs.figures.drawing.labels import caption_of, title_of
+from limitscan.outputs.figures.drawing.layout import finish
 from limitscan.outputs.results import Results
 from limitscan.outputs.slices import Slice
-from limitscan.outputs.text import file_names
 
 _MARGINS = (1.0, 0.8, 1.2, 0.5)  # inches left, below, right and above the frame; files are cropped to what is drawn
 
@@ -41,17 +36,6 @@ def panel_plot(
         title=title_of(results, part.fixed, *notes),
         draw=draw,
     )
-
-
-def kinds() -> list[ModuleType]:
-    return [import_module(f"{__package__}.{kind}") for kind in FIGURES]
-
-
-def all_plots(findings: Findings) -> list[Plot]:
-    """Return a run's figures, not yet drawn, each named as its files are."""
-    plots = [plot for kind in kinds() for plot in kind.plots(findings)]
-    names = file_names((plot.name for plot in plots), longest=120)
-    return [replace(plot, name=name) for plot, name in zip(plots, names, strict=True)]
 
 
 def draw(plot: Plot, settings: Figures, target: Axes | Figure) -> Axes:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from limitscan.outputs.exclusions import Exclusion
+from limitscan.outputs.documents.summary.listing import first_lines
 from limitscan.outputs.exclusions.ranges import Range
-from limitscan.outputs.summary.listing import first_lines
+from limitscan.outputs.exclusions.theories import Exclusion
 from limitscan.outputs.text import number
 from limitscan.words import counted
 

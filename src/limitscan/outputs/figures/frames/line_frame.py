@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from limitscan.outputs.figures.labels import label_of, wrapped
-from limitscan.outputs.figures.layout import lock_range
-from limitscan.outputs.figures.style import FAILED
+from limitscan.outputs.figures.drawing.labels import label_of, wrapped
+from limitscan.outputs.figures.drawing.layout import lock_range
+from limitscan.outputs.figures.drawing.style import FAILED
 from limitscan.outputs.slices import Slice
 
 MOST_MARKERS = 60  # on one curve; more would merge

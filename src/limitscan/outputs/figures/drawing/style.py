@@ -7,7 +7,7 @@ from typing import Any
 import matplotlib.style
 
 from limitscan.config.figures import Figures
-from limitscan.outputs.figures.fonts import SANS, SERIF, load_family
+from limitscan.outputs.figures.drawing.fonts import SANS, SERIF, load_family
 
 # The two bands differ in lightness. Curves take Okabe and Ito's colours, and differ in dashes or markers too.
 INNER_BAND, OUTER_BAND = "#62b36f", "#fbe37c"

@@ -1,0 +1,182 @@
+"""Distributions in one variable, binned or unbinned, whose samples are templates, peaks or a free function."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from limitscan.config.points import Listing
+from limitscan.config.spectra import Events, FunctionSettings, PeakSettings, SpectrumSettings
+from limitscan.config.values import AnyValue, TableValue
+from limitscan.errors import InputError, located
+from limitscan.inputs.channels.binning import Rebinning
+from limitscan.inputs.channels.counts.reader import assemble, check_edges, listed_samples
+from limitscan.inputs.channels.counts.samples import Part, SampleReader
+from limitscan.inputs.channels.interpolation import Interpolation, interpolated_axis
+from limitscan.inputs.channels.reader import ChannelReader, Context
+from limitscan.inputs.channels.spectrum.data import read_edges, read_events
+from limitscan.inputs.channels.spectrum.function import FunctionReader
+from limitscan.inputs.channels.spectrum.nodes import place_nodes
+from limitscan.inputs.channels.spectrum.peaks import Outline, PeakReader
+from limitscan.inputs.channels.spectrum.placing import FitRange, in_bins, on_rows, with_spurious_signal
+from limitscan.inputs.files.tables.rows import selected_rows
+from limitscan.inputs.points.grid import Grid, Point
+from limitscan.inputs.values import Values, bind, bind_absolute
+from limitscan.model.functions import Curve, is_linear, with_curve
+from limitscan.model.reproducible import log
+from limitscan.model.spec import Array, Channel, Formula, Model
+
+_PANELS, _MOST_PANELS = 24, 3000
+_STEEPEST = 0.4  # the change in a function's logarithm from one node to the next
+
+
+class Reader(ChannelReader[SpectrumSettings]):
+    Settings = SpectrumSettings
+
+    def prepare(self) -> None:
+        settings, context, where = self.settings, self.context, self.where
+        self.binning: Rebinning | None = None
+        if settings.edges is not None:
+            edges = read_edges(settings.edges, f"{where}.edges", context)
+            self.binning = Rebinning(edges, np.arange(0, len(edges) - 1, settings.rebin))
+        self.edges = self.binning.merged_edges if self.binning else None
+        self._read_observed()
+        self._read_samples()
+        self.fit_range = FitRange(settings, where, context, self.edges)
+        if self.events is not None and len(self.events):
+            self.fit_range.check_holds_some(self.events)
+        given = settings.spurious_signal
+        source = Interpolation(interpolated_axis(settings.interpolate, where, context), context)
+        self.spurious = given and source.bind(bind_absolute, given, f"{where}.spurious_signal", "plain")
+
+    def _context_for(self, value: AnyValue | None) -> Context:
+        """In a table with one row a bin, a column called `mass` that varies is the variable and not the scan's axis."""
+        context, axis = self.context, self.context.grid.mass_axis
+        if not (isinstance(value, TableValue) and self.binning and axis) or value.axes or "{" in value.table:
+            return context
+        with located(self.where):
+            table = context.tables.read(value, value.column)
+            rows, column = selected_rows(table, value.where), table.find(axis)
+        varies = column is None or len(set(table.cells(rows, column))) == len(rows)
+        is_by_bin = 1 < len(rows) == len(self.binning.edges) - 1 and varies
+        return context.on(Grid(Listing((), [()]))) if is_by_bin else context
+
+    def _read_observed(self) -> None:
+        observed, where = self.settings.observed, f"{self.where}.observed"
+        self.events: Array | None = None
+        self.counts: Values | None = None
+        if self.is_blind():
+            return
+        if observed is None:
+            raise InputError(f"{where} is missing. Give the data, or add blind: [{self.name}].")
+        if isinstance(observed, Events):
+            self.events = read_events(observed.events, f"{where}.events", self.context)
+            return
+        self.counts = bind_absolute(observed, where, self._context_for(observed))
+
+    def _read_samples(self) -> None:
+        settings, context = self.settings, self.context
+        scale = bind(settings.scale, f"{self.where}.scale", context) if settings.scale else None
+        self.samples: list[SampleReader | PeakReader] = []
+        self.function: FunctionReader | None = None
+        for name, where, given, strength in listed_samples(self):
+            edges = self.binning.edges if self.binning else None
+            if isinstance(given, FunctionSettings):
+                own = self._context_for(given.yields)
+                self.function = FunctionReader(name, given, where, own, edges, has_data=not self.is_blind())
+            elif isinstance(given, PeakSettings):
+                self.samples.append(PeakReader(name, given, where, context, scale, strength=strength))
+            elif edges is None:
+                raise InputError(f"{where} is a template, so the channel needs its edges, and unbinned: true.")
+            else:
+                own = context if strength else self._context_for(given.yields)
+                self.samples.append(SampleReader(name, given, where, own, scale, strength=strength, bins=self.binning))
+
+    def has(self, point: Point) -> bool:
+        return all(sample.has(point) for sample in self.samples)
+
+    def model(self, point: Point) -> Model:
+        parts: list[Part] = []
+        formulas: dict[str, Formula] = {}
+        peaks: list[Outline] = []
+        centres: list[float] = []
+        for sample in self.samples:
+            if isinstance(sample, SampleReader):
+                parts.append(sample.at(point))
+                continue
+            part, own, outline = sample.at(point)
+            parts.append(part)
+            formulas |= own
+            peaks.append(outline)
+            centres += [outline.position] if part.samples[0].is_signal else []
+        check_edges(parts, self.counts, point)
+        axis = self.context.grid.mass_axis
+        low, high = self.fit_range.at(point, centres[0] if centres else float(point[axis]) if axis else None)
+        place = self._unbinned if self.settings.is_unbinned else self._binned
+        model = place(point, parts, Model((), formulas=formulas), low, high, peaks)
+        return with_spurious_signal(model, self.spurious, point) if self.spurious else model
+
+    def _binned(
+        self, point: Point, parts: list[Part], base: Model, low: float, high: float, _: Sequence[Outline]
+    ) -> Model:
+        assert self.edges is not None
+        bins = self.fit_range.bins(point, low, high)
+        edges, counts = self.edges[bins[0] : bins[-1] + 2], self._histogram(point)
+        channel = Channel(self.name, None if counts is None else counts[bins], (), edges=edges)
+        model = self._assembled([in_bins(part, bins, edges) for part in parts], base, channel)
+        return self._with_function(model, self._curve(point, model))
+
+    def _histogram(self, point: Point) -> Array | None:
+        assert self.binning and self.edges is not None
+        if self.events is not None:
+            # As in ROOT, a bin holds its low edge and not its high one.
+            return np.diff(self.events.searchsorted(self.edges)).astype(float)
+        if self.counts is None:
+            return None
+        counts = self.binning.checked(self.counts, point)
+        if counts.min() < 0:
+            raise self.counts.error(point, f" is {counts.min():g} in bin {counts.argmin() + 1}: not a count.")
+        return self.binning.merged(counts)
+
+    def _unbinned(
+        self, point: Point, parts: list[Part], base: Model, low: float, high: float, peaks: Sequence[Outline]
+    ) -> Model:
+        seen = np.zeros(0) if self.events is None else self.events
+        events, counts = np.unique(seen[slice(*seen.searchsorted([low, high]))], return_counts=True)
+        has_templates = len(peaks) < len(parts)
+        panels = max(_PANELS, 2 * self.function.function.order) if self.function else _PANELS if peaks else 1
+        while True:
+            nodes, weights = place_nodes(low, high, panels, peaks, self.edges if has_templates else None)
+            channel = Channel(
+                self.name,
+                None if self.events is None else np.concatenate([0 * nodes, counts]),
+                (),
+                weights=np.concatenate([weights, 0 * events]),
+                edges=np.array([low, high]),
+                positions=np.concatenate([nodes, events]),
+            )
+            placed = [on_rows(p, channel, self.edges, s.where) for p, s in zip(parts, self.samples, strict=True)]
+            model = self._assembled(placed, base, channel)
+            curve = self._curve(point, model)
+            if curve is None or panels > _MOST_PANELS or _is_resolved(curve, nodes):
+                return self._with_function(model, curve)
+            panels *= 2
+
+    def _assembled(self, parts: list[Part], base: Model, channel: Channel) -> Model:
+        samples, per_bin, parameters = assemble(self, self.samples, parts)
+        return replace(base, channels=(replace(channel, samples=samples, per_bin=per_bin),), parameters=parameters)
+
+    def _curve(self, point: Point, model: Model) -> Curve | None:
+        if self.function is None:
+            return None
+        return self.function.curve(point, model, model.channels[0], self.fit_range.extent(point))
+
+    def _with_function(self, model: Model, curve: Curve | None) -> Model:
+        return with_curve(model, model.channels[0], curve) if curve else model
+
+
+def _is_resolved(curve: Curve, nodes: Array) -> bool:
+    if is_linear(curve.function):
+        return True
+    density = curve.at(nodes)
+    return bool(np.abs(np.diff(log(np.maximum(density, 1e-9 * density.max())))).max() < _STEEPEST)

@@ -1,0 +1,101 @@
+"""What each theory has excluded: ranges along a line of points, and contours in a plane."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
+from typing import Any
+
+import numpy as np
+from matplotlib.path import Path
+
+from limitscan.outputs.exclusions.mesh import Mesh
+from limitscan.outputs.exclusions.ranges import Range, excluded_ranges, united
+from limitscan.outputs.limits import CURVES, Limits
+from limitscan.outputs.slices import Slice, spans_plane
+
+THEORY_CURVES = ("observed_theory_low", "observed_theory_high")
+
+
+@dataclass(frozen=True, eq=False)
+class Exclusion:
+    """What one combination's limits by one method exclude of one theory, in one slice."""
+
+    slice: Slice
+    limits: Limits
+    theory: str
+    _areas: dict[str, Path | None] = field(default_factory=dict)
+
+    @cached_property
+    def margins(self) -> dict[str, np.ndarray]:
+        """Each curve that exists, with a margin at each point of the run that is positive where it is excluded."""
+        margins = {curve: rows.max(axis=0) for curve, rows in self._margin_rows.items()}
+        return {curve: margin for curve, margin in margins.items() if not np.isnan(margin[self.slice.points]).all()}
+
+    @cached_property
+    def _margin_rows(self) -> dict[str, np.ndarray]:
+        prediction = self.limits.predictions[self.theory]
+        margins = {curve: self.limits.margins(curve, prediction.mu) for curve in CURVES}
+        for curve, mu in zip(THEORY_CURVES, prediction.band or (), strict=False):
+            margins[curve] = self.limits.margins("observed", mu)
+        return margins
+
+    @cached_property
+    def ranges(self) -> dict[str, list[tuple[dict[str, Any], Range]]]:
+        """Each curve's excluded ranges of `axis`, with the coordinates at which they hold."""
+        if self.axis is None:
+            return {}
+        log, coordinate = self.slice.is_log(self.axis), self.slice.run.points[self.axis].to_numpy()
+        find = partial(excluded_ranges, log=log, curved=self.limits.tests_only)
+        lines = list(self._lines_of_points())
+        return {
+            curve: [
+                (fixed, found)
+                for fixed, points in lines
+                for found in united(find(coordinate[points], row[points]) for row in self._margin_rows[curve])
+            ]
+            for curve in self.margins
+        }
+
+    @property
+    def axis(self) -> str | None:
+        """The coordinate whose ranges are reported. In a plane that was tested at μ = 1, it is y at each x."""
+        if self.slice.is_plane:
+            return self.slice.view.y if self.limits.tests_only else None
+        return self.slice.view.x if self.slice.is_numeric else None
+
+    @cached_property
+    def contours(self) -> dict[str, list[np.ndarray]]:
+        meshes = {curve: self._mesh(curve) for curve in self.margins}
+        return {curve: mesh.lines(self._margin_rows[curve]) for curve, mesh in meshes.items() if mesh}
+
+    def area(self, curve: str) -> Path | None:
+        if curve not in self._areas:
+            mesh = self._mesh(curve) if curve in self.margins else None
+            self._areas[curve] = mesh.area(self._margin_rows[curve]) if mesh else None
+        return self._areas[curve]
+
+    def _mesh(self, curve: str) -> Mesh | None:
+        return mesh_of(self.slice, self.margins[curve]) if self.slice.is_plane else None
+
+    def _lines_of_points(self) -> Iterator[tuple[dict[str, Any], np.ndarray]]:
+        present = self.limits.present[self.slice.points]
+        points = self.slice.points[present]
+        if not self.slice.is_plane:
+            yield self.slice.fixed, points
+            return
+        x = self.slice.view.x
+        values, starts = np.unique(self.slice.values(x)[present], return_index=True)
+        for value, line in zip(values, np.split(points, starts[1:]), strict=False):
+            yield self.slice.fixed | {x: value}, line
+
+
+def mesh_of(plane: Slice, values: np.ndarray) -> Mesh | None:
+    """Return the mesh over the plane's points at which the run's `values` exist, unless they lie on one line."""
+    return _mesh(plane, (~np.isnan(values[plane.points])).tobytes())
+
+
+@lru_cache(maxsize=2)  # most curves have values at the same points, and a mesh is large
+def _mesh(plane: Slice, used_bytes: bytes) -> Mesh | None:
+    used = np.frombuffer(used_bytes, dtype=bool)
+    ways = (np.column_stack([way(name)[used] for name in plane.view.drawn]) for way in (plane.values, plane.scaled))
+    return Mesh(plane, used) if all(map(spans_plane, ways)) else None

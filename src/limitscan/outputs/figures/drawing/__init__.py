@@ -1,0 +1,1 @@
+"""What every figure needs: style, words, layout and files."""
