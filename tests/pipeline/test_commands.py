@@ -1,5 +1,7 @@
 """The commands, as a user types them."""
 
+import signal
+import subprocess
 import sys
 
 import pyarrow.parquet as pq
@@ -7,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 from pipeline.support import (
     ASYMPTOTIC,
+    COMMAND,
     ENVIRONMENT,
     ROOT,
     assert_same_tables,
@@ -147,3 +150,35 @@ def test_blinding_again_leaves_what_a_blind_run_of_other_data_writes(tmp_path):
     run_here(write(tmp_path, config), tmp_path / "never seen", draw=True)
     assert published(tmp_path / "once seen") == published(tmp_path / "never seen")
     assert limits(tmp_path / "once seen").observed.isna().all()
+
+
+def test_a_blind_run_names_the_edited_files_that_keep_observed_results(tmp_path):
+    out = tmp_path / "out"
+    run_here(write(tmp_path, counting(methods=ASYMPTOTIC | {"fc": {"calculator": "asymptotic"}})), out, draw=True)
+    figure = next(out.glob("figures/*fc*.png"))
+    for path in (out / "limits.csv", figure):
+        path.write_bytes(path.read_bytes() + b"\n")
+    for _ in range(2):
+        said = command("run", write(tmp_path, counting(blind=True)), "--out", out).stdout
+        assert f"may hold observed results. Remove them:\n  {figure}\n  {out / 'limits.csv.kept-1'}\n" in said
+
+
+def test_a_notebooks_backend_and_an_ascii_terminal_do_no_harm(tmp_path):
+    habits = {"MPLBACKEND": "module://matplotlib_inline.backend_inline", "LC_ALL": "C", "PYTHONUTF8": "0"}
+    environment = ENVIRONMENT | habits | {"PYTHONCOERCECLOCALE": "0", "PYTHONIOENCODING": "ascii"}
+    config = write(tmp_path, counting(methods={"μμ": {"method": "cls", "calculator": "asymptotic"}}))
+    assert "??" in command("run", config, "--out", tmp_path / "out", env=environment).stdout
+    assert set(limits(tmp_path / "out").method) == {"μμ"}
+    for name in ("check", "--help"):
+        command(name, config, env=environment)
+
+
+@pytest.mark.parametrize("loaded", ["click.core", "numpy._core", "pydantic", "snakemake.logging"])
+def test_ctrl_c_while_a_library_loads_stops_quietly(tmp_path, loaded):
+    arguments = [*COMMAND, "run", write(tmp_path, counting()), "--out", tmp_path / "out"]
+    environment = ENVIRONMENT | {"PYTHONPROFILEIMPORTTIME": "1"}
+    with subprocess.Popen(arguments, env=environment, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if line.rpartition("|")[2].strip().startswith(loaded))
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.stderr.read()
+    assert process.returncode == 130

@@ -1,5 +1,6 @@
 import json
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -67,3 +68,13 @@ def test_a_list_of_files_cannot_reach_outside_the_folder(tmp_path):
 @pytest.mark.parametrize("name", ["..", ".", "../../x", "/etc/x", "a/b", "a\0b"])
 def test_the_default_folder_lies_in_results_whatever_the_name(name):
     assert default_folder(name).resolve().parent == Path("results").resolve()
+
+
+def test_figures_may_lie_on_another_file_system(tmp_path):
+    if not Path("/dev/shm").is_dir() or Path("/dev/shm").stat().st_dev == tmp_path.stat().st_dev:
+        pytest.skip("there is no second file system")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as elsewhere:
+        (tmp_path / "figures").symlink_to(elsewhere)
+        publish(tmp_path, {"figures/a.pdf": "1", "figures/b.pdf": "1"})
+        publish(tmp_path, {"figures/a.pdf": "2"})
+        assert visible(Path(elsewhere)) == {"a.pdf": "2"}

@@ -2,10 +2,11 @@
 
 import atexit
 import gc
+import os
 import shutil
 import sys
 from contextlib import redirect_stdout
-from io import StringIO
+from io import StringIO, TextIOWrapper
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,10 @@ class _Commands(click.Group):
     """Ends with one message, not a traceback, on bad input (status 2) or a failed process or disk (status 1)."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        os.environ["MPLBACKEND"] = "agg"  # matplotlib cannot even be imported with a notebook's, if that is not here
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, TextIOWrapper):
+                stream.reconfigure(errors="replace")  # its encoding may lack μ
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

@@ -24,7 +24,9 @@ from limitscan.errors import LimitscanError
 
 T = TypeVar("T")
 FORK = multiprocessing.get_context("fork")
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_SETTINGS = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1") | {
+    "PYTHONIOENCODING": "utf-8"
+}
 _request_sockets: list[socket.socket] = []
 
 
@@ -46,7 +48,7 @@ class Standby:
                 quiet = subprocess.DEVNULL
                 with theirs:
                     self._process = subprocess.Popen(
-                        command, stdin=theirs.fileno(), stdout=quiet, stderr=quiet, env=os.environ | _ONE_THREAD
+                        command, stdin=theirs.fileno(), stdout=quiet, stderr=quiet, env=os.environ | _SETTINGS
                     )
                 atexit.register(self._stop, self._process)
 

@@ -23,6 +23,7 @@ signed = cast(Callable[[Any], int], numba.intp)
 
 _PACKAGE = Path(__file__).parents[2]
 _SOURCES = ("likelihood/arrays.py", "likelihood/kernels/*.py", "fitting/kernels/*.py")
+_SEAL = ".sha256"
 _OPTIONS = {
     # Sums may be reordered and fused, but NaN and infinity keep their meaning.
     "fastmath": {"reassoc", "contract", "nsz"},
@@ -45,10 +46,30 @@ def cache_folder() -> Path:
         with suppress(OSError):  # numba does not even read a cache that it cannot write to
             folder.mkdir(parents=True, exist_ok=True)
             TemporaryFile(dir=folder).close()
+            _drop_damaged(folder)
             return folder
     folder = Path(mkdtemp(prefix="limitscan-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
+
+
+def _checksum(path: Path) -> bytes:
+    return sha256(path.read_bytes()).digest()
+
+
+def _seal(function: Callable[..., Any]) -> None:
+    """Write a checksum beside each file that numba has saved for this function."""
+    for path in cache_folder().glob(f"*/*.{function.__name__}-*.nb[ic]"):
+        path.with_name(path.name + _SEAL).write_bytes(_checksum(path))
+
+
+def _drop_damaged(folder: Path) -> None:
+    """Have damaged kernels compiled again. numba checks nothing: it would fail for good, or run wrong machine code."""
+    for seal in folder.glob(f"*/*{_SEAL}"):
+        with suppress(FileNotFoundError):  # another process is dropping it
+            if _checksum(seal.with_suffix("")) != seal.read_bytes():
+                for path in (folder / "complete", seal.with_suffix(""), seal):
+                    path.unlink(missing_ok=True)
 
 
 def kernel(function: Function) -> Function:
@@ -85,5 +106,7 @@ def entry_point(function: Function) -> Function:
         compiled(*arguments)
         if compiled is dispatcher and not numba.config.DISABLE_JIT:
             compiled = dispatcher.get_overload(dispatcher.signatures[0])
+            if dispatcher.stats.cache_misses:
+                _seal(function)
 
     return cast(Function, call)
