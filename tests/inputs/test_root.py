@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 import uproot
@@ -8,6 +11,8 @@ from limitscan.errors import InputError
 from limitscan.inputs.files.root import RootFile
 
 EDGES = np.array([0.0, 1.0, 3.0, 7.0])
+SAMPLES = Path(__file__).parents[1] / "samples"
+AS_ROOT_READS_THEM = json.loads((SAMPLES / "histograms.json").read_text())
 
 
 def opened(path):
@@ -82,3 +87,28 @@ def test_files_from_root_5_and_6_read_as_in_uproot(reference):
             np.testing.assert_allclose(histogram.edges, theirs[name].axis().edges(), atol=1e-9)
             compared += 1
     assert compared > 300
+
+
+@pytest.mark.parametrize("name", AS_ROOT_READS_THEM)
+def test_a_histogram_has_the_contents_and_errors_that_root_reports(name):
+    histogram = opened(SAMPLES / "histograms.root").histogram(name)
+    np.testing.assert_allclose([histogram.values, histogram.errors], AS_ROOT_READS_THEM[name])
+
+
+@pytest.mark.parametrize("name", ["no_range", "extendable"])
+def test_a_histogram_whose_bins_are_not_chosen_yet_is_refused(name):
+    with pytest.raises(InputError, match=f"histograms.root: {name}: .*BufferEmpty"):
+        opened(SAMPLES / "histograms.root").histogram(name)
+
+
+def test_a_matrix_in_a_buffer_is_refused():
+    with pytest.raises(InputError, match="BufferEmpty"):
+        opened(SAMPLES / "histograms.root").matrix("plane")
+
+
+def test_odd_names_do_no_harm(shapes):
+    file = opened(SAMPLES / "histograms.root")
+    for name in ("p_T: lead", "a;b", "μ"):
+        assert name in file.names()
+        assert file.histogram(name).values.tolist() == [2, 3, 1]
+    assert sorted(opened(shapes).names()) == ["broken", "ee", "ee/deep", "ee/deep/signal", "plane"]

@@ -12,9 +12,9 @@ import numpy as np
 from isal import isal_zlib
 
 from limitscan.config.caps import MAX_HISTOGRAM_BYTES
-from limitscan.errors import InputError
+from limitscan.errors import InputError, located
 from limitscan.inputs.files.sources import Sources
-from limitscan.inputs.files.th1 import Histogram, unpack_th1
+from limitscan.inputs.files.th1 import Histogram, from_uproot, unpack_plain
 from limitscan.model.spec import Array
 
 _CONTENT_TYPES = {"TH1D": ">f8", "TH1F": ">f4", "TH1L": ">i8", "TH1I": ">i4", "TH1S": ">i2", "TH1C": "i1"}
@@ -46,8 +46,8 @@ class RootFile:
             raise InputError(
                 f"{self._where}: {name} holds more than the limit of {MAX_HISTOGRAM_BYTES >> 20} MiB. Rebin it."
             )
-        with self._refusing_damage():
-            histogram = unpack_th1(self._record(key), _CONTENT_TYPES[key.fClassName])
+        with self._refusing_damage(), located(f"{self._where}: {name}"):
+            histogram = unpack_plain(self._record(key), _CONTENT_TYPES[key.fClassName]) or from_uproot(key.get())
         if not np.isfinite(histogram.values).all():
             first = np.flatnonzero(~np.isfinite(histogram.values))[0] + 1
             raise InputError(f"{self._where}: bin {first} of {name} is not a finite number. Fill the histogram again.")
@@ -55,8 +55,15 @@ class RootFile:
 
     def names(self) -> list[str]:
         """Return the path of everything in the file."""
-        with self._refusing_damage():
-            return list(self._top.keys(cycle=False))
+        return list(self._names_in(""))
+
+    def _names_in(self, folder: str) -> Iterator[str]:
+        for name, key in self._listing(folder).items():
+            if name == key.fName and name and "/" not in name:
+                path = f"{folder}/{name}".removeprefix("/")
+                yield path
+                if key.fClassName.startswith("TDirectory"):
+                    yield from self._names_in(path)
 
     def matrix(self, name: str) -> Array:
         """Return the contents of a square two-dimensional histogram."""
@@ -64,7 +71,10 @@ class RootFile:
         if not key.fClassName.startswith("TH2") or key.data_uncompressed_bytes > MAX_HISTOGRAM_BYTES:
             raise InputError(f"{self._where}: {name} is a {key.fClassName}. Save the matrix as a TH2D or TH2F.")
         with self._refusing_damage():
-            values = np.array(key.get().values(), float)
+            th2 = key.get()
+            values, buffer = np.array(th2.values(), float), th2.member("fBuffer")
+        if len(buffer) and buffer[0] > 0:
+            raise InputError(f"{self._where}: {name} has entries in its buffer. Call BufferEmpty() before saving it.")
         if values.shape != values.T.shape or not np.isfinite(values).all():
             raise InputError(f"{self._where}: {name} is not a square matrix of finite numbers.")
         return values
@@ -95,8 +105,8 @@ class RootFile:
         if folder not in self._listings:
             with self._refusing_damage():
                 directory = self._directory(folder)
-                names = [] if directory is None else directory.keys(recursive=False)
-                keys = sorted(map(directory.key, names), key=lambda key: abs(key.fCycle)) if names else []
+                # uproot's public methods find a key by its name, and so fail on a name such as `S/B`.
+                keys = [] if directory is None else sorted(directory._keys, key=lambda key: abs(key.fCycle))
             self._listings[folder] = {name: key for key in keys for name in (key.fName, f"{key.fName};{key.fCycle}")}
         return self._listings[folder]
 

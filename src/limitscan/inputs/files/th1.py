@@ -1,18 +1,26 @@
-"""The three arrays of a serialised TH1. uproot builds every axis and style object too, which is far slower."""
+"""A TH1's contents, errors and edges: straight from its bytes where it is plain, and otherwise from uproot's object.
+
+uproot builds every axis and style object too, which is far slower.
+"""
 
 from struct import Struct
+from struct import error as struct_error
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from limitscan.errors import InputError
 from limitscan.model.spec import Array
 
 _BYTE_COUNT_FLAG = 0x40000000
 _LENGTH = Struct(">I")
+_HEADER = Struct(">IH")  # of an object: its length and its version
 _AXIS = Struct(">idd")  # fNbins, fXmin, fXmax
-_OBJECT_HEADER_BYTES = 6  # its length and its version
 _CELLS_BYTES = 4  # fNcells
 _STATISTICS_BYTES = 68  # from fBarOffset to fNormFactor
+# By the version of TH1, the bytes from fBufferSize to its end, where there is no buffer.
+_TAIL_BYTES = {5: 5, 6: 5, 7: 9, 8: 13}
+_CAN_EXTEND = 2  # in TAxis::fBits2
 
 
 class Histogram(NamedTuple):
@@ -22,6 +30,36 @@ class Histogram(NamedTuple):
     errors: Array
     edges: Array | None = None
     errors_are_stored: bool = True  # if not, they are the square roots of the contents, as ROOT reports them
+
+
+class _Axis(NamedTuple):
+    """`uneven` holds the edges, and is empty if the bins are equally wide."""
+
+    n_bins: int
+    low: float
+    high: float
+    uneven: Array
+
+    def edges(self) -> Array:
+        if len(self.uneven):
+            return self.uneven.astype(float)
+        return self.low + (self.high - self.low) / self.n_bins * np.arange(self.n_bins + 1)
+
+    def cells(self, x: Array) -> Any:
+        """Return each value's bin as TAxis::FindBin does: 0 is the underflow, and NaN goes to the overflow."""
+        if len(self.uneven):
+            return np.searchsorted(self.uneven, x, side="right")
+        inside = 1 + np.floor(self.n_bins * (x - self.low) / (self.high - self.low))
+        return np.where(x < self.low, 0, np.where(x < self.high, inside, self.n_bins + 1)).astype(int)
+
+
+def _histogram(axis: _Axis, contents: Array, squared_weights: Array) -> Histogram:
+    cells = axis.n_bins + 2
+    if len(contents) != cells or len(squared_weights) not in (0, cells) or len(axis.uneven) not in (0, cells - 1):
+        raise ValueError("arrays that do not match the axis")
+    values = contents[1:-1].astype(float)
+    errors = np.sqrt(np.abs(squared_weights[1:-1] if len(squared_weights) else values))
+    return Histogram(values, errors, axis.edges(), len(squared_weights) > 0)
 
 
 def _after(record: Any, position: int, objects: int = 1) -> int:
@@ -34,24 +72,52 @@ def _after(record: Any, position: int, objects: int = 1) -> int:
     return position
 
 
-def _array(record: Any, position: int, dtype: str = ">f8") -> Array:
+def _array(record: Any, position: int, dtype: str = ">f8") -> tuple[Array, int]:
+    """Return a TArray, and where it ends."""
     (length,) = _LENGTH.unpack_from(record, position)
-    return np.frombuffer(record, dtype, length, position + _LENGTH.size)
+    array = np.frombuffer(record, dtype, length, position + _LENGTH.size)
+    return array, position + _LENGTH.size + array.nbytes
 
 
-def unpack_th1(record: Any, dtype: str) -> Histogram:
-    """Return a TH1D or one of its siblings, which is a TH1 and then the contents."""
-    th1 = _OBJECT_HEADER_BYTES
-    x_axis = _after(record, th1 + _OBJECT_HEADER_BYTES, 4) + _CELLS_BYTES  # TNamed, TAttLine, TAttFill, TAttMarker
-    binning = _after(record, x_axis + _OBJECT_HEADER_BYTES, 2)  # TNamed, TAttAxis
-    n_bins, low, high = _AXIS.unpack_from(record, binning)
-    edges = _array(record, binning + _AXIS.size)
-    contours = _after(record, x_axis, 3) + _STATISTICS_BYTES
-    squared_weights = _array(record, contours + _LENGTH.size + _array(record, contours).nbytes)
-    contents = _array(record, _after(record, th1), dtype)
-    if len(contents) != n_bins + 2 or len(squared_weights) not in (0, n_bins + 2) or len(edges) not in (0, n_bins + 1):
-        raise ValueError("arrays that do not match the axis")
-    values = contents[1:-1].astype(float)
-    errors = np.sqrt(np.abs(squared_weights[1:-1] if len(squared_weights) else values))
-    edges = edges.astype(float) if len(edges) else low + (high - low) / n_bins * np.arange(n_bins + 1)
-    return Histogram(values, errors, edges, len(squared_weights) > 0)
+def unpack_plain(record: Any, dtype: str) -> Histogram | None:
+    """Return a TH1D or one of its siblings, which is a TH1 and then the contents; or None if a byte is unexplained."""
+    try:
+        th1 = _HEADER.size
+        _, version = _HEADER.unpack_from(record, th1)
+        x_axis = _after(record, th1 + _HEADER.size, 4) + _CELLS_BYTES  # TNamed, TAttLine, TAttFill, TAttMarker
+        binning = _after(record, x_axis + _HEADER.size, 2)  # TNamed, TAttAxis
+        n_bins, low, high = _AXIS.unpack_from(record, binning)
+        uneven, _ = _array(record, binning + _AXIS.size)
+        _, after_contours = _array(record, _after(record, x_axis, 3) + _STATISTICS_BYTES)
+        squared_weights, option = _array(record, after_contours)
+        buffer = _after(record, option + 1 + int(record[option]))  # fOption, fFunctions
+        end_of_th1 = _after(record, th1)
+        contents, end = _array(record, end_of_th1, dtype)
+        if end_of_th1 - buffer != _TAIL_BYTES.get(version) or end != len(record):
+            return None
+        return _histogram(_Axis(n_bins, low, high, uneven), contents, squared_weights)
+    except (ValueError, IndexError, struct_error):
+        return None
+
+
+def from_uproot(th1: Any) -> Histogram:
+    """Return a histogram with the entries that still wait in its buffer, which ROOT adds in TH1::BufferEmpty.
+
+    The buffer holds their number, which is negative once they are added, and then a weight and a value for each.
+    """
+    x_axis = th1.member("fXaxis")
+    n_bins, low, high, uneven = map(x_axis.member, ("fNbins", "fXmin", "fXmax", "fXbins"))
+    axis = _Axis(n_bins, low, high, np.array(uneven, float))
+    contents, squared_weights = np.array(th1.values(flow=True), float), np.array(th1.member("fSumw2"), float)
+    buffer = np.array(th1.member("fBuffer") if th1.has_member("fBuffer") else [], float)
+    if len(buffer) and buffer[0] > 0:
+        weights, x = buffer[1 : 1 + 2 * int(buffer[0])].reshape(-1, 2).T
+        is_outside = np.any((x < axis.low) | (x >= axis.high))
+        if axis.low >= axis.high or (is_outside and x_axis.member("fBits2") & _CAN_EXTEND):
+            raise InputError("its bins are not chosen yet. Give it a range, or call BufferEmpty() before saving it.")
+        if not len(squared_weights) and np.any(weights != 1):
+            squared_weights = np.abs(contents)
+        np.add.at(contents, axis.cells(x), weights)
+        if len(squared_weights):
+            np.add.at(squared_weights, axis.cells(x), weights * weights)
+    return _histogram(axis, contents, squared_weights)
