@@ -1,4 +1,4 @@
-"""Writes made-up histograms.root, and in histograms.json what ROOT reads from it. Run it here, with ROOT."""
+"""Writes the made-up histograms.root, and what ROOT reads from it and computes for the formulas. Run it here."""
 
 import json
 from array import array
@@ -66,3 +66,10 @@ read = {
     for name in names
 }
 Path("histograms.json").write_text("{\n" + ",\n".join(f' "{n}": {json.dumps(v)}' for n, v in read.items()) + "\n}\n")
+
+workspace = ROOT.RooWorkspace()
+for variable in ("a[0.7]", "b[2.5]", "c[-1.3]"):
+    workspace.factory(variable)
+formulas = json.loads(Path("formulas.json").read_text())
+values = {text: workspace.factory(f'expr::f{i}("{text}",a,b,c)').getVal() for i, text in enumerate(formulas)}
+Path("formulas.json").write_text(json.dumps(values, indent=1) + "\n")

@@ -1,20 +1,20 @@
 """Arithmetic as text to a `Formula`, and its value for given numbers. The text is parsed, never executed.
 
-The grammar covers Python's and ROOT's spellings: + - * /, ^ or ** for powers, @0 for a numbered argument, and
-functions with or without `TMath::`.
+The grammar is that of ROOT's TFormula: C's operators, ^ or ** for powers, @0 for a numbered argument, and the functions
+of `formula_library`, in any letter case and with or without a namespace such as `TMath::`.
 """
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
-from typing import Any, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
 from limitscan.config.caps import MAX_DEPTH
 from limitscan.errors import InputError
-from limitscan.model import reproducible
+from limitscan.model.formula_library import ALIASES, ARITY, DEFINITIONS, OPERATIONS, ROOT_CONSTANTS
 from limitscan.model.spec import Formula, Operation
 from limitscan.words import suggestion
 
@@ -22,45 +22,54 @@ Expression: TypeAlias = Formula | str | float
 
 _TOKEN = re.compile(
     r"""\s*(?:(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
-         |(?P<name>@[0-9]+|[^\W\d]\w*(?:::\w+)?|`[^`]+`)
-         |(?P<symbol>\*\*|\S))""",
+         |(?P<name>@[0-9]+|x\[[0-9]+\]|[^\W\d]\w*(?:::\w+)*|`[^`]+`)
+         |(?P<symbol>\*\*|&&|\|\||[<>=!]=|\S))""",
     re.VERBOSE,
 )
-_NUMPY: dict[str, Callable[..., Any]] = {
-    "add": np.add,
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "div": np.divide,
-    "pow": reproducible.power,
-    "min": np.minimum,
-    "max": np.maximum,
-    "exp": reproducible.exp,
-    "log": reproducible.log,
-    "sqrt": np.sqrt,
-    "abs": np.abs,
-    "sin": reproducible.sin,
-    "cos": reproducible.cos,
-    "tanh": reproducible.tanh,
-    "atan": reproducible.atan,
-    "erf": reproducible.erf,
-}
-_ALIASES = {"power": "pow", "ln": "log", "fabs": "abs", "arctan": "atan"}
-_ARITY = {"pow": 2, "min": 2, "max": 2} | dict.fromkeys(
-    ["exp", "log", "log10", "sqrt", "abs", "sin", "cos", "tan", "tanh", "atan", "erf"], 1
-)
+_NAMESPACE = re.compile(r"^(?:tmath|std|root::math)::")
+_COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+_LEVELS = (("||",), ("&&",), _COMPARISONS, ("+", "-"), ("*", "/", "%"))  # from the loosest to the tightest
+_PRECEDENCE = {symbol: level for level, symbols in enumerate(_LEVELS) for symbol in symbols}
+_ARITHMETIC = {"+": "add", "-": "sub", "*": "mul", "/": "div"}
 # A sum of n terms is a tree n deep, which everything that walks a formula must be able to descend.
 _MAX_OPERATIONS = 250
+
+
+class _Term(NamedTuple):
+    """A part of a formula. It `is_whole` if C++ gives it an integer type."""
+
+    expression: Expression
+    is_whole: bool = False
 
 
 def _size(expression: Expression) -> int:
     return 1 + sum(map(_size, expression.arguments)) if isinstance(expression, Formula) else 0
 
 
-class _Parser:
-    """Recursive descent, with one method for each level of precedence."""
+def _formula(operation: str, *arguments: Expression) -> Formula:
+    return Formula(cast(Operation, operation), arguments)
 
-    def __init__(self, text: str, names: Mapping[str, Expression] | None) -> None:
-        self.text, self.names = text, names
+
+def _is_zero(expression: Expression) -> Formula:
+    return _formula("equal", expression, 0.0)
+
+
+def _condition(symbol: str, left: Expression, right: Expression) -> Formula:
+    """Return a comparison, or a logical operation, as a formula that is 1 or 0."""
+    if symbol in ("&&", "||"):
+        return _is_zero(_formula("add" if symbol == "&&" else "mul", _is_zero(left), _is_zero(right)))
+    if symbol in ("==", "!="):
+        equal = _formula("equal", left, right)
+        return equal if symbol == "==" else _is_zero(equal)
+    operation = "at_most" if symbol.endswith("=") else "less"
+    return _formula(operation, left, right) if symbol.startswith("<") else _formula(operation, right, left)
+
+
+class _Parser:
+    """Recursive descent, with the binary operators taken by their precedence."""
+
+    def __init__(self, text: str, names: Mapping[str, Expression] | None, is_root: bool) -> None:
+        self.text, self.names, self.is_root = text, names, is_root
         matches = _TOKEN.finditer(text.replace("−", "-").rstrip())
         self.tokens = [("end", ""), *reversed([(str(m.lastgroup), m.group().strip()) for m in matches])]
         self.depth = self.operations = 0
@@ -76,93 +85,145 @@ class _Parser:
             found = self.tokens[-1][1]
             raise self.error(f"{found!r} is not expected here." if found else f"a {symbol} is missing.")
 
-    def count(self, operations: int) -> None:
-        self.operations += operations
+    def made(self, expression: Expression, parts: Sequence[_Term], is_whole: bool = False) -> _Term:
+        """Return a new term, and count the operations that it adds to its parts."""
+        self.operations += _size(expression) - sum(_size(part.expression) for part in parts)
         if self.operations > _MAX_OPERATIONS:
             raise self.error(f"there are more operations than the limit of {_MAX_OPERATIONS}.")
+        return _Term(expression, is_whole)
 
-    def apply(self, operation: str, *arguments: Expression) -> Formula:
-        self.count(1)
-        return Formula(cast(Operation, operation), arguments)
-
-    def sum(self) -> Expression:
-        left = self.product()
-        while symbol := self.take("+", "-"):
-            left = self.apply("add" if symbol == "+" else "sub", left, self.product())
-        return left
-
-    def product(self) -> Expression:
-        left = self.signed()
-        while symbol := self.take("*", "/"):
-            left = self.apply("mul" if symbol == "*" else "div", left, self.signed())
-        return left
-
-    def signed(self) -> Expression:
+    def descend(self) -> None:
         self.depth += 1
         if self.depth > MAX_DEPTH:
             raise self.error(f"the nesting is deeper than the limit of {MAX_DEPTH}.")
-        sign = self.take("+", "-")
-        value = self.signed() if sign else self.power()
+
+    def choice(self) -> _Term:
+        condition = self.chain(0)
+        if not self.take("?"):
+            return condition
+        self.descend()
+        yes = self.choice()
+        self.expect(":")
+        no = self.choice()
         self.depth -= 1
-        if sign != "-":
-            return value
-        return -value if isinstance(value, float) else self.apply("mul", -1.0, value)
+        if_so = _formula("only_if", yes.expression, condition.expression)
+        otherwise = _formula("only_if", no.expression, _is_zero(condition.expression))
+        return self.made(_formula("add", if_so, otherwise), [condition, yes, no], yes.is_whole and no.is_whole)
 
-    def power(self) -> Expression:
+    def chain(self, loosest: int) -> _Term:
+        left = self.signed()
+        while (level := _PRECEDENCE.get(self.tokens[-1][1], -1)) >= loosest:
+            symbol = self.tokens.pop()[1]
+            left = self.binary(symbol, left, self.chain(level + 1))
+            if symbol in _COMPARISONS and self.take(*_COMPARISONS):
+                raise self.error("comparisons cannot be chained. Write a < x && x < b.")
+        return left
+
+    def binary(self, symbol: str, left: _Term, right: _Term) -> _Term:
+        a, b, is_whole = left.expression, right.expression, left.is_whole and right.is_whole
+        if symbol == "%":
+            if not (self.is_root and is_whole):
+                raise self.error("'%' is not expected here. Write a fraction, or fmod(a, b) for a remainder.")
+            return self.made(self.defined("fmod", [a, b]), [left, right], True)
+        if symbol not in _ARITHMETIC:
+            return self.made(_condition(symbol, a, b), [left, right], True)
+        result = _formula(_ARITHMETIC[symbol], a, b)
+        if symbol == "/" and self.is_root and is_whole and (names_in(result) or not evaluate(result, {}).is_integer()):
+            raise self.error("ROOT divides whole numbers without the remainder, so that 1/2 is 0. Write 1./2 for half.")
+        return self.made(result, [left, right], is_whole)
+
+    def signed(self) -> _Term:
+        self.descend()
+        sign = self.take("+", "-", "!")
+        term = self.signed() if sign else self.power()
+        self.depth -= 1
+        value = term.expression
+        if sign == "!":
+            return self.made(_is_zero(value), [term], True)
+        if sign == "-":
+            return self.made(
+                -value if isinstance(value, float) else _formula("mul", -1.0, value), [term], term.is_whole
+            )
+        return term
+
+    def power(self) -> _Term:
         base = self.atom()
-        return self.apply("pow", base, self.signed()) if self.take("^", "**") else base
+        if not self.take("^", "**"):
+            return base
+        exponent = self.signed()
+        return self.made(_formula("pow", base.expression, exponent.expression), [base, exponent])
 
-    def atom(self) -> Expression:
+    def atom(self) -> _Term:
         kind, token = self.tokens.pop()
         if kind == "number" and math.isfinite(float(token)):
-            return float(token)
+            if self.is_root and token.isdigit() and token.startswith("0") and float(token) > 7:
+                raise self.error(f"ROOT reads {token} in base 8. Remove the leading 0.")
+            return _Term(float(token), token.isdigit())
         if kind == "name":
             return self.call(token) if self.take("(") else self.name(token.strip("`"))
         if token != "(":
             raise self.error(f"{token!r} is not expected here." if token else "a number or name is missing at the end.")
-        inner = self.sum()
+        inner = self.choice()
         self.expect(")")
         return inner
 
-    def name(self, name: str) -> Expression:
+    def name(self, name: str) -> _Term:
         if self.names is not None and name in self.names:
-            self.count(_size(self.names[name]))
-            return self.names[name]
+            return self.made(self.names[name], [])
         if name == "pi":
-            return math.pi
+            return _Term(math.pi)
+        if self.is_root and name in ROOT_CONSTANTS:
+            return self.made(parse(ROOT_CONSTANTS[name]), [], ROOT_CONSTANTS[name].isdigit())
         if self.names is not None:
             raise self.error(f"{name} is unknown. {suggestion(name, self.names)}")
-        return name
+        return _Term(name)
 
-    def call(self, written: str) -> Expression:
-        function = written.lower().removeprefix("tmath::").removeprefix("std::")
-        function = _ALIASES.get(function, function)
-        if function == "pi" and self.take(")"):
-            return math.pi
-        if function not in _ARITY:
-            raise self.error(f"{written} is not a known function. {suggestion(function, _ARITY)}")
-        arguments = [self.sum()]
-        while self.take(","):
-            arguments.append(self.sum())
-        self.expect(")")
-        if function in ("min", "max") and len(arguments) > 1:
-            return reduce(lambda left, right: self.apply(function, left, right), arguments)
-        if len(arguments) != _ARITY[function]:
-            raise self.error(f"{written} takes {_ARITY[function]} argument(s), not {len(arguments)}.")
-        if function == "log10":
-            return self.apply("div", self.apply("log", *arguments), math.log(10))
-        if function == "tan":
-            self.count(_size(arguments[0]))
-            return self.apply("div", self.apply("sin", *arguments), self.apply("cos", *arguments))
-        return self.apply(function, *arguments)
+    def call(self, written: str) -> _Term:
+        function = _NAMESPACE.sub("", written.lower())
+        function = ALIASES.get(function, function)
+        if function not in ARITY and function not in DEFINITIONS:
+            raise self.error(f"{written} is not a known function. {suggestion(function, [*ARITY, *DEFINITIONS])}")
+        terms = []
+        if not self.take(")"):
+            terms.append(self.choice())
+            while self.take(","):
+                terms.append(self.choice())
+            self.expect(")")
+        arguments = [term.expression for term in terms]
+        if function in DEFINITIONS:
+            return self.made(self.defined(function, arguments), terms, _gives_whole(function, terms))
+        if function in ("min", "max") and len(terms) > 1:
+            return reduce(
+                lambda a, b: self.made(_formula(function, a.expression, b.expression), [a, b], a.is_whole & b.is_whole),
+                terms,
+            )
+        if len(terms) != ARITY[function]:
+            raise self.error(f"{written} takes {ARITY[function]} argument(s), not {len(terms)}.")
+        return self.made(_formula(function, *arguments), terms, _gives_whole(function, terms))
+
+    def defined(self, function: str, arguments: list[Expression]) -> Expression:
+        signature, text = DEFINITIONS[function]
+        defaults = dict(word.partition("=")[::2] for word in signature.split())
+        left_out = list(defaults.values())[len(arguments) :]
+        if len(arguments) > len(defaults) or not all(left_out):
+            raise self.error(f"{function} takes ({', '.join(signature.split())}), not {len(arguments)} argument(s).")
+        return substitute(parse(text), dict(zip(defaults, [*arguments, *map(float, left_out)], strict=True)))
 
 
-def parse(text: str, names: Mapping[str, Expression] | None = None) -> Expression:
-    """Return the formula in `text`. With `names`, only those may occur, and each is replaced by what it maps to."""
-    parser = _Parser(text, names)
-    expression = parser.sum()
+def _gives_whole(function: str, arguments: Sequence[_Term]) -> bool:
+    return function in ("int", "nint") or (function in ("abs", "sign") and arguments[0].is_whole)
+
+
+def parse(text: str, names: Mapping[str, Expression] | None = None, *, is_root: bool = False) -> Expression:
+    """Return the formula in `text`. With `names`, only those may occur, and each is replaced by what it maps to.
+
+    A formula that was written for ROOT may use its constants, and is refused where C++ would read it in another way
+    than arithmetic does.
+    """
+    parser = _Parser(text, names, is_root)
+    term = parser.choice()
     parser.expect("")
-    return expression
+    return term.expression
 
 
 def as_formula(expression: Expression) -> Formula:
@@ -187,5 +248,5 @@ def evaluate(expression: Expression, values: Mapping[str, Any]) -> Any:
     """Return the value for these numbers or arrays. Where it is not defined it is NaN or infinite."""
     if isinstance(expression, Formula):
         with np.errstate(all="ignore"):
-            return _NUMPY[expression.operation](*(evaluate(part, values) for part in expression.arguments))
+            return OPERATIONS[expression.operation](*(evaluate(part, values) for part in expression.arguments))
     return values[expression] if isinstance(expression, str) else expression

@@ -59,9 +59,11 @@ class Parameter(Struct, frozen=True):
     step: float | None = None
 
 
+# A comparison is 1 or 0. `only_if` is its first argument where the second is not 0, and otherwise 0.
 Operation: TypeAlias = Literal[
-    "add", "sub", "mul", "div", "pow", "min", "max", "exp", "log", "sqrt", "abs", "sin", "cos", "tanh", "atan", "erf"
-]
+    "add", "sub", "mul", "div", "pow", "min", "max", "less", "at_most", "equal", "only_if",
+    "exp", "log", "sqrt", "abs", "floor", "sin", "cos", "tanh", "atan", "erf", "erfc", "lgamma",
+]  # fmt: skip
 
 
 class Formula(Struct, frozen=True):
