@@ -141,6 +141,37 @@ def test_every_modifier_matches_pyhf(tmp_path, configured):
     assert "idle" not in model.parameters
 
 
+def test_a_shapefactor_is_shared_by_the_first_bins_of_channels_of_different_lengths(tmp_path):
+    spec = workspace()
+    short = [sample("fakes", [7.0, 5.0], ("shared", "shapefactor", None))]
+    spec["channels"].append({"name": "VR", "samples": short})
+    spec["observations"].append({"name": "VR", "data": [8, 4]})
+    assert_same_likelihood(imported(tmp_path, spec).model(), spec)
+    spec["channels"][-1]["name"] = spec["observations"][-1]["name"] = "A"
+    factors = {f"shared_bin{i}@w": i for i in (1, 2, 3)}
+    assert expected(imported(tmp_path, spec).model(), **factors)[3:] == approx([61, 49, 32, 7, 10])
+
+
+@pytest.mark.parametrize("position", range(6))
+def test_a_modifier_twice_on_a_sample_is_refused(tmp_path, position):
+    spec = json.loads(json.dumps(workspace()))
+    modifiers = spec["channels"][0]["samples"][0]["modifiers"]
+    modifiers.append(twice := modifiers[position])
+    message = refusal(tmp_path, "channels: {w: {histfactory: w.json}}", w_json=json.dumps(spec))
+    assert f"channel SR: sample top: it has the {twice['type']} {twice['name']} twice" in message
+
+
+def test_only_channels_keeps_each_bin_s_own_settings(tmp_path):
+    sigmas = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6]
+    spec = workspace({"name": "stat", "sigmas": sigmas})
+    whole = imported(tmp_path, spec).model()
+    del spec["observations"][0]
+    model = imported(tmp_path, spec, ", only_channels: ['S*']").model()
+    assert [channel.name for channel in model.channels] == ["SR"]
+    assert expected(model, mu=1, jes=0.5) == approx(expected(whole, mu=1, jes=0.5)[:3])
+    assert [p.constraint.sigma for name, p in model.parameters.items() if name.startswith("stat")] == sigmas[3:]
+
+
 def test_the_bounds_of_the_poi_and_other_measurements_change_nothing(tmp_path):
     plain = digest(imported(tmp_path, workspace()).model())
     spec = workspace({"name": "mu", "bounds": [[0, 1]], "fixed": True})

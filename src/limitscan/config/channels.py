@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from limitscan.config.base import Name, Names, ReadBy, Section
 from limitscan.config.matrices import Matrix
@@ -24,6 +24,7 @@ class ImportSettings(ChannelSettings):
     """What every imported model takes."""
 
     rename: dict[str, Name] = {}
+    only_channels: Annotated[Names, Field(min_length=1)] | None = None
 
 
 def _read_errors(given: Any) -> AnyValue | Literal[False]:

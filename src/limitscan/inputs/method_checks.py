@@ -57,6 +57,16 @@ def check_calculator(settings: MethodSettings, models: Iterable[Model]) -> None:
             )
 
 
+def check_nofloat(settings: MethodSettings, models: Iterable[Model]) -> None:
+    """Refuse toys that would fit a card's [nofloat] parameter. Combine fits it in all but its toys."""
+    for model in models if getattr(settings, "calculator", None) == "toys" else ():
+        if floating := set(model.groups.get("nofloat", ())).intersection(_floating(freeze(model, settings.freeze))):
+            raise InputError(
+                f"the card marks {min(floating)} as [nofloat], so Combine's toys vary it but do not fit it, which "
+                "limitscan cannot do. Remove the mark to fit it, or add freeze: [nofloat] to fix it."
+            )
+
+
 def check_function_study(settings: MethodSettings, models: Iterable[Model]) -> None:
     """Refuse an F-test or a bias study that has no function to work on, or names one that does not suit its range."""
     if not isinstance(settings, FTestSettings | BiasSettings):

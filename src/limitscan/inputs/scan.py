@@ -16,7 +16,7 @@ from limitscan.inputs.checks import check_model
 from limitscan.inputs.combinations import read_combinations
 from limitscan.inputs.files.sources import Sources, plain_stem
 from limitscan.inputs.files.tables.reading import Tables
-from limitscan.inputs.method_checks import check_calculator, check_function_study, check_names
+from limitscan.inputs.method_checks import check_calculator, check_function_study, check_names, check_nofloat
 from limitscan.inputs.points.grid import Coordinate, Point
 from limitscan.inputs.points.listing import make_grid
 from limitscan.inputs.points.theory import coordinate_columns, read_derived, read_earlier, read_reference, read_theory
@@ -164,6 +164,7 @@ class Scan:
                 check_calculator(settings, (model for _, _, model in self.models()))
                 for name in self.combinations:
                     check_names(settings, self._models_of(name))
+                    check_nofloat(settings, islice(self._models_of(name), 1))
                 check_function_study(
                     settings, (m for name in self.combinations for m in islice(self._models_of(name), 1))
                 )
@@ -192,7 +193,7 @@ class Scan:
 
         What they match lies inside the models, of which the first is nearly always enough.
         """
-        selections = [self._context.blind, *(s for r in self._readers.values() for s in (r.renames, r.signals))]
+        selections = [self._context.blind, *(s for r in self._readers.values() for s in r.selections)]
         for reader in self._readers.values():
             reader.is_blind()
         for point in self.points:

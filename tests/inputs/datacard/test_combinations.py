@@ -31,6 +31,7 @@ def combined(folder, first, second, **settings):
         ("x lnN - 1.2\nnuisance edit freeze x", "x lnN - 1.3", ""),
         ("x lnN - 1.2\nnuisance edit rename x y", "x lnN - 1.3", "y lnN - 1.2 - 1.3"),
         ("x lnN - 1.2\nnuisance edit drop * * x", "x lnN - 1.3", "x lnN - - - 1.3"),
+        ("k extArg 1 [const]\nf rateParam sr bkg @0 k", "k extArg 2 [const]", "k rateParam a bkg 2 [2,2]"),
         ("x lnN - 1.2\ng group = x y", "y lnN - 1.3", "x lnN - 1.2 - -\ny lnN - - - 1.3"),
     ],
 )
@@ -107,3 +108,16 @@ def test_a_blinded_card_needs_no_data(tmp_path):
 def test_a_projection_scales_every_yield(tmp_path):
     model = model_of(tmp_path, TEMPLATES + "jes shape - 1", HISTOGRAMS, entry={"scale": 3})
     assert yields(model, mu=0, jes=1) == approx([3 * value for value in HISTOGRAMS["bkg_jesUp"]])
+
+
+def test_only_channels_leaves_bins_out_with_their_files_data_and_parameters(tmp_path):
+    card = "shapes * a missing.root $PROCESS\nshapes * b FAKE\n" + COUNTING.replace("12", "-")
+    card += "x lnN - 1.2 - -\ny lnN - 1.1 - 1.3"
+    model = model_of(tmp_path, card, entry={"only_channels": ["b*"]})
+    assert digest(model) == digest(model_of(tmp_path, SECOND.replace("sr", "b") + "y lnN - 1.3"))
+    for patterns, words in (
+        (["b", "c"], "only_channels: c matches nothing"),
+        ("B", "keeps no channel. Did you mean b"),
+    ):
+        with pytest.raises(InputError, match=words):
+            model_of(tmp_path, card, entry={"only_channels": patterns})

@@ -1,6 +1,6 @@
 """Counting cards, against closed forms and the same models typed in a config."""
 
-from math import exp, log
+from math import exp, inf, log
 
 import pytest
 from made_up_cards import COUNTING, limits, model_of, scan_of, yields
@@ -52,6 +52,13 @@ def test_effect_on_a_yield(tmp_path, line, x, factor):
         ("x rateParam a bkg 2 [0,5]\nx param 1 0.25", Parameter(1, 0, 2, Gaussian(1, 0.25))),
         ("x param 1 -0.25/+0.5 [0,9]\nx rateParam a bkg 2", Parameter(1, 0, 9, Gaussian(1, 0.5, 0.25))),
         ("x lnN - 1.2 - -\nx param 0 1 [-2,2]", Parameter(0, -2, 2, Gaussian())),
+        ("x param 0.5 2\nx lnN - 1.2 - -", Parameter(0, -7.5, 8.5, Gaussian(0.5, 2))),
+        ("x param 1 0.25 [0,inf] a comment\nx rateParam a bkg 2", Parameter(1, 0, inf, Gaussian(1, 0.25))),
+        ("x lnN - 1 1.0 -\nx rateParam a bkg 2", Parameter(2)),
+        ("x shape 1 - - -\nx shape? - 1.2 - -", Parameter(0, -4, 4, Gaussian())),
+        ("x trG - 0.2 - -\nx lnN 1.1 - - -", Parameter(0, -5, 7, Gaussian())),
+        ("x extArg 1\nx extArg 2 [const]\nx rateParam a bkg 3", Parameter(2, fixed=True)),
+        ("y rateParam b bkg @0 x\nx rateParam a bkg 1 [0,5]\nx rateParam b bkg 2 [0,3]", Parameter(2, 0, 3)),
     ],
 )
 def test_constraint_and_bounds(tmp_path, line, parameter):
@@ -100,6 +107,41 @@ def test_formulas_know_the_mass_and_the_signal_strength(tmp_path):
     assert yields(scan.model(mass=300), mu=2) == approx([54, 33])
 
 
+@pytest.mark.parametrize("line", ["MH extArg 125 [const]", "MH extArg 125 [120,130]", "MH extArg 125"])
+def test_the_scanned_mass_replaces_the_card_s(tmp_path, line):
+    card = f"{COUNTING}{line}\nk rateParam a bkg 125./@0 MH"
+    model = model_of(tmp_path, card, points={"mass": [250]})
+    assert model.parameters == {"MH": Parameter(250, fixed=True)}
+    assert yields(model, mu=0) == approx([5, 25])
+    assert yields(model_of(tmp_path, card, entry={"keywords": {"MASS": 500}}), mu=0) == approx([2.5, 25])
+    assert yields(model_of(tmp_path, card), mu=0) == approx([10, 25])
+
+
+def test_a_param_below_a_log_normal_must_agree_with_it(tmp_path):
+    with pytest.raises(InputError, match=r"line 8: k has another constraint in .*line 7"):
+        model_of(tmp_path, COUNTING + "k lnN - 1.1 - -\nk param 0 2")
+
+
+def test_nofloat_is_fitted_as_in_combine_but_refused_for_toys(tmp_path):
+    card, toys = COUNTING + "x[nofloat] lnN - 1.2 - -", {"calculator": "toys"}
+    assert limits(model_of(tmp_path, card)) == limits(model_of(tmp_path, card.replace("[nofloat]", "")))
+    with pytest.raises(InputError, match=r"marks x as \[nofloat\]"):
+        scan_of(tmp_path, card, methods={"cls": toys})
+    assert scan_of(tmp_path, card, methods={"cls": toys | {"freeze": ["nofloat"]}}).model().groups == {
+        "nofloat": ("x",)
+    }
+
+
+@pytest.mark.parametrize(
+    ("wildcard", "bins"),
+    [("*", "1234"), ("ee*", "12"), ("*_2", "24"), ("*m_*", "34"), ("[em]?_1", "13"), ("e*[!1]", "2"), ("mm_2", "4")],
+)
+def test_wildcards(tmp_path, wildcard, bins):
+    card = "observation 1 1 1 1\nbin ee_1 ee_2 mm_1 mm_2 ee_1\nprocess b b b b s\nprocess 1 1 1 1 0\nrate 1 1 1 1 1\n"
+    model = model_of(tmp_path, f"{card}k rateParam {wildcard} b 2")
+    assert yields(model, mu=0).tolist() == [2 if bin_ in bins else 1 for bin_ in "1234"]
+
+
 def test_a_signal_that_vanishes_at_r_1_still_has_a_limit(tmp_path):
     """With 200 r (1 - r) events, the first r that is excluded gives as many as the limit of the plain card."""
     card = "observation 50\nbin a a\nprocess sig bkg\nprocess 0 1\nrate 200 50\n"
@@ -140,6 +182,11 @@ CLEAN = "imax 2\njmax 1\nkmax 1\n" + COUNTING + "x lnN - 0.9/1.2 - 1.1\n"
         CLEAN.replace("bin          a    b\nobservation  12   30", "Bin b a\nobservation 30 12"),
         CLEAN.replace(" - ", " – ").replace("1.1\n", "1.1 a comment, 10 % - roughly\n"),
         CLEAN.replace("process      0    1    0    1\n", "").replace("process", "process -3 2 -3 2\nprocess"),
+        CLEAN.replace("1.1\n", "1.1 - 1.3 0.8/1.2\n"),
+        CLEAN.replace("bin          a    b\nobservation  12   30\n", "").replace(
+            "rate", "bin b a\nobservation 30 12\nrate"
+        ),
+        CLEAN + "# a comment\u2028y lnN 2 2 2 2\x0cy lnN 2 2 2 2",
         CLEAN.replace("imax 2", "imax * bins").replace("25", "2.5e+01"),
     ],
 )
@@ -171,7 +218,6 @@ def test_a_card_as_people_type_it(tmp_path, text):
         ("4    25", "0 0", "line 9: no process contributes to bin b"),
         ("rate", "rates", "no `rate` line"),
         ("- 1.1\n", "1.1\n", "line 10: x has 3 entries"),
-        ("- 1.1\n", "- - 1.1\n", "line 10: x has 5 entries"),
         ("1.1\n", "-1.1\n", "line 10: .* negative"),
         ("0.9/1.2", "0/1.2", "line 10: .* above 0"),
         ("lnN", "lnM", "line 10: .*Did you mean ln"),
@@ -199,7 +245,8 @@ def test_a_mistake_is_refused_with_its_line(tmp_path, old, new, words):
         ("k rateParam a bkg file.root:w", "RooFit workspace"),
         ("k extArg file.root:w", "RooFit workspace"),
         ("index discrete", "RooFit workspace"),
-        ("k param 0 2\nk lnN - 1.1 - -", "another constraint"),
+        ("k param 0 2\nk lnU - 1.1 - -", "another constraint"),
+        ("k rateParam a bkg (1+1/2)*@0 j\nj extArg 1", "1/2 is 0"),
         ("g group = nothing", "no card declares nothing"),
         ("g group += x", "is new"),
         ("c autoMCStats 10", "no bin matches c"),

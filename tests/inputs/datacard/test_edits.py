@@ -6,6 +6,7 @@ import pytest
 from made_up_cards import COUNTING, HISTOGRAMS, TEMPLATES, model_of, yields
 
 from limitscan.errors import InputError
+from limitscan.model.codec import digest
 
 LINES = "x lnN 1.1 1.2 - 0.8/1.3\ny lnN - 1.1 0.9 -\n"
 X, Y = LINES.splitlines(keepends=True)
@@ -52,6 +53,32 @@ def test_edit(tmp_path, edit, lines):
 def test_freeze(tmp_path, pattern, frozen):
     model = model_of(tmp_path, f"{COUNTING}{LINES}k rateParam a bkg 1\nnuisance edit freeze {pattern}")
     assert {name for name, parameter in model.parameters.items() if parameter.fixed} == frozen
+
+
+@pytest.mark.parametrize("below", ["xk rateParam a bkg 1", "xk extArg 1", "xk param 1 0.1", "xk lnN 1.1 - - -"])
+def test_freeze_sees_only_the_lines_above_it(tmp_path, below):
+    model = model_of(tmp_path, f"{COUNTING}{X}nuisance edit freeze x.*\n{below}\nf rateParam b bkg 1+@0 xk")
+    assert {name: parameter.fixed for name, parameter in model.parameters.items()} == {"x": True, "xk": False}
+
+
+@pytest.mark.parametrize(
+    ("edited", "written"),
+    [
+        (f"{X}nuisance edit rename x z\nx rateParam a bkg 2", X.replace("x", "z") + "x rateParam a bkg 2"),
+        ("x param 1 0.1\nnuisance edit rename x z\nx rateParam a bkg 2", "z param 1 0.1\nz rateParam a bkg 2"),
+        (
+            "x param 1 0.1\nf rateParam a bkg @0 x\nnuisance edit rename x y\nnuisance edit rename y z",
+            "z param 1 0.1\nf rateParam a bkg @0 z",
+        ),
+    ],
+)
+def test_what_goes_with_a_renamed_parameter(tmp_path, edited, written):
+    assert digest(model_of(tmp_path, COUNTING + edited)) == digest(model_of(tmp_path, COUNTING + written))
+
+
+def test_a_formula_cannot_be_frozen(tmp_path):
+    with pytest.raises(InputError, match="line 9: f is a formula"):
+        model_of(tmp_path, f"{COUNTING}{X}f rateParam a bkg 1+@0 x\nnuisance edit freeze f")
 
 
 @pytest.mark.parametrize("edit", ["rename jes new", "rename bkg sr jes new"])

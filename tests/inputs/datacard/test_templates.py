@@ -1,6 +1,7 @@
 """Template cards, against Combine's interpolation written out by hand."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from made_up import typed
 from made_up_cards import HISTOGRAMS, TEMPLATES, limits, model_of, scan_of, write_root, yields
@@ -49,7 +50,15 @@ def test_a_change_of_the_total_below_a_thousandth_is_dropped(tmp_path):
     assert yields(model_of(tmp_path, TEMPLATES + "jes shape - 1", histograms), mu=0, jes=1).sum() == approx(100)
 
 
-@pytest.mark.parametrize(("kind", "bound"), [("shape", 4), ("shape?", 7), ("shapeN", 7), ("shapeU", 1)])
+@pytest.mark.parametrize(("old", "usual"), [("shape1", "shape"), ("shape2a?", "shape"), ("shapeN2", "shapeN")])
+def test_older_algorithms_are_the_usual_ones(tmp_path, old, usual):
+    one, other = (model_of(tmp_path, f"{TEMPLATES}jes {kind} - 1", HISTOGRAMS) for kind in (old, usual))
+    assert yields(one, jes=0.6).tolist() == yields(other, jes=0.6).tolist()
+
+
+@pytest.mark.parametrize(
+    ("kind", "bound"), [("shape", 4), ("shape1", 7), ("shape2", 7), ("shape?", 7), ("shapeN", 7), ("shapeU", 1)]
+)
 def test_bounds(tmp_path, kind, bound):
     parameter = model_of(tmp_path, f"{TEMPLATES}jes {kind} - 1", HISTOGRAMS).parameters["jes"]
     assert (parameter.low, parameter.high) == (-bound, bound)
@@ -187,13 +196,39 @@ def test_shapes_in_a_table_are_those_in_a_root_file(tmp_path, lines):
     assert limits(model_of(tmp_path, TABLE_CARD + tail)) == approx(limits(from_root))
 
 
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("is_named", [True, False])
+@pytest.mark.parametrize("bins", [[0, 1, 2], ["low", "medium", "high"], ["(5, 10]", "(10, 20]", "(20, 50]"]])
+def test_a_data_frame_s_index_goes_by_position(tmp_path, suffix, is_named, bins):
+    """The data are in a ROOT file, so the bins must keep their order."""
+    rows = {
+        (125, *LABELS.get(name, f"{name},nominal").split(","), "sr", bin_): (value, value)
+        for name, values in HISTOGRAMS.items()
+        for bin_, value in zip(bins, values, strict=True)
+    }
+    index = pd.MultiIndex.from_tuples(
+        rows, names=["mass", "process", "systematic", "channel", "bin"] if is_named else None
+    )
+    frame = pd.DataFrame(rows.values(), index, ["count", "variance"])
+    if suffix == "csv":
+        frame.to_csv(tmp_path / "shapes.csv")
+    else:
+        frame.assign(unused=0).to_parquet(tmp_path / "shapes.parquet")
+    pattern = "$MASS:$PROCESS:{}:$CHANNEL,count:variance"
+    line = f"shapes * sr shapes.{suffix} {pattern.format('nominal')} {pattern.format('$SYSTEMATIC')}\n"
+    card = TEMPLATES + "jes shape - 1\n* autoMCStats 25"
+    from_root = model_of(tmp_path, card, HISTOGRAMS)
+    from_frame = model_of(tmp_path, f"{line}shapes data_obs sr shapes.root data_obs\n{card}", points={"mass": 125})
+    assert limits(from_frame) == approx(limits(from_root))
+
+
 @pytest.mark.parametrize(
     ("rows", "words"),
     [
         (ROWS + ROWS[:1], "line 17, column bin: sr:data_obs has this bin twice"),
         (ROWS[1:], "other bins"),
         (ROWS[:-3], "no rows for sr:bkg:jesDown"),
-        ([row.replace("sig,nominal,0", "Sig,nominal,0") for row in ROWS], "Spell them alike"),
+        ([row.replace("sig,nominal,0", "Sig,nominal,0") for row in ROWS], "other bins"),
         ([row.replace("sig,nominal,0", "sig,nominal,15") for row in ROWS], "other bins"),
         ([row.replace(",50,", ",n/a,") for row in ROWS], "line 8, column sum_w: 'n/a' is not a finite number"),
     ],

@@ -27,8 +27,8 @@ from limitscan.words import suggestion
 
 # The key that marks an entry of `channels` as being of a kind, and that kind's module. Without one it is typed.
 KINDS = {
-    "histfactory": "limitscan.inputs.channels.histfactory",
-    "datacard": "limitscan.inputs.channels.datacard",
+    "histfactory": "limitscan.inputs.channels.histfactory.reader",
+    "datacard": "limitscan.inputs.channels.datacard.reader",
     **dict.fromkeys(("edges", "range", "window", "rebin", "unbinned"), "limitscan.inputs.channels.spectrum.reader"),
     **dict.fromkeys(("sigma", "covariance", "correlation"), "limitscan.inputs.channels.gaussian"),
 }
@@ -93,6 +93,9 @@ class ChannelReader(ABC, Generic[S]):
         self.signals = Selection(f"{self.where}.only_signals", self.settings.only_signals or ())
         self._new_names = self.settings.rename if isinstance(self.settings, ImportSettings) else {}
         self.renames = Selection(f"{self.where}.rename", self._new_names, wildcards=False)
+        only_channels = self.settings.only_channels if isinstance(self.settings, ImportSettings) else None
+        self._channels = Selection(f"{self.where}.only_channels", only_channels or ())
+        self.selections = [self.renames, self.signals, self._channels]  # each must match something
 
     @property
     def is_import(self) -> bool:
@@ -130,6 +133,15 @@ class ChannelReader(ABC, Generic[S]):
 
     def keeps_signal(self, process: str) -> bool:
         return self.settings.only_signals is None or self.signals.selects(process)
+
+    def kept_channels(self, names: Sequence[str]) -> set[str]:
+        """Return those of an import's channels that `only_channels` keeps."""
+        for name in names:
+            self.is_blind(name)  # `blind` may name one that is left out
+        kept = {name for name in names if not self._channels.patterns or self._channels.selects(name)}
+        if names and not kept:
+            raise InputError(f"only_channels keeps no channel. {suggestion(self._channels.patterns[0], names)}")
+        return kept
 
 
 def reader_class(module: str) -> type[ChannelReader[Any]]:

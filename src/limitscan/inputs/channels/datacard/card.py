@@ -8,16 +8,26 @@ from typing import NamedTuple, TypeAlias
 
 from limitscan.config.document import NUMBER
 from limitscan.errors import InputError
+from limitscan.inputs.channels.datacard.names import Names
 from limitscan.model.spec import Formula, Parameter
 
 # One entry of a systematic's line: a number, or the pair `down/up`.
 Effect: TypeAlias = float | tuple[float, float]
 
 _LARGEST = 1e100
+_INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 
 
 def is_number(word: str) -> bool:
     return NUMBER.fullmatch(word) is not None and isfinite(float(word))
+
+
+def needs_roofit(what: str) -> str:
+    return (
+        f"{what} needs a RooFit workspace, which limitscan cannot read. It supports counting cards, and template "
+        "cards with TH1 histograms or CSV tables. Save the shapes as histograms, or describe the fit as a "
+        "parametric channel in the config."
+    )
 
 
 class Line(NamedTuple):
@@ -32,13 +42,6 @@ class Line(NamedTuple):
     def error(self, message: str) -> InputError:
         return InputError(f"{self}: {message}")
 
-    def needs_roofit(self, what: str) -> InputError:
-        return self.error(
-            f"{what} needs a RooFit workspace, which limitscan cannot read. It supports counting cards, and template "
-            "cards with TH1 histograms or CSV tables. Save the shapes as histograms, or describe the fit as a "
-            "parametric channel in the config."
-        )
-
     def number(self, word: str, what: str) -> float:
         if not is_number(word):
             hint = " Write a decimal point, and spaces between columns." if "," in word else ""
@@ -48,13 +51,15 @@ class Line(NamedTuple):
         return float(word)
 
     def bounds(self, words: list[str], start: float) -> tuple[float, float]:
-        """Return the ends of an optional range `[low,high]`, which must hold `start`."""
+        """Return the ends of an optional range `[low,high]`, which must hold `start`. A comment may follow."""
         if not words:
             return -inf, inf
-        ends = re.fullmatch(r"\[([^,]*),([^,]*)\]", "".join(words))
+        ends = re.match(r"\[([^,]*),([^,\]]*)\]", "".join(words))
         if not ends:
             raise self.error(f"{' '.join(words)!r} is not a range. Write it as [0,5].")
-        low, high = (self.number(end, "an end of the range") for end in ends.groups())
+        low, high = (
+            float(end) if _INFINITY.fullmatch(end) else self.number(end, "an end of the range") for end in ends.groups()
+        )
         if not low <= start <= high:
             raise self.error(f"the value {start:g} is outside its range [{low:g},{high:g}].")
         return low, high
@@ -130,3 +135,19 @@ class Card:
     @cached_property
     def positions(self) -> dict[str, int]:
         return {bin_: position for position, bin_ in enumerate(self.bins)}
+
+    @cached_property
+    def bin_names(self) -> Names:
+        return Names(column.bin for column in self.columns)
+
+    @cached_property
+    def process_names(self) -> Names:
+        return Names(column.process for column in self.columns)
+
+    def columns_in(self, bins: set[str], processes: set[str]) -> list[int]:
+        """Return the positions of the columns of these processes in these bins."""
+        # Going through the fewer columns keeps a line for each bin, or for each process, from costing the whole card.
+        by_bin = len(bins) / len(self.bin_names.columns) <= len(processes) / len(self.process_names.columns)
+        names, chosen = (self.bin_names, bins) if by_bin else (self.process_names, processes)
+        tried = (index for name in chosen for index in names.columns[name])
+        return sorted(i for i in tried if self.columns[i].bin in bins and self.columns[i].process in processes)

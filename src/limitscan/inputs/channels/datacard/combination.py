@@ -1,9 +1,8 @@
 """Cards that form one likelihood, and each one's share of it at a point."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
-from pathlib import Path
 
 import numpy as np
 
@@ -13,9 +12,7 @@ from limitscan.inputs.channels.datacard.edits import edited
 from limitscan.inputs.channels.datacard.mc_stats import per_bin_parameters
 from limitscan.inputs.channels.datacard.parameters import CardParameters
 from limitscan.inputs.channels.datacard.samples import FROM_HISTOGRAM, Built, Recipe, build, recipes
-from limitscan.inputs.channels.datacard.shapes import Source, keywords_at, mass_at, shapes_of, source_of
-from limitscan.inputs.files.sources import Sources
-from limitscan.inputs.points.grid import Point
+from limitscan.inputs.channels.datacard.shapes import Finder, Source, shapes_of
 from limitscan.model.formula import names_in
 from limitscan.model.spec import MU, Array, Channel, Formula, Model, PerBin, Sample
 
@@ -46,21 +43,22 @@ class Builder:
     """Builds a card's model at one point. Points and cards share their samples through `built`."""
 
     share: CardShare
-    folder: Path
-    point: Point
-    sources: Sources
+    finder: Finder
+    mass: float | None
     built: dict[tuple[Recipe, Source | None], Built | None]
 
     def __post_init__(self) -> None:
-        self.card = self.share.card
-        self.keywords = keywords_at(self.point)
-        mass = mass_at(self.point)
-        self.mass = None if isinstance(mass, str) else mass
+        self.card = card = self.share.card
+        self._observations = card.observations or (card.rate_line, [str(FROM_HISTOGRAM)] * len(card.bins))
 
-    def model(self, is_blind: Callable[[str], bool], keeps_signal: Callable[[str], bool]) -> Model:
+    def model(
+        self, bins: Container[str], is_blind: Callable[[str], bool], keeps_signal: Callable[[str], bool]
+    ) -> Model:
         start = self.share.parameters.starting_values(self.mass, self.share.linear_effects)
         channels = []
         for bin_, columns in self.share.recipes.items():
+            if bin_ not in bins:
+                continue
             kept = [recipe for recipe in columns if not recipe.is_signal or keeps_signal(recipe.process)]
             parts = self._samples(bin_, kept)
             samples = tuple(part.sample for part in parts)
@@ -85,8 +83,8 @@ class Builder:
         shapes = shapes_of(self.card, bin_, process)
         if shapes is None:
             return None, str(self.card.rate_line)
-        keywords = self.keywords | {"CHANNEL": bin_, "PROCESS": process}
-        return source_of(shapes, self.folder, keywords, self.sources), str(shapes.line)
+        with located(str(shapes.line)):
+            return self.finder.source(shapes, bin_, process), str(shapes.line)
 
     def _sample(self, bin_: str, recipe: Recipe) -> Built | None:
         if not (recipe.rate or recipe.control):
@@ -100,7 +98,7 @@ class Builder:
     def _observed(self, bin_: str) -> Array:
         card = self.card
         source, where = self._source(bin_, _DATA)
-        line, words = card.observations or (card.rate_line, [str(FROM_HISTOGRAM)] * len(card.bins))
+        line, words = self._observations
         if len(words) != len(card.bins):
             raise line.error(f"{len(words)} observations for {len(card.bins)} bins. Write - for a blinded one.")
         total = line.number(words[card.positions[bin_]], f"the observation of bin {bin_}, which is not in `blind`,")

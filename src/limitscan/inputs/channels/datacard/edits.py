@@ -5,47 +5,97 @@ cards of a combination, as they do after combineCards.py.
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from math import copysign, hypot
+from math import copysign, hypot, inf
+from typing import TypeAlias
 
 from limitscan.inputs.channels.datacard.card import Card, Declaration, Effect, Line, Systematic
+from limitscan.inputs.channels.datacard.names import is_plain
 from limitscan.inputs.channels.datacard.parse import SHAPE_KINDS, known_kind, read_effect
 from limitscan.model.formula import as_formula, names_in, substitute
 from limitscan.model.reproducible import exp, log
 from limitscan.model.spec import Formula
 
 _LOG_KINDS = ("lnN", "lnU")
+_FREE_KINDS = ("rateParam", "extArg", "flatParam")
+_Entry: TypeAlias = Systematic | Declaration
 
 
 def edited(cards: Sequence[Card], renames: Sequence[Mapping[str, str]]) -> list[Card]:
     """Return copies of the cards with their edits applied, and then each card's renames."""
-    copies = [
-        replace(
+    drafts = [_Draft(card, own) for card, own in zip(cards, renames, strict=True)]
+    for draft in drafts:
+        for line, words in draft.card.edits:
+            _apply(_Edit(line, words[1:], draft, drafts), words[0] if words else "")
+    return [draft.finished() for draft in drafts]
+
+
+class _Draft:
+    """A copy of a card that is being edited, with its lines by name. `own` is the config's `rename`."""
+
+    def __init__(self, card: Card, own: Mapping[str, str]) -> None:
+        self.card = replace(
             card,
             systematics=[replace(systematic, effects=dict(systematic.effects)) for systematic in card.systematics],
             declarations=[replace(declaration) for declaration in card.declarations],
             frozen=set(),
         )
-        for card in cards
-    ]
-    for card, own in zip(copies, renames, strict=True):
-        others = [(other, {*own, *theirs}) for other, theirs in zip(copies, renames, strict=True) if other is not card]
-        for line, words in card.edits:
-            _apply(_Edit(line, words[1:], card, others), words[0] if words else "")
-    for card, names in zip(copies, renames, strict=True):
-        _rename_throughout(card, names)
-    return copies
+        self.own = own
+        self.entries: dict[str, list[_Entry]] = {}
+        self._renamed: list[tuple[str, str]] = []
+        lines: list[_Entry] = [*self.card.systematics, *self.card.declarations]
+        for entry in lines:
+            self.entries.setdefault(entry.name, []).append(entry)
+
+    def create(self, systematic: Systematic) -> Systematic:
+        self.card.systematics.append(systematic)
+        self.entries.setdefault(systematic.name, []).append(systematic)
+        return systematic
+
+    def rename(self, entries: Sequence[_Entry], old: str, new: str) -> None:
+        """Rename some of the lines called `old`. Formulas and groups follow, unless another line keeps that name."""
+        for entry in entries:
+            entry.name = new
+        namesakes = self.entries.pop(old)
+        for entry in namesakes:
+            self.entries.setdefault(entry.name, []).append(entry)
+        if old not in self.entries:
+            self._renamed.append((old, new))
+
+    def finished(self) -> Card:
+        card = self.card
+        last_names: dict[str, str] = {}
+        for old, new in reversed(self._renamed):
+            last_names[old] = last_names.get(new, new)
+        _rename_references(card, last_names)
+        arguments = [names_in(entry.value) for entry in card.declarations if isinstance(entry.value, Formula)]
+        card.names_before_renaming = frozenset(self.entries).union(*arguments)
+        for name, entries in self.entries.items():
+            for entry in entries:
+                entry.name = self.own.get(name, name)
+        _rename_references(card, self.own)
+        return card
+
+
+def _rename_references(card: Card, names: Mapping[str, str]) -> None:
+    for declaration in card.declarations:
+        if isinstance(declaration.value, Formula):
+            declaration.value = as_formula(substitute(declaration.value, names))
+    card.frozen = {names.get(name, name) for name in card.frozen}
+    card.groups = {
+        group: {names.get(name, name): line for name, line in members.items()} for group, members in card.groups.items()
+    }
 
 
 @dataclass
 class _Edit:
-    """One edit. `others` are the other cards, each with the names that the config's `rename` puts out of reach."""
+    """One edit of `draft`, which is one of the combination's `drafts`. In its own card it sees the lines above it."""
 
     line: Line
     words: list[str]
-    card: Card
-    others: list[tuple[Card, set[str]]]
+    draft: _Draft
+    drafts: list[_Draft]
 
     def matcher(self, pattern: str) -> Callable[[str], object]:
         try:
@@ -55,21 +105,23 @@ class _Edit:
 
     def columns(self) -> list[int]:
         """Return the columns that the first two words select. A + in a bin's name stands for itself."""
-        process, bin_ = self.matcher(self.words[0]), self.matcher(self.words[1].replace("+", r"\+"))
-        return [i for i, column in enumerate(self.card.columns) if process(column.process) and bin_(column.bin)]
+        card = self.draft.card
+        processes = card.process_names.matching(self.words[0], self.matcher)
+        return card.columns_in(card.bin_names.matching(self.words[1].replace("+", r"\+"), self.matcher), processes)
 
-    def systematics(self, pattern: str) -> list[Systematic]:
-        """Return this card's systematics above the edit whose names match."""
-        matches = self.matcher(pattern)
-        return [s for s in self.card.systematics if s.line.position <= self.line.position and matches(s.name)]
+    def entries(self, draft: _Draft, pattern: str, *, is_name: bool = False) -> list[_Entry]:
+        """Return the lines of one card that match. The config's `rename` puts a name out of other cards' reach."""
+        names = [pattern] if is_name or is_plain(pattern) else list(filter(self.matcher(pattern), draft.entries))
+        last: float = self.line.position
+        if draft is not self.draft:
+            last, names = inf, [name for name in names if name not in draft.own and name not in self.draft.own]
+        return [entry for name in names for entry in draft.entries.get(name, ()) if entry.line.position <= last]
 
-    def everywhere(self, pattern: str) -> Iterator[tuple[Card, Systematic | Declaration]]:
-        matches = self.matcher(pattern)
-        yield from ((self.card, systematic) for systematic in self.systematics(pattern))
-        yield from ((self.card, entry) for entry in self.card.declarations if matches(entry.name))
-        for card, private in self.others:
-            entries: list[Systematic | Declaration] = [*card.systematics, *card.declarations]
-            yield from ((card, entry) for entry in entries if matches(entry.name) and entry.name not in private)
+    def systematics(self, pattern: str, *, is_name: bool = False) -> list[Systematic]:
+        return [entry for entry in self.entries(self.draft, pattern, is_name=is_name) if isinstance(entry, Systematic)]
+
+    def everywhere(self, pattern: str, *, is_name: bool = False) -> list[tuple[_Draft, _Entry]]:
+        return [(draft, entry) for draft in self.drafts for entry in self.entries(draft, pattern, is_name=is_name)]
 
     def selection(self, pattern: str) -> list[tuple[Systematic, int]]:
         """Return the selected entries that have an effect."""
@@ -79,28 +131,24 @@ class _Edit:
 
     def require(self, found: bool) -> None:
         if not found and "ifexists" not in self.words:
-            raise self.line.error("this edit matches nothing. Correct its names, or end it with `ifexists`.")
+            raise self.line.error("this edit matches nothing above it. Correct its names, or end it with `ifexists`.")
 
     def put(self, name: str, kind: str, index: int, effect: Effect, option: str | None) -> None:
         """Give one column an effect. `option` says what to do with one that is there already."""
         if effect in (0, 1):
             return
-        namesakes = self.systematics(re.escape(name))
+        namesakes = self.systematics(name, is_name=True)
         if any(systematic.kind != kind for systematic in namesakes):
             raise self.line.error(f"{name} has the type {namesakes[0].kind}, so {kind} cannot be added to it.")
         holder = next((systematic for systematic in namesakes if systematic.effects.get(index, 1) != 1), None)
         if holder is None:
-            holder = namesakes[0] if namesakes else self.create(Systematic(self.line, name, kind, {}, name))
+            holder = namesakes[0] if namesakes else self.draft.create(Systematic(self.line, name, kind, {}, name))
         elif option == "addq":
             effect = self._in_quadrature(kind, holder.effects[index], effect)
         elif option != "overwrite":
-            column = self.card.columns[index]
+            column = self.draft.card.columns[index]
             raise self.line.error(f"{name} already acts on {column.process} in {column.bin}. Add overwrite or addq.")
         holder.effects[index] = effect
-
-    def create(self, systematic: Systematic) -> Systematic:
-        self.card.systematics.append(systematic)
-        return systematic
 
     def _in_quadrature(self, kind: str, first: Effect, second: Effect) -> Effect:
         def add(one: float, other: float) -> float:
@@ -138,43 +186,34 @@ def _drop(edit: _Edit) -> None:
 
 def _rename(edit: _Edit) -> None:
     if len(edit.words) < 4:
-        if edit.words[2:] not in ([], ["ifexists"]):
-            raise edit.line.error("write `nuisance edit rename OLD NEW` or `nuisance edit rename PROCESS BIN OLD NEW`.")
-        old, new = edit.words[:2]
-        found = list(edit.everywhere(re.escape(old)))
-        edit.require(bool(found))
-        for card, entry in found:
-            entry.name = new
-            _rename_references(card, {old: new})
+        _rename_everywhere(edit)
         return
     old, new = edit.words[2:4]
-    sources, columns = edit.systematics(re.escape(old)), edit.columns()
-    edit.require(bool(columns and list(edit.everywhere(re.escape(old)))))
+    sources, columns = edit.systematics(old, is_name=True), edit.columns()
+    edit.require(bool(columns and edit.everywhere(old, is_name=True)))
     for source in sources:
         moved = {index: source.effects.pop(index) for index in columns if index in source.effects}
-        for namesake in edit.systematics(re.escape(new)):
-            if namesake.kind == source.kind:
-                namesake.effects = {index: effect for index, effect in namesake.effects.items() if index not in moved}
-        edit.create(replace(source, line=edit.line, name=new, effects=moved))
+        for namesake in edit.systematics(new, is_name=True):
+            for index in moved if namesake.kind == source.kind else ():
+                namesake.effects.pop(index, None)
+        edit.draft.create(replace(source, line=edit.line, name=new, effects=moved))
 
 
-def _rename_throughout(card: Card, names: Mapping[str, str]) -> None:
-    entries: list[Systematic | Declaration] = [*card.systematics, *card.declarations]
-    arguments = [names_in(entry.value) for entry in card.declarations if isinstance(entry.value, Formula)]
-    card.names_before_renaming = frozenset(entry.name for entry in entries).union(*arguments)
-    for entry in entries:
-        entry.name = names.get(entry.name, entry.name)
-    _rename_references(card, names)
-
-
-def _rename_references(card: Card, names: Mapping[str, str]) -> None:
-    for declaration in card.declarations:
-        if isinstance(declaration.value, Formula):
-            declaration.value = as_formula(substitute(declaration.value, names))
-    card.frozen = {names.get(name, name) for name in card.frozen}
-    card.groups = {
-        group: {names.get(name, name): line for name, line in members.items()} for group, members in card.groups.items()
-    }
+def _rename_everywhere(edit: _Edit) -> None:
+    if edit.words[2:] not in ([], ["ifexists"]):
+        raise edit.line.error("write `nuisance edit rename OLD NEW` or `nuisance edit rename PROCESS BIN OLD NEW`.")
+    old, new = edit.words[:2]
+    kinds = {entry.kind for _, entry in edit.everywhere(old, is_name=True)}
+    edit.require(bool(kinds))
+    # A `rateParam` goes with the `param` that constrains it, wherever it stands, but is left behind by a `lnN`.
+    takes_free = "param" in kinds or kinds <= set(_FREE_KINDS)
+    for draft in edit.drafts:
+        found = edit.entries(draft, old, is_name=True)
+        chosen = [entry for entry in found if entry.kind not in _FREE_KINDS]
+        if takes_free and found:
+            chosen += [entry for entry in draft.entries[old] if entry.kind in _FREE_KINDS]
+        if chosen:
+            draft.rename(chosen, old, new)
 
 
 def _change_pdf(edit: _Edit) -> None:
@@ -206,12 +245,14 @@ def _split(edit: _Edit) -> None:
 
 
 def _freeze(edit: _Edit) -> None:
-    found = list(edit.everywhere(edit.words[0]))
+    found = edit.everywhere(edit.words[0])
     edit.require(bool(found))
     # Where a pattern matches free parameters, Combine leaves the constrained ones that it matches floating.
-    free = [(card, entry) for card, entry in found if entry.kind in ("rateParam", "extArg", "flatParam")]
-    for card, entry in free or found:
-        card.frozen.add(entry.name)
+    chosen = [(draft, entry) for draft, entry in found if entry.kind in _FREE_KINDS] or found
+    if chosen and all(isinstance(entry, Declaration) and isinstance(entry.value, Formula) for _, entry in chosen):
+        raise edit.line.error(f"{chosen[0][1].name} is a formula. Freeze its arguments.")
+    for draft, entry in chosen:
+        draft.card.frozen.add(entry.name)
 
 
 def _flip(edit: _Edit) -> None:

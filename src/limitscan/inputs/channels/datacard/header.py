@@ -68,6 +68,8 @@ def read_header(header: dict[str, list[Row]], file: str) -> Card:
         raise header["observation"][1][0].error("a second `observation` line. Keep one of them.")
     if len(header["bin"]) > 2:
         raise header["bin"][2][0].error("a third `bin` line. One names the observations, and one the columns.")
+    if header["bin"][-1][0].position > header["process"][0][0].position:
+        header["bin"].reverse()  # the observations are below the columns
     columns = _columns(header)
     bins = _bins(header["bin"], columns)
     check_count(header["imax"], len(bins), "bins")

@@ -17,20 +17,25 @@ STRENGTH, MASS = "r", "MH"
 
 
 class CardParameters:
-    """All that the cards declare. As in Combine, a constraint outranks a `rateParam`, and of those the first counts."""
+    """All that the cards declare. As in Combine, a constraint outranks an `extArg`, and that a `rateParam`."""
 
     def __init__(self, cards: Sequence[Card]) -> None:
         self.parameters: dict[str, Parameter] = {}
         self.formulas: dict[str, Formula] = {}
         self._lines: dict[str, Line] = {}
         self._control_counts: set[str] = set()
+        self._truncated: set[str] = set()
         systematics = [systematic for card in cards for systematic in card.systematics]
         declarations = [declaration for card in cards for declaration in card.declarations]
-        # The last line for a name sets its bounds: trG's keep yields positive, and shape's hold only if it is alone.
-        for systematic in sorted(systematics, key=lambda s: (s.kind == "trG", s.kind != "shape")):
-            if systematic.effects:
-                self._constrain(systematic, _parameter_of(systematic))
-        for declaration in sorted(declarations, key=lambda d: (d.kind != "param", d.kind != "extArg")):
+        named = {declaration.name for declaration in declarations if declaration.value is not None}
+        for card in cards:
+            self._constrain_columns(card, named)
+        for declaration in declarations:
+            if declaration.kind == "param":
+                self._declare_param(declaration, is_alone=len(cards) == 1)
+        # Of several lines for one name, the last `extArg` counts, but the first `rateParam`.
+        ext_args = [declaration for declaration in reversed(declarations) if declaration.kind == "extArg"]
+        for declaration in [*ext_args, *(declaration for card in cards for declaration in _rate_params(card))]:
             self._declare(declaration)
         for name in {name for card in cards for name in card.frozen} & self.parameters.keys():
             self.parameters[name] = replace(self.parameters[name], fixed=True)
@@ -39,13 +44,16 @@ class CardParameters:
         self.groups = _groups(cards, declared)
 
     def at(self, mass: float | None) -> dict[str, Parameter]:
-        """Return the parameters, with the mass among them if a formula uses it."""
-        if MASS not in self._order or MASS in self.parameters or MASS in self.formulas:
-            return self.parameters
-        if mass is None:
+        """Return the parameters. As with `combine -m`, the mass replaces the value that a card gives MH."""
+        declared = self.parameters.get(MASS)
+        if mass is not None and declared is not None and declared.constraint is not None:
+            return self.parameters | {MASS: _starting_at(declared, mass)}
+        if mass is not None and MASS not in self.formulas:
+            return self.parameters | {MASS: Parameter(mass, fixed=True)}
+        if MASS in self._order and MASS not in self._lines:
             user = next(name for name, formula in self.formulas.items() if MASS in names_in(formula))
             raise self._lines[user].error(f"{user} uses {MASS}, so the config's `points` need a numeric axis `mass`.")
-        return self.parameters | {MASS: Parameter(mass, fixed=True)}
+        return self.parameters
 
     def starting_values(self, mass: float | None, others: Mapping[str, Formula]) -> dict[str, float]:
         """Return the parameters, formulas and `others` as Combine starts them: a control count N at N + 1."""
@@ -56,6 +64,31 @@ class CardParameters:
                 raise self._lines[name].error(f"{name} is not a finite number where its arguments start. Move them.")
         return values | {name: evaluate(formula, values) for name, formula in others.items()}
 
+    def _constrain_columns(self, card: Card, declared_otherwise: set[str]) -> None:
+        first_kinds: dict[str, str] = {}
+        for systematic in card.systematics:
+            name = systematic.name
+            # Combine drops a line that changes nothing, which leaves the name to a `rateParam` or the like.
+            if systematic.effects and (name not in declared_otherwise or _acts(systematic, card)):
+                parameter = _parameter_of(systematic)
+                is_narrow = first_kinds.setdefault(name, systematic.kind) == "shape"
+                if is_narrow and parameter.constraint == Gaussian() and systematic.kind != "trG":
+                    parameter = replace(parameter, low=-4.0, high=4.0)
+                self._constrain(systematic, parameter)
+
+    def _declare_param(self, declaration: Declaration, *, is_alone: bool) -> None:
+        """A `param` above a `lnN` or `shape` of its name replaces their constraint, but they still start it at 0.
+
+        Below them, where combineCards.py also puts it, Combine would pass over its mean and width.
+        """
+        name, parameter = declaration.name, declaration.value
+        assert isinstance(parameter, Parameter)
+        is_above = name in self._lines and declaration.line.position < self._lines[name].position
+        if is_alone and is_above and self.parameters[name].constraint == Gaussian():
+            del self.parameters[name], self._lines[name]
+            parameter = _starting_at(parameter, 0.0)
+        self._constrain(declaration, parameter)
+
     def _constrain(self, entry: Systematic | Declaration, parameter: Parameter) -> None:
         name, line = entry.name, entry.line
         if name == STRENGTH:
@@ -64,7 +97,13 @@ class CardParameters:
         if earlier.constraint != parameter.constraint or (earlier.constraint == Uniform() and earlier != parameter):
             raise line.error(f"{name} has another constraint in {self._lines[name]}. Make them alike, or rename one.")
         if entry.kind == "trG":
-            parameter = replace(parameter, low=max(earlier.low, parameter.low), high=min(earlier.high, parameter.high))
+            self._truncated.add(name)
+        if entry.kind != "param":
+            # A trG's bounds keep yields positive. Otherwise the wider ones count, as after combineCards.py.
+            lower, higher = (max, min) if name in self._truncated else (min, max)
+            parameter = replace(
+                parameter, low=lower(earlier.low, parameter.low), high=higher(earlier.high, parameter.high)
+            )
         if entry.kind == "gmN":
             self._control_counts.add(name)
         self.parameters[name] = parameter
@@ -72,9 +111,7 @@ class CardParameters:
 
     def _declare(self, declaration: Declaration) -> None:
         name, value = declaration.name, declaration.value
-        if declaration.kind == "param" and isinstance(value, Parameter):
-            self._constrain(declaration, value)
-        elif isinstance(value, Formula):
+        if isinstance(value, Formula):
             value = as_formula(substitute(value, {STRENGTH: MU}))
             if name == STRENGTH or name in self.parameters or self.formulas.setdefault(name, value) != value:
                 raise self._clash(declaration)
@@ -93,7 +130,7 @@ class CardParameters:
         """Return the formulas and their arguments, each after what it depends on."""
         arguments = {name: names_in(formula) for name, formula in self.formulas.items()}
         for name, needed in arguments.items():
-            for missing in sorted(needed - self._lines.keys() - {MU, MASS}):
+            for missing in sorted(n for n in needed - {MU, MASS} if n not in self._lines):
                 raise self._lines[name].error(f"no card declares {missing}. {suggestion(missing, self._lines)}")
         try:
             return list(TopologicalSorter(arguments).static_order())
@@ -102,10 +139,26 @@ class CardParameters:
             raise self._lines[cycle[0]].error(f"a formula depends on itself: {' <- '.join(cycle)}.") from None
 
 
+def _starting_at(parameter: Parameter, value: float) -> Parameter:
+    return replace(parameter, init=min(max(value, parameter.low), parameter.high))
+
+
+def _acts(systematic: Systematic, card: Card) -> bool:
+    return any(
+        (card.columns[index].rate != 0 or systematic.kind == "gmN") and (systematic.kind, effect) != ("lnN", 1)
+        for index, effect in systematic.effects.items()
+    )
+
+
+def _rate_params(card: Card) -> list[Declaration]:
+    """Return the `rateParam` lines as Combine meets them: column by column, in the order in which lines name those."""
+    lines = [declaration for declaration in card.declarations if declaration.kind == "rateParam"]
+    ranks = {index: rank for rank, index in enumerate(dict.fromkeys(i for line in lines for i in line.columns))}
+    return sorted(lines, key=lambda line: min(map(ranks.__getitem__, line.columns), default=len(ranks)))
+
+
 def _parameter_of(systematic: Systematic) -> Parameter:
     match systematic.kind:
-        case "shape":
-            return Parameter(0.0, -4.0, 4.0, Gaussian())
         case "lnU" | "shapeU":
             return Parameter(0.0, -1.0, 1.0, Uniform())
         case "unif":

@@ -2,18 +2,33 @@
 
 import re
 from collections.abc import Callable
-from fnmatch import fnmatchcase
 
 from limitscan.errors import located
-from limitscan.inputs.channels.datacard.card import Card, Declaration, Effect, Line, McStats, Systematic, is_number
+from limitscan.inputs.channels.datacard.card import (
+    Card,
+    Declaration,
+    Effect,
+    Line,
+    McStats,
+    Systematic,
+    is_number,
+    needs_roofit,
+)
 from limitscan.inputs.channels.datacard.header import check_count, read_header, split_header
+from limitscan.inputs.channels.datacard.names import Names
 from limitscan.model import formula
 from limitscan.model.spec import Formula, Gaussian, Parameter
 from limitscan.words import suggestion
 
-SHAPE_KINDS = ("shape", "shape?", "shapeN", "shapeN?", "shapeU")
-# Names of older algorithms, which Combine treats alike on histograms.
-_OLD_SHAPE_KINDS = {"shape2": "shape", "shape2?": "shape?", "shapeN2": "shapeN", "shapeN2?": "shapeN?"}
+SHAPE_KINDS = ("shape", "shape2", "shape?", "shapeN", "shapeN?", "shapeU")
+# Names of older algorithms. On histograms Combine treats them alike, but only a plain `shape` ends at ±4.
+_OLD_SHAPE_KINDS = {
+    f"{kind}{old}{optional}": kind + optional if kind + optional != "shape" else "shape2"
+    for kind in ("shape", "shapeN")
+    for old in ("1", "2", "2a", "*", "s")
+    for optional in ("", "?")
+}
+NO_FLOAT = "nofloat"  # the group of the parameters that are marked [nofloat]
 # The kinds with an effect for each column, and how many arguments come before the effects.
 _ARGUMENTS = dict.fromkeys(("lnN", "lnU", "gmM", "trG", *SHAPE_KINDS), 0) | {"gmN": 1, "unif": 2}
 _DASHES = "-−–—"
@@ -21,15 +36,20 @@ _DASHES = "-−–—"
 
 def parse(text: str, file: str) -> Card:
     """Return the card, with its `nuisance edit` lines recorded but not yet applied."""
-    lines = enumerate(text.splitlines(), start=1)
+    lines = enumerate(text.split("\n"), start=1)
     rows = [(Line(file, number), words) for number, line in lines if (words := line.partition("#")[0].split())]
     header, body = split_header(rows, file)
     card = read_header(header, file)
+    marked = {}
     for line, words in body:
         is_rule = words[0].startswith("--") or not any(map(str.isalnum, "".join(words[:2])))
         if len(words) > 1 and not is_rule:
             kind = known_kind(line, words[1])
             _READERS.get(kind, _read_systematic)(card, line, words[0], kind, words[2:])
+            if words[0].endswith("[nofloat]") and kind in (*_ARGUMENTS, "param"):
+                marked[_parameter_name(words[0])] = line
+    if marked:
+        card.groups.setdefault(NO_FLOAT, {}).update(marked)
     if not card.edits:
         n_params = sum(declaration.kind == "param" for declaration in card.declarations)
         check_count(header["kmax"], len(card.systematics) + n_params, "nuisance parameters")
@@ -41,7 +61,7 @@ def known_kind(line: Line, word: str) -> str:
     if word.lower() in _SPELLINGS:
         return _SPELLINGS[word.lower()]
     if word == "discrete":
-        raise line.needs_roofit("a discrete parameter")
+        raise line.error(needs_roofit("a discrete parameter"))
     raise line.error(f"{word[:40]!r} is not a supported type. {suggestion(word, [*_ARGUMENTS, *_READERS])}")
 
 
@@ -69,20 +89,14 @@ def read_effect(line: Line, word: str, kind: str, what: str) -> Effect:
 
 def _read_systematic(card: Card, line: Line, word: str, kind: str, words: list[str]) -> None:
     name, n_arguments, n_columns = _parameter_name(word), _ARGUMENTS[kind], len(card.columns)
-    entries, comment = words[n_arguments : n_arguments + n_columns], words[n_arguments + n_columns :]
-    # Words after the last column are a comment, but a row of numbers there means that the columns have slipped.
-    slipped = any(map(_is_entry, comment)) and all(_is_entry(extra) or not extra.strip(_DASHES) for extra in comment)
-    if len(entries) < n_columns or slipped:
+    entries = words[n_arguments : n_arguments + n_columns]  # as in Combine, whatever follows is a comment
+    if len(entries) < n_columns:
         found = max(len(words) - n_arguments, 0)
         raise line.error(f"{name} has {found} entries, but the card has {n_columns} columns. Write - for no effect.")
     arguments = tuple(line.number(argument, f"an argument of {kind}") for argument in words[:n_arguments])
     meaning = {entry: read_effect(line, entry, kind, f"an entry of {name}") for entry in dict.fromkeys(entries)}
     effects = {index: effect for index, entry in enumerate(entries) if (effect := meaning[entry])}
     card.systematics.append(Systematic(line, name, kind, effects, name, arguments))
-
-
-def _is_entry(word: str) -> bool:
-    return all(map(is_number, word.split("/")))
 
 
 def _read_param(card: Card, line: Line, word: str, kind: str, words: list[str]) -> None:
@@ -103,7 +117,7 @@ def _free_parameter(line: Line, kind: str, words: list[str]) -> Parameter:
     if not words:
         raise line.error(f"{kind} needs a starting value.")
     if ":" in words[0] and "::" not in words[0]:
-        raise line.needs_roofit(f"the {kind} from {words[0]}")
+        raise line.error(needs_roofit(f"the {kind} from {words[0]}"))
     start = line.number(words[0], "the starting value (a formula needs its arguments after it)")
     if words[1:] == ["[const]"]:
         return Parameter(start, fixed=True)
@@ -112,7 +126,7 @@ def _free_parameter(line: Line, kind: str, words: list[str]) -> Parameter:
 
 
 def _read_ext_arg(card: Card, line: Line, word: str, kind: str, words: list[str]) -> None:
-    card.declarations.append(Declaration(line, word, kind, _free_parameter(line, kind, words)))
+    card.declarations.append(Declaration(line, _parameter_name(word), kind, _free_parameter(line, kind, words)))
 
 
 def _read_flat_param(card: Card, line: Line, word: str, kind: str, words: list[str]) -> None:
@@ -122,9 +136,8 @@ def _read_flat_param(card: Card, line: Line, word: str, kind: str, words: list[s
 def _read_rate_param(card: Card, line: Line, word: str, kind: str, words: list[str]) -> None:
     if len(words) < 3:
         raise line.error("write `NAME rateParam BIN PROCESS VALUE [LOW,HIGH]` or `... PROCESS FORMULA ARGUMENTS`.")
-    bins = _matching(line, words[0], card.bins, "bin")
-    processes = _matching(line, words[1], list(dict.fromkeys(column.process for column in card.columns)), "process")
-    columns = tuple(i for i, column in enumerate(card.columns) if column.bin in bins and column.process in processes)
+    bins = _matching(line, words[0], card.bin_names, "bin")
+    columns = tuple(card.columns_in(bins, _matching(line, words[1], card.process_names, "process")))
     is_formula = len(words) > 3 and not words[3].startswith("[")
     value = _formula(line, words[2:]) if is_formula else _free_parameter(line, kind, words[2:])
     card.declarations.append(Declaration(line, _parameter_name(word), kind, value, columns))
@@ -134,16 +147,15 @@ def _formula(line: Line, words: list[str]) -> Formula:
     if len(words) > 2 or is_number(words[0]):
         raise line.error("write a range as [0,5], or a formula and its arguments without spaces: `@0*@1 a,b`.")
     arguments = words[1].split(",")
-    names = {name: name for name in arguments} | {f"@{position}": name for position, name in enumerate(arguments)}
-    text = re.sub(r"\bx\[(\d+)\]", r"@\1", words[0].strip("\"'"))
+    names = {key: name for i, name in enumerate(arguments) for key in (name, f"@{i}", f"x[{i}]")}
     with located(str(line)):
-        return formula.as_formula(formula.parse(text, names))
+        return formula.as_formula(formula.parse(words[0].strip("\"'"), names, is_root=True))
 
 
-def _matching(line: Line, pattern: str, names: list[str], what: str) -> set[str]:
-    matches = {pattern} if pattern in names else {name for name in names if fnmatchcase(name, pattern)}
+def _matching(line: Line, pattern: str, names: Names, what: str) -> set[str]:
+    matches = names.like(pattern)
     if not matches:
-        raise line.error(f"no {what} matches {pattern}. {suggestion(pattern, names)}")
+        raise line.error(f"no {what} matches {pattern}. {suggestion(pattern, names.columns)}")
     return matches
 
 
@@ -155,7 +167,7 @@ def _read_mc_stats(card: Card, line: Line, word: str, kind: str, words: list[str
     )
     if include_signal not in (0, 1) or hist_mode not in (1, 2):
         raise line.error("after its threshold, autoMCStats takes 0 or 1 (include the signal), then 1 or 2 (the mode).")
-    for bin_ in _matching(line, word, card.bins, "bin"):
+    for bin_ in _matching(line, word, card.bin_names, "bin"):
         card.mc_stats[bin_] = McStats(threshold, bool(include_signal), int(hist_mode))
 
 

@@ -10,7 +10,6 @@ from limitscan.errors import InputError
 from limitscan.inputs.channels.datacard.card import is_number
 from limitscan.inputs.files.sources import Sources
 from limitscan.inputs.files.tables.reading import read_table
-from limitscan.inputs.files.tables.table import fold
 from limitscan.inputs.files.tables.values import numbers_in
 from limitscan.inputs.files.th1 import Histogram
 from limitscan.words import suggestion
@@ -18,6 +17,7 @@ from limitscan.words import suggestion
 _DEFAULT_COLUMNS = "sum_w:sum_ww"
 _USUAL_LABELS = ("channel", "process", "systematic", "bin")
 Label = str | float
+_Index = dict[tuple[Label, ...], list[int]]  # the rows that have each combination of labels
 
 
 @lru_cache(1 << 16)
@@ -25,30 +25,29 @@ def _label(cell: str) -> Label:
     return float(cell) if is_number(cell) else cell
 
 
+def _text(label: Label) -> str:
+    return label if isinstance(label, str) else f"{label:.15g}"
+
+
 class ShapeTable:
     """Histograms by names such as `bin1:signal:alphaUp`, which may end in `,COLUMN:COLUMN` for other columns."""
 
     def __init__(self, path: Path, sources: Sources) -> None:
-        self._table = table = read_table(path, sources)
-        self._indices: dict[int, dict[tuple[Label, ...], list[int]]] = {}
+        self._table, self._memo = read_table(path, sources), sources.memo
+        self._indices: dict[tuple[int, ...], _Index] = {}
         self._bins: dict[str, tuple[str, list[Label]]] = {}
-        # Labels go by position, unless the columns have the usual names. A data frame's own index has no name.
-        titled = [position for position, title in enumerate(table.header) if title]
-        named = [position for title in _USUAL_LABELS if (position := table.find(title)) is not None]
-        self._label_columns = named if len(named) == len(titled) - 2 == len(_USUAL_LABELS) else titled[:-2]
 
     def __contains__(self, name: str) -> bool:
-        labels = self._labels(name)
-        return labels in self._index(len(labels))
+        return self._find(self._labels(name)) is not None
 
     def histogram(self, name: str, channel: str) -> Histogram:
         """Return a histogram, whose bins must be those of the others that were read for this channel."""
         table, labels = self._table, self._labels(name)
-        index = self._index(len(labels))
-        if labels not in index:
-            known = (":".join(map(str, key)) for key in index)
-            raise InputError(f"{table.label} has no rows for {name}. {suggestion(':'.join(map(str, labels)), known)}")
-        by_bin = self._by_bin(name, index[labels], self._label_columns[len(labels)])
+        found = self._find(labels)
+        if found is None:
+            known = (":".join(map(_text, key)) for index in self._indices.values() for key in index)
+            raise InputError(f"{table.label} has no rows for {name}. {suggestion(':'.join(map(_text, labels)), known)}")
+        by_bin = self._by_bin(name, *found)
         first_name, bins = self._bins.setdefault(channel, (name, list(by_bin)))
         if bins != list(by_bin):
             raise InputError(f"{table.label}: {name} has other bins than {first_name}. Give empty bins a row too.")
@@ -65,30 +64,43 @@ class ShapeTable:
         labels = name.partition(",")[0].split(":")
         return tuple(map(_label, labels if len(labels) > 2 else [*labels, "nominal"]))
 
-    def _index(self, depth: int) -> dict[tuple[Label, ...], list[int]]:
-        """Return the rows for each combination of the first `depth` labels."""
-        table, columns = self._table, self._label_columns[:depth]
-        if len(self._label_columns) <= depth:
-            raise InputError(f"{table.label} needs {depth} columns of labels, then the bin, then sum_w and sum_ww.")
-        if depth not in self._indices:
-            index = defaultdict(list)
+    def _find(self, labels: tuple[Label, ...]) -> tuple[list[int], int] | None:
+        """Return the rows that have these labels, and the column that holds their bins."""
+        for *columns, bin_column in self._layouts(len(labels) + 1):
+            if rows := self._index(tuple(columns)).get(labels):
+                return rows, bin_column
+        return None
+
+    def _layouts(self, count: int) -> list[list[int]]:
+        """Return where the labels and the bin may be.
+
+        As in Combine, they are a data frame's index, which comes first in CSV and last in parquet. Failing that, they
+        follow a column of row numbers, which has no title, or go by their usual names.
+        """
+        table = self._table
+        every = list(range(len(table.header)))
+        if len(every) < count + 2:
+            raise InputError(f"{table.label} needs {count - 1} columns of labels, the bin, sum_w and sum_ww.")
+        titled = [position for position in every if table.header[position]]
+        named = [position for title in _USUAL_LABELS if (position := table.find(title)) is not None]
+        return [layout for layout in (every[:count], every[-count:], titled[:count], named) if len(layout) == count]
+
+    def _index(self, columns: tuple[int, ...]) -> _Index:
+        if columns not in self._indices:
+            table, index = self._table, defaultdict(list)
             for row, labels in enumerate(zip(*(table.cells(table.rows, column) for column in columns), strict=True)):
                 index[tuple(map(_label, labels))].append(row)
-            self._check_spelling(list(index))
-            self._indices[depth] = dict(index)
-        return self._indices[depth]
-
-    def _check_spelling(self, keys: list[tuple[Label, ...]]) -> None:
-        """Refuse labels that differ only in case, since a histogram would lose the rows with the odd spelling."""
-        spellings: dict[str, str] = {}
-        for name in (":".join(map(str, key)) for key in keys):
-            if spellings.setdefault(fold(name), name) != name:
-                raise InputError(f"{self._table.label} has both {spellings[fold(name)]} and {name}. Spell them alike.")
+            self._indices[columns] = dict(index)
+        return self._indices[columns]
 
     def _by_bin(self, name: str, rows: list[int], column: int) -> dict[Label, int]:
-        """Return the rows in the order of their bins, so that sorting a spreadsheet changes nothing."""
+        """Return the rows by their bins: numbers in rising order, and names in the order in which they were first met.
+
+        So sorting a spreadsheet changes nothing.
+        """
         by_bin: dict[Label, int] = {}
         for row, cell in zip(rows, self._table.cells(rows, column), strict=True):
             if by_bin.setdefault(_label(cell), row) != row:
                 raise InputError(f"{self._table.place(row, column)}: {name} has this bin twice. Keep one row.")
-        return {bin_: by_bin[bin_] for bin_ in sorted(by_bin, key=lambda bin_: (isinstance(bin_, str), bin_))}
+        order = list(by_bin) if any(isinstance(bin_, str) for bin_ in by_bin) else sorted(by_bin)
+        return {bin_: by_bin[bin_] for bin_ in self._memo.setdefault(("bin order", frozenset(order)), order)}

@@ -1,18 +1,19 @@
 """Where a process's histograms are: from a card's `shapes` lines to a file and the names in it."""
 
+import glob
 import re
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from limitscan.errors import InputError
-from limitscan.inputs.channels.datacard.card import Card, Shapes
+from limitscan.inputs.channels.datacard.card import Card, Shapes, needs_roofit
 from limitscan.inputs.channels.datacard.shape_tables import ShapeTable
 from limitscan.inputs.files.root import RootFile, open_root
 from limitscan.inputs.files.sources import Sources, plain_suffix
 from limitscan.inputs.files.tables.reading import PARQUET
 from limitscan.inputs.files.th1 import Histogram
-from limitscan.inputs.points.grid import Coordinate, Point
+from limitscan.inputs.points.grid import Grid, Point
 from limitscan.model.spec import Array
 
 _TABLES = (".csv", *PARQUET)
@@ -80,32 +81,66 @@ def shapes_of(card: Card, bin_: str, process: str) -> Shapes | None:
     return None
 
 
-def mass_at(point: Point) -> Coordinate | None:
-    return next((value for axis, value in point.items() if axis.lower() == "mass"), None)
+def keywords_at(point: Point, given: Mapping[str, str], grid: Grid) -> dict[str, str]:
+    """Return what each `$WORD` stands for: the axes, MASS, and the config's. As in Combine, 125.0 is written 125."""
+    axes = {axis: value if isinstance(value, str) else f"{value:.15g}" for axis, value in point.items()}
+    for axis in point:
+        if axis.lower() == "mass":
+            axes["MASS"] = axes[axis]
+    return axes | {word: grid.fill(template, point) for word, template in given.items()}
 
 
-def keywords_at(point: Point) -> dict[str, str]:
-    """Return what `$MASS`, and `$` with any axis' name, stand for. As in Combine, 125.0 is written 125."""
-    values = {**point, "MASS": mass_at(point)}
-    return {key: v if isinstance(v, str) else f"{v:.15g}" for key, v in values.items() if v is not None}
+def prefixes(file: str) -> list[str]:
+    """Return a path and the folders above it, the longest first."""
+    return [str(path) for path in (PurePosixPath(file), *PurePosixPath(file).parents)]
 
 
-def source_of(shapes: Shapes, folder: Path, keywords: Mapping[str, str], sources: Sources) -> Source:
-    """Return the histograms that a line stands for, given the values of `$CHANNEL`, `$PROCESS` and the like."""
-    known = re.compile(rf"\$({'|'.join(map(re.escape, sorted(keywords, key=len, reverse=True)))})")
+class Finder:
+    """Finds a card's files at one point. `moved` says where the files are now that start with some prefixes."""
 
-    def filled(pattern: str) -> str:
-        if "$MASS" in pattern and "MASS" not in keywords:
-            raise shapes.line.error("$MASS has no value. Add `points: {mass: [125]}`, with your masses, to the config.")
-        return known.sub(lambda match: keywords[match[1]], pattern)
+    def __init__(self, card: Path, keywords: Mapping[str, str], moved: Mapping[str, str], sources: Sources) -> None:
+        self._folder, self._moved, self._sources = card.parent, moved, sources
+        self._keywords = {**keywords, "SYSTEMATIC": _SYSTEMATIC}
+        words = sorted([*self._keywords, "CHANNEL", "PROCESS"], key=len, reverse=True)
+        self._keyword = re.compile(r"\$(?:({0})|\{{({0})\}})".format("|".join(map(re.escape, words))))
 
-    file = filled(shapes.file)
-    suffix = plain_suffix(Path(file.partition(":")[0] or "none"))
-    if suffix in _OTHER_FRAMES:
-        raise shapes.line.error(f"{file} cannot be read. Save the data frame as CSV or parquet.")
-    if ":" in shapes.nominal and suffix not in _TABLES:
-        raise shapes.line.needs_roofit(f"the shape {shapes.nominal}")
-    name = filled(shapes.nominal).replace(_SYSTEMATIC, "")
-    return Source(
-        sources, keywords["CHANNEL"], str(sources.path(file, folder)), name, shapes.varied and filled(shapes.varied)
-    )
+    def source(self, shapes: Shapes, channel: str, process: str) -> Source:
+        """Return the histograms that a line stands for."""
+        keywords = self._keywords | {"CHANNEL": channel, "PROCESS": process}
+
+        def filled(pattern: str) -> str:
+            if "$MASS" in pattern and "MASS" not in keywords:
+                raise InputError("$MASS has no value. Add `points: {mass: [125]}`, with your masses, to the config.")
+            return self._keyword.sub(lambda match: keywords[match[1] or match[2]], pattern)
+
+        file, folders = self._places(shapes.file)
+        file = filled(file)
+        suffix = plain_suffix(Path(file.partition(":")[0] or "none"))
+        if suffix in _OTHER_FRAMES:
+            raise InputError(f"{file} cannot be read. Save the data frame as CSV or parquet.")
+        if ":" in shapes.nominal and suffix not in _TABLES:
+            raise InputError(needs_roofit(f"the shape {shapes.nominal}"))
+        name, varied = filled(shapes.nominal).replace(_SYSTEMATIC, ""), shapes.varied and filled(shapes.varied)
+        key = ("shape file", file, folders)
+        if key not in self._sources.memo:
+            self._sources.memo[key] = str(self._find(file, folders))
+        return Source(self._sources, channel, self._sources.memo[key], name, varied)
+
+    def _places(self, file: str) -> tuple[str, tuple[Path, ...]]:
+        """Return a file's name, and the folders from which it may start. Combine is often run above its cards."""
+        for prefix in prefixes(file) if self._moved else ():
+            if prefix in self._moved:
+                return str(self._moved[prefix] / PurePosixPath(file).relative_to(prefix)), (self._sources.folder,)
+        return file, (self._folder, self._sources.folder)
+
+    def _find(self, file: str, folders: tuple[Path, ...]) -> Path:
+        sources = self._sources
+        tried = {sources.path(file, folder): sources.path(file.replace(_SYSTEMATIC, ""), folder) for folder in folders}
+        for path, nominal in tried.items():
+            # `glob` remembers its answer, so that a file that appears in an earlier place is noticed.
+            if sources.glob(glob.escape(sources.label(nominal))):
+                return path
+        places = " or ".join(map(str, tried.values())) if "://" not in file else f"{file}, as URLs are not opened"
+        keyword = re.search(r"\$\{?(\w+)", file.replace(_SYSTEMATIC, ""))
+        advice = f"Give {keyword[1]} a value in `keywords`" if keyword else "Say where it is now with `shape_paths`"
+        raise InputError(f"there is no file {places}. {advice}.")

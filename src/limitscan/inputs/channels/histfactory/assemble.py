@@ -1,6 +1,7 @@
 """The samples of a workspace's channels to one model."""
 
 from collections import defaultdict
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -44,8 +45,6 @@ def _check_sharing(name: str, uses: list[Gammas]) -> None:
         raise InputError(f"{name} is both a {' and a '.join(sorted(kinds))}. Rename one.")
     if kinds == {"shapesys"} and sum(len(gammas.samples) for gammas in uses) > 1:
         raise InputError(f"the shapesys {name} is on several samples. Give each its own name.")
-    if kinds == {"shapefactor"} and len({len(gammas.size) for gammas in uses}) > 1:
-        raise InputError(f"the shapefactor {name} is shared by channels with different numbers of bins.")
 
 
 def _with_bin_scales(channel: Channel, scales: dict[int, list[list[str]]]) -> Channel:
@@ -81,19 +80,20 @@ def assemble(channels: list[ReadChannel], configs: dict[str, ParameterConfig], o
     uses: dict[str, dict[str, Gammas]] = defaultdict(dict)
     for channel in sorted(channels, key=lambda channel: channel.name):  # pyhf's order, for the measurement's lists
         for gammas in _gammas(channel):
-            _check_sharing(gammas.name, [*uses[gammas.name].values(), gammas])
+            _check_sharing(gammas.name, [*islice(uses[gammas.name].values(), 1), gammas])
             uses[gammas.name][channel.name] = gammas
     private: dict[str, list[PerBin]] = defaultdict(list)
     bin_scales: dict[str, dict[int, list[list[str]]]] = defaultdict(lambda: defaultdict(list))
     groups: dict[str, tuple[str, ...]] = {}
     for name, by_channel in uses.items():
         offset, total = 0, sum(len(gammas.size) for gammas in by_channel.values())
+        longest = max(len(gammas.size) for gammas in by_channel.values())
         for channel_name, gammas in by_channel.items():
             is_shared = gammas.kind == "shapefactor" and len(by_channel) > 1
             if not is_shared and (per_bin := gammas.private(configs.get(name))):
                 private[channel_name].append(per_bin)
             else:
-                first, length = (0, len(gammas.size)) if is_shared else (offset, total)
+                first, length = (0, longest) if is_shared else (offset, total)
                 each = gammas.one_by_one(configs.get(name), first, length)
                 names = [f"{name}_bin{position}@{owner}" for position in range(first + 1, first + len(each) + 1)]
                 parameters |= zip(names, each, strict=True)
@@ -106,3 +106,11 @@ def assemble(channels: list[ReadChannel], configs: dict[str, ParameterConfig], o
         whole = Channel(name, observed, tuple([read.sample for read in samples]), tuple(private[name]))
         built.append(_with_bin_scales(whole, bin_scales[name]) if name in bin_scales else whole)
     return Model(tuple(built), parameters, groups=groups)
+
+
+def with_only(model: Model, names: set[str]) -> Model:
+    """Return the model with these channels alone, and the parameters that they use."""
+    channels = tuple(channel for channel in model.channels if channel.name in names)
+    used = {name for channel in channels for sample in channel.samples for name in sample.names}
+    parameters = {name: parameter for name, parameter in model.parameters.items() if name in used}
+    return replace(model, channels=channels, parameters=parameters)

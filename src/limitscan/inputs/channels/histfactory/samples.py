@@ -90,9 +90,13 @@ def _morphs(modifiers: dict[str, _Templates], nominal: list[float]) -> Morphs | 
 
 
 def _convert(read: _Sample, poi: str) -> ReadSample:
-    # As in pyhf, the last of several modifiers with one type and name counts.
     by_type: dict[type, dict[str, Any]] = {kind: {} for kind in _Modifier.__subclasses__()}
     for modifier in read.modifiers:
+        if modifier.name in by_type[type(modifier)]:
+            raise InputError(
+                f"it has the {modifier.__struct_config__.tag} {modifier.name} twice, of which pyhf would use only "
+                "the last. Merge the two, or remove or rename one."
+            )
         by_type[type(modifier)][modifier.name] = modifier.data
     factors, morphs = _factors(by_type[_Normsys]), _morphs(by_type[_Histosys], read.data)
     kinds = dict.fromkeys((*(factors.names if factors else ()), *(morphs.names if morphs else ())), "alpha")

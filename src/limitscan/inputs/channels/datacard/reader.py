@@ -1,0 +1,111 @@
+"""An entry `{datacard: ...}` of `channels`."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from pydantic import field_validator
+
+from limitscan.config.base import Label, Name
+from limitscan.config.caps import MAX_CARD_BYTES
+from limitscan.config.channels import ImportSettings
+from limitscan.config.points import Listing
+from limitscan.errors import InputError, located
+from limitscan.inputs.channels.datacard.card import Card, is_number
+from limitscan.inputs.channels.datacard.combination import Builder, CardShare, combine
+from limitscan.inputs.channels.datacard.parse import parse
+from limitscan.inputs.channels.datacard.shapes import Finder, keywords_at, prefixes
+from limitscan.inputs.channels.reader import ChannelReader, Context, Selection
+from limitscan.inputs.points.grid import PLACEHOLDER, Point
+from limitscan.inputs.points.patterns import FilePattern
+from limitscan.model.spec import Model
+from limitscan.words import suggestion
+
+
+class DatacardSettings(ImportSettings):
+    datacard: Name
+    keywords: dict[str, Label] = {}
+    shape_paths: dict[str, Name] = {}
+
+    @field_validator("keywords")
+    @classmethod
+    def _plain_words(cls, given: dict[str, str]) -> dict[str, str]:
+        for word in given:
+            if not re.fullmatch(r"\w+", word):
+                raise ValueError(f"write {word} with letters, digits and _ only, and without its $")
+            if word in ("CHANNEL", "PROCESS", "SYSTEMATIC"):
+                raise ValueError(f"the card itself gives ${word} its values. Remove it here")
+        return given
+
+
+class Reader(ChannelReader[DatacardSettings]):
+    Settings = DatacardSettings
+
+    def __init__(self, name: str, given: dict[str, Any], context: Context) -> None:
+        super().__init__(name, given, context)
+        self.cards = FilePattern(self.settings.datacard, context)
+        self.card = lru_cache(2)(self._read_card)
+        self._moved = {str(PurePosixPath(old)): new for old, new in self.settings.shape_paths.items()}
+        self._prefixes = Selection(f"{self.where}.shape_paths", self._moved, wildcards=False)
+        self.selections.append(self._prefixes)
+
+    def prepare(self) -> None:
+        axes = self.context.grid.axes
+        for word, template in self.settings.keywords.items():
+            for axis, _ in PLACEHOLDER.findall(template):
+                if axis not in axes:
+                    raise InputError(f"{self.where}.keywords.{word}: {axis} is not an axis. {suggestion(axis, axes)}")
+
+    def offered(self) -> Listing | None:
+        return self.cards.offered()
+
+    def has(self, point: Point) -> bool:
+        return self.cards.has(point)
+
+    def model(self, point: Point) -> Model:
+        return self.part(point, [self])
+
+    def part(self, point: Point, combination: Sequence[ChannelReader[Any]]) -> Model:
+        """Return this card's channels. Their parameters may be declared or edited by the combination's other cards."""
+        sources = self.context.sources
+        with located(self.where):
+            path = self.cards.path(point)
+        readers = [reader for reader in combination if isinstance(reader, Reader) and reader.has(point)]
+        share = self._shares(readers, point)[readers.index(self)]
+        with located(self.where):
+            keywords = keywords_at(point, self.settings.keywords, self.context.grid)
+            finder = Finder(path, keywords, self._moved, sources)
+            builder = Builder(share, finder, _mass(point, keywords), sources.memo.setdefault("datacard samples", {}))
+            return builder.model(self.kept_channels(share.card.bins), self.is_blind, self.keeps_signal)
+
+    def _shares(self, readers: Sequence["Reader"], point: Point) -> list[CardShare]:
+        """Return the combined cards, which are kept for as long as the points stay with the same files."""
+        memo, key = self.context.sources.memo, ("datacards", *(reader.name for reader in readers))
+        paths = [reader.cards.path(point) for reader in readers]
+        if key not in memo or memo[key][0] != paths:
+            cards = [reader.card(path) for reader, path in zip(readers, paths, strict=True)]
+            shares = combine(cards, [reader.settings.rename for reader in readers])
+            for reader, share in zip(readers, shares, strict=True):
+                for name in share.card.names_before_renaming:
+                    reader.renames.selects(name)
+            memo[key] = paths, shares
+        return memo[key][1]
+
+    def _read_card(self, path: Path) -> Card:
+        sources = self.context.sources
+        with located(self.where):
+            card = parse(sources.text(path, MAX_CARD_BYTES), sources.label(path))
+        for shapes in filter(None, card.shapes.values() if self._moved else ()):
+            for prefix in prefixes(shapes.file):
+                self._prefixes.selects(prefix)
+        return card
+
+
+def _mass(point: Point, keywords: dict[str, str]) -> float | None:
+    """Return MH: the axis `mass` or, without one, what `$MASS` stands for."""
+    for axis, value in point.items():
+        if axis.lower() == "mass" and not isinstance(value, str):
+            return value
+    return float(keywords["MASS"]) if is_number(keywords.get("MASS", "")) else None
