@@ -5,6 +5,7 @@ import lzma
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -17,7 +18,9 @@ from limitscan import InputError, load
 from limitscan.inputs.files.sources import Sources
 from limitscan.inputs.files.tables.reading import read_table
 from limitscan.inputs.files.tables.rows import selected_rows
+from limitscan.inputs.files.tables.table import Table
 from limitscan.inputs.files.tables.values import numbers_in
+from limitscan.inputs.summary import summarise
 
 CLEAN = "mass,bin,sig\n500,1,9.125\n500,2,1200.5\n62.5,1,0.25\n62.5,2,3\n"
 SIGNAL = [[0.25, 3], [9.125, 1200.5]]
@@ -52,6 +55,20 @@ SAVED = {
     "spaced thousands": CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1\u202f200"),
     "a commented header below a title": "# Signal\n# " + CLEAN.replace("sig\n", "sig\n\n"),
     "remarks in some rows": CLEAN.replace("sig\n", "sig,note\n").replace(",3\n", ",3,new\n"),
+    "Excel's Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
+    "Excel's plain CSV": ("Größe ± 1\r\n" + CLEAN.replace("1200.5", "1\xa0200.5")).encode("cp1252"),
+    "a commented header over text": "# mass model bin sig\n500 zp 1 9.125\n500 zp 2 1200.5\n62.5 zp 1 .25\n62.5 zp 2 3",
+    "a commented header over nan": "#mass bin sig x\n500 1 9.125 nan\n500 2 1200.5 1\n62.5 1 .25 inf\n62.5 2 3 -",
+    "a commented header with commas": "# mass, bin, sig\n" + CLEAN.replace(",", " ").partition("\n")[2],
+    "a comment that names the column": "# the sig yields\n" + CLEAN,
+    "commented rulers and units": "####\n# " + CLEAN.replace(",", " ").replace("sig\n", "sig\n# GeV - events\n#----\n"),
+    "rulers": "=====\n" + CLEAN.replace(",", " ").replace("sig\n", "sig\n---- --- ---\n") + "=====\n",
+    "Markdown": "| " + CLEAN.replace(",", " | ").replace("\n", " |\n| ").replace("sig |", "sig |\n|:--|---|--:|")[:-2],
+    "a line of units": CLEAN.replace("sig\n", "sig\nGeV,,[events]\n"),
+    "remarks after spaces": CLEAN.replace(",", " ").replace("125", "125 # new, better").replace(" 3", " 3 #old"),
+    "remarks after commas": CLEAN.replace("125", "125 # new, better").replace(",3", ",3#old"),
+    "a remark on each row": CLEAN.replace(",", "\t").replace("\n", " # a, b; c\n"),
+    "a row that is commented out": CLEAN.replace("62.5,1", "#62.5,1,7\n62.5,1"),
     "another mass that is unfinished": CLEAN + "900,1,n/a\n",
 }
 
@@ -104,14 +121,23 @@ def test_an_axis_without_a_column_broadcasts_or_picks_the_file(tmp_path):
         ("mass [GeV],sig\n62.5,1\n500,2\n", 'axes: {mass: "mass [GeV]"}'),
         ("name,sig\nSR1,1\nTotal,1\n", "line 3 is a total"),
         ("sig\n1,5\n2,5\n", "write decimals with a point"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (b"PK\x03\x04\x14\x00\x00\x00", "is not text"),
+        ("cut,sig\nmet,1\n#jets>2,2\n", "line 3: is #jets>2 a row's label, or a comment?"),
+        ("cut,sig\nmet,1\nht,2\n#jets>2,2\n", "line 4: is #jets>2 a row's label, or a comment?"),
+        ("name,sig\nA,1\nGrand Total,1\n", "line 3 is a total"),
+        ("name,sig\nTotal:,3\nA,1\nB,2\n", "line 2 is a total"),
+        ("name,sig\nA,1\nB,2\n,3\n", "line 4 is a total"),
+        ("name,sig\nA,1.004\nB,2.004\nAll regions,3.01\n", "line 4 is a total"),
+        (",sig\n62.5,1\n500,2\n", 'is column 1 the axis mass? Then add axes: {mass: "1"}'),
+        ("62.5 1\n500 2\n", "give the column by its number"),
+        ("mass,sig\ntbd,tbd\n62.5,1\n500,2\n", "line 2, column mass"),
         ("", "is empty"),
         ("mass,a,sig,x\n62.5,1,9\n500,7,2,9\n", "line 2 has 3 cells, but the header has 4"),
         ("mass my id sig x\n62.5 7 1 9\n500 7 2 9\n", "put a title with spaces in quotes"),
         ("M_Z,sig\n62.5,1\n500,2\n", 'is M_Z the axis mass? Then add axes: {mass: "M_Z"}'),
         ("mass,sig\n62.5,1\n62.5,2\n500,3\n500,3\n500,4\n", "line 5 repeats an earlier row"),
     ],
-    ids=range(19),
+    ids=lambda value: str(value)[:20],
 )
 def test_unclear_tables_are_refused(tmp_path, text, words):
     message = refusal(tmp_path, config(), t_csv=text)
@@ -120,7 +146,7 @@ def test_unclear_tables_are_refused(tmp_path, text, words):
     assert words in message
 
 
-SLIPS = ["MUMU", "mumu.", "mu mu", "mu_mu", "mum", "muum", "mumo", "**mumu**", "<b>mumu</b>", "\x1b[1mmumu", ""]
+SLIPS = ["MUMU", "mumu.", "mu mu", "mu_mu", "mumu\u200b", '"mumu\tnew"', "**mumu**", "<b>mumu</b>", "\x1b[1mmumu", ""]
 
 
 @pytest.mark.parametrize("slip", SLIPS)
@@ -131,15 +157,27 @@ def test_a_row_is_not_dropped_for_a_slip_in_its_label(tmp_path, slip):
 
 def test_nor_for_a_slip_in_its_text_coordinate(tmp_path):
     text = config().replace("[62.5, 500]", "[wino]")
-    assert "'wnio' looks like 'wino'" in refusal(tmp_path, text, t_csv="mass,sig\nwino,1\nwino,2\nwnio,3\n")
+    assert "'wi no' looks like 'wino'" in refusal(tmp_path, text, t_csv="mass,sig\nwino,1\nwi no,2\nwino,3\n")
 
 
 @pytest.mark.parametrize(
     ("wanted", "other"),
-    [("SR1", "SR2"), ("SR1", "SR10"), ("SRA", "SRB"), ("SR", "SR_incl"), ("mu+", "mu-"), ("1", "2")],
+    [
+        ("SR1", "SR2"),
+        ("SR1", "SR10"),
+        ("SRA", "SRB"),
+        ("SR", "SR_incl"),
+        ("mu+", "mu-"),
+        ("1", "2"),
+        ("btag", "nobtag"),
+        ("signal region", "control region"),
+        ("Z", "Z*"),
+        ("ee", "#ee"),
+        ("loose", "looser"),
+    ],
 )
 def test_other_labels_are_no_slips(tmp_path, wanted, other):
-    text = f"ch,sig\n{wanted},1\n{wanted},2\n{other},3\n"
+    text = f"ch,sig\n{wanted},1\n{other},3\n{wanted},2\n"
     assert signals(scan_in(tmp_path, config(f", where: {{ch: '{wanted}'}}"), t_csv=text)) == [[1, 2], [1, 2]]
 
 
@@ -149,6 +187,124 @@ def test_nor_are_labels_that_the_config_asks_for(tmp_path, one, other):
     scan = scan_in(tmp_path, config(f", where: {{ch: {one}}}") + second, t_csv=f"ch,sig\n{one},1\n{one},2\n{other},3\n")
     assert signals(scan)[0] == [1, 2, 5]
     assert scan.model(mass=500).channels[1].observed == [3]
+
+
+@pytest.mark.parametrize("label", ["#mu#mu", "#mu^{+}#mu^{-}", '"#jets>2"', "name", "sig", "All jets", "sum ET"])
+def test_a_row_is_a_bin_whatever_its_label(tmp_path, label):
+    for text in (f"name,sig\n{label},1\nee,2\n", f"name,sig\nee,1\n\n{label},2\n"):
+        assert signals(scan_in(tmp_path, config(), t_csv=text))[0] == [1, 2]
+
+
+def test_a_label_with_a_hash_needs_no_quotes_if_it_is_asked_for(tmp_path):
+    text = "cut,sig\nmet,7\n#jets>2,1\n#jets>2,2\n"
+    assert signals(scan_in(tmp_path, config(", where: {cut: '#jets>2'}"), t_csv=text))[0] == [1, 2]
+
+
+@pytest.mark.parametrize("top", ["", "Made up\n", "# m (GeV), model and yield\n", "M model yield\n"])
+def test_columns_by_number(tmp_path, top):
+    text = top + "500 a 9.125\n500 a 1200.5\n500 b 7\n62.5 a 0.25\n62.5 a 3\n"
+    numbered = config(", axes: {mass: 1}, where: {2: a}").replace("column: sig", "column: 3")
+    assert signals(scan_in(tmp_path, numbered, t_csv=text)) == SIGNAL
+
+
+@pytest.mark.parametrize("top", ["", "# mass sig\n"])
+@pytest.mark.parametrize("first", ["500", "nan nan", "500 n/a"])
+def test_a_damaged_first_row_is_no_title(tmp_path, top, first):
+    message = refusal(tmp_path, config().replace("column: sig", "column: 2"), t_csv=f"{top}{first}\n500 3\n500 4\n")
+    assert f"t.csv, line {1 + bool(top)}" in message
+
+
+def test_a_number_in_the_first_row_may_be_a_title(tmp_path):
+    def numbered(options):
+        return config(options).replace("column: sig", "column: 2")
+
+    assert "add header: true or header: false" in refusal(tmp_path, numbered(""), t_csv="2,5\n1,7\n")
+    assert signals(scan_in(tmp_path, numbered(", header: false")))[0] == [5, 7]
+    assert signals(scan_in(tmp_path, numbered(", header: true"), t_csv="2,5\n1,7\n3,8\n"))[0] == [1, 3]
+    assert signals(scan_in(tmp_path, numbered(""), t_csv="bin,1,2\n1,0,7\n2,0,8\n"))[0] == [7, 8]
+
+
+def test_titles_with_units_between_spaces(tmp_path):
+    text = config(", axes: {mass: 'm [GeV]'}").replace("column: sig", "column: 'sig (fb)'")
+    for mark in ("", "# "):
+        table = f"{mark}m [GeV] sig (fb)\n500 9.125\n500 1200.5\n62.5 0.25\n62.5 3\n"
+        assert signals(scan_in(tmp_path, text, t_csv=table)) == SIGNAL
+
+
+@pytest.mark.parametrize("index", [pd.RangeIndex(500, 1250, 250), [500, 750, 1000], [500.0, 750.0, 1000.0]])
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_an_axis_that_pandas_saved_as_the_index(tmp_path, index, suffix):
+    frame = pd.DataFrame({"sig": [6.0, 3.0, 1.0]}, index=index)
+    text = config(name=f"t.{suffix}").replace("62.5, 500", "500, 750").replace("[0, 0]", "0")
+    getattr(frame, f"to_{suffix}")(tmp_path / f"t.{suffix}")
+    assert "the axis mass?" in refusal(tmp_path, text)
+    getattr(frame.rename_axis("mass"), f"to_{suffix}")(tmp_path / f"t.{suffix}")
+    assert signals(scan_in(tmp_path, text)) == [[6], [3]]
+
+
+HEPDATA = """\
+independent_variables:
+- header: {name: m, units: GeV}
+  values: [{low: 100, high: 110}, {low: 110, high: 130}]
+dependent_variables:
+- header: {name: Events}
+  qualifiers: [{name: SQRT(S), value: 13000}, {name: Process, value: Data}]
+  values: [{value: 12}, {value: 5}]
+- header: {name: Events}
+  qualifiers: [{name: SQRT(S), value: 13000}, {name: Process, value: SM}]
+  values:
+  - {value: 1e1, errors: [{symerror: 20%, label: sys}]}
+  - {value: 4.5, errors: [{asymerror: {plus: 0.5, minus: ''}, label: sys}]}
+"""
+
+
+def test_hepdatas_yaml(tmp_path):
+    text = """channels:
+      sr:
+        edges: {table: t.yaml, low: 'm [GeV] LOW', high: 'm [GeV] HIGH'}
+        observed: {table: t.yaml, column: Events (Data)}
+        signal: [1, 1]
+        backgrounds:
+          sm:
+            yields: {table: t.yaml, column: Events (SM)}
+            uncertainties: {sys: {sigma: {table: t.yaml, column: Events (SM) sys +}}}"""
+    model = scan_in(tmp_path, text, t_yaml=HEPDATA).model()
+    assert model.channels[0].edges.tolist() == [100, 110, 130]
+    assert model.channels[0].observed.tolist() == [12, 5]
+    assert expected(model, sys=1).tolist() == [12, 5]
+    table = read_table(tmp_path / "t.yaml", Sources(tmp_path))
+    assert numbers_in(table, table.rows, "Events (SM) sys -")[0].tolist() == [-2, 0]
+    assert numbers_in(table, table.rows, "m [GeV]")[0].tolist() == [105, 120]
+    for damaged in (HEPDATA.replace(", {value: 5}", ""), "comment: a submission", "[1, 2]"):
+        assert "t.yaml is not a data file of HEPData" in refusal(tmp_path, text, t_yaml=damaged)
+
+
+def test_check_says_which_rows_were_used(tmp_path):
+    text = "ch,mass,sig\nbtag,62.5,1\nbtag,62.5,2\nnobtag,62.5,3\nbtag,500,4\nbtag,500,5\nbtag,900,6\n"
+    words = summarise(scan_in(tmp_path, config(", where: {ch: btag}"), t_csv=text))
+    assert "t.csv: used lines 2-3, 5-6; not used lines 4, 7 (ch nobtag; mass 900)" in words
+    assert "t.csv: used lines 2-5 (all)" in summarise(scan_in(tmp_path, config(), t_csv=CLEAN))
+
+
+def test_check_does_not_count_the_rows_of_blinded_events(tmp_path):
+    text = """channels:
+      cr:
+        range: [0, 9]
+        observed: {events: {table: t.csv, column: m, where: {in: cr}}}
+        backgrounds: {b: {shape: exponential}}
+      sr: {signal: 1, backgrounds: {b: 1}}\nblind: [sr]"""
+    assert "t.csv" not in summarise(scan_in(tmp_path, text, t_csv="in,m\ncr,1\ncr,2\nsr,3\ncr,4\n"))
+
+
+def test_many_channels_from_one_table_read_each_row_a_few_times(tmp_path, monkeypatch):
+    count, cells_read, cells = 300, [], Table.cells
+    monkeypatch.setattr(Table, "cells", lambda *given: cells_read.append(len(given[1])) or cells(*given))
+    (tmp_path / "t.csv").write_text("ch,mass,n\n" + "".join(f"c{i},{m},{i}\n" for i in range(count) for m in (1, 2)))
+    values = {f"c{i}": {"table": tmp_path / "t.csv", "column": "n", "where": {"ch": f"c{i}"}} for i in range(count)}
+    channels = {name: {"observed": value, "signal": value, "backgrounds": {"b": 1}} for name, value in values.items()}
+    model = load({"points": {"mass": [1, 2]}, "channels": channels}).model(mass=2)
+    assert [channel.observed[0] for channel in model.channels] == list(range(count))
+    assert sum(cells_read) < 20 * count
 
 
 LONG = "Made up\n\nm,kind,x\n" + "".join(f"{100 + i / 1000:.3f},{'ab'[i % 2]},{i}.5\n" for i in range(40_000))

@@ -1,16 +1,19 @@
 """Exclusions of made-up limits whose excluded regions have a closed form."""
 
+import re
 from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from made_up_runs import grid, limit_rows, make_run
 from matplotlib.path import Path
 from scipy.interpolate import RBFInterpolator
 from scipy.spatial import ConvexHull
 from scipy.special import lambertw
 
+from limitscan.outputs.documents.hepdata import submission
 from limitscan.outputs.documents.summary.whole import headline, summary
 from limitscan.outputs.exclusions.mesh import pieces
 from limitscan.outputs.exclusions.table import exclusion_table
@@ -44,6 +47,24 @@ def test_each_theory_and_the_ends_of_its_band_exclude_their_own_masses(study):
     assert reach["A", "observed_theory_low"] == pytest.approx(np.log(50))
     assert reach["B", "observed"] == pytest.approx(np.log(10))
     assert "A is excluded for mass from 100 (edge of the scan) to 460.5; expected" in headline(findings)
+
+
+@pytest.mark.parametrize(
+    ("masses", "limits", "ends"),
+    [
+        ([4100.001, 4100.002, 4100.003, 4100.004], [2, 0.5, 0.5, 2], "4100.0015 to 4100.0035"),
+        ([4.1e9, 4.1e9 + 1, 4.1e9 + 2], [2, 0.5, 2], "4100000000.5 to 4100000001.5"),
+        ([900.0, 1000, 1100], np.exp([0.9999, -0.0001, 0.9999]), "999.99 to 1000.01"),
+    ],
+)
+def test_a_narrow_range_keeps_its_digits(study, masses, limits, ends):
+    findings = study({"mass": masses}, limit_rows({"mass": masses}, limits))
+    assert f"from {ends}" in summary(findings)
+    assert len(set(re.findall("mass = [^:]+", summary(findings)))) == len(masses)
+    files = {name.partition("_")[0]: yaml.safe_load(text) for name, text in submission(findings).items() if "_" in name}
+    low, high = (end["values"][0]["value"] for end in files["excluded"]["dependent_variables"][:2])
+    assert f"{low} to {high}" == ends
+    assert [cell["value"] for cell in files["limits"]["independent_variables"][0]["values"]] == masses
 
 
 def test_a_coupling_is_compared_through_its_power(study):

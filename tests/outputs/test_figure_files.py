@@ -2,14 +2,19 @@
 
 import re
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 
+import matplotlib
 import numpy as np
 import pytest
+from made_up_runs import limit_rows, make_run
+from matplotlib import pyplot
 from matplotlib.figure import Figure
 from PIL import Image
 from pypdfium2 import PdfDocument
 
+import limitscan
 from limitscan.config.figures import Figures
 from limitscan.outputs.figures.drawing.files import render
 from limitscan.outputs.figures.drawing.plot import Plot, draw
@@ -43,3 +48,21 @@ def test_a_file_looks_like_the_figure_that_python_gives():
     theirs = PdfDocument(plain.getvalue())[0].render(scale=150 / 72).to_pil()
     assert ours.size == theirs.size
     assert (np.abs(np.asarray(ours, dtype=int) - np.asarray(theirs)) > 100).mean() < 1e-4
+
+
+def test_plotting_from_threads_leaves_matplotlibs_settings_alone(tmp_path):
+    points = {"mass": [100.0, 200.0, 300.0]}
+    folder = make_run(tmp_path, points, limit_rows(points, [0.5, 1, 2]))
+    pyplot.switch_backend("agg")
+    before = dict(matplotlib.rcParams)
+
+    def font_of(experiment):
+        ax = limitscan.plot(folder, experiment=experiment)
+        ax.figure.savefig(BytesIO(), format="pdf")
+        return ax.xaxis.label.get_family()[0]
+
+    with ThreadPoolExecutor(4) as pool:
+        fonts = list(pool.map(font_of, ["CMS", "LHCb"] * 3))
+    pyplot.close("all")
+    assert dict(matplotlib.rcParams) == before
+    assert fonts == ["Limitscan Sans", "Limitscan Serif"] * 3

@@ -101,6 +101,10 @@ def matching_points(wanted: Coordinates, columns: Columns) -> list[int]:
     for name, value in wanted.items():
         column = columns[name]
         points = [point for point in points if _same(column[point], value)]
+        if points and not isinstance(value, str) and not isinstance(column[points[0]], str):
+            # On a very fine axis, several values are that close.
+            least = min(abs(column[point] - value) for point in points) + 1e-13 * abs(value)
+            points = [point for point in points if abs(column[point] - value) <= least]
     return points
 
 

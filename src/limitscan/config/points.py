@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from limitscan.config.base import ReadBy, Section, validate
 from limitscan.config.caps import MAX_POINTS
 from limitscan.config.document import check_commas, spelling
-from limitscan.config.values import TableFile
+from limitscan.config.values import TableFile, read_number
 from limitscan.errors import InputError
 
 _SEVERAL_NUMBERS = re.compile(r"[0-9.]*[0-9](?:[ :;]|\.\.)[0-9 :;.]+")
@@ -46,6 +46,10 @@ class Range(Section):
             raise ValueError("`to` is below `from`. Swap them")
         if self.log and (self.count is None or self.start <= 0):
             raise ValueError("a logarithmic range needs count, and `from` above 0")
+        if 1 < self.length() <= MAX_POINTS and 0 < (self.to - self.start) / self.length() < 1e-12 * max(
+            -self.start, self.to
+        ):
+            raise ValueError("the values would differ only beyond their 12th digit. Scan their distance from `from`")
         return self
 
     def length(self) -> int:
@@ -62,6 +66,20 @@ class Range(Section):
             step = Decimal(repr(self.step)) if self.step else (to - start) / (length - 1)
             values = [start + step * index for index in range(length)]
         return [f"{float(value):.15g}" for value in values]
+
+
+def _read_fraction(given: Any) -> float:
+    number, is_percentage = read_number(given)
+    if not 1e-6 <= number <= 0.25:
+        raise ValueError("give a share of the axis from 0.0001% to 25%" + ("" if is_percentage else ", such as 0.5%"))
+    return number
+
+
+class Refine(Section):
+    """Points are added until each excluded edge is known to `tolerance` of its axis, or the scan has `max_points`."""
+
+    tolerance: Annotated[float, ReadBy(_read_fraction, float | str)] = 0.005
+    max_points: Annotated[int, Field(ge=2, le=MAX_POINTS)] = 200
 
 
 def _coordinate(axis: str, given: Any) -> str:

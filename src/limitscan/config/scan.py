@@ -71,6 +71,7 @@ class Config(Section):
 
     name: Name | None = None
     points: Points | None = None
+    drop_points: tuple[Annotated[dict[str, Name], Field(min_length=1)], ...] = ()
     channels: Annotated[dict[str, dict[str, Any]], Field(min_length=1)]
     methods: Annotated[dict[str, dict[str, Any] | None], Field(min_length=1), BeforeValidator(_read_methods)] = {
         "cls": None,

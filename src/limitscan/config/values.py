@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias
 from pydantic import Field
 from typing_extensions import TypeAliasType
 
-from limitscan.config.base import Label, Name, ReadBy, Section
+from limitscan.config.base import Label, Name, Names, ReadBy, Section
 from limitscan.config.document import NUMBER, Written, spelling
 from limitscan.words import suggestion
 
@@ -58,6 +58,7 @@ class TableFile(Section):
     where: dict[str, Label] = {}
     axes: dict[str, Name] = {}
     decimal: Literal[".", ","] | None = None
+    header: bool | None = None
 
     def in_file(self, name: str) -> Self:
         return self.model_copy(update={"table": name})
@@ -78,14 +79,31 @@ class FormulaValue(Section):
     formula: Name
 
 
-AnyValue: TypeAlias = Numbers | ByAxis | TableValue | RootValue | FormulaValue
-VALUE_KEYS: dict[str, type[TableValue | RootValue | FormulaValue]] = {
+class PythonValue(Section):
+    """What a function returns for the point's coordinates. `depends` lists all the other files that it reads."""
+
+    python: Name
+    function: Name
+    depends: Names | None = None
+
+
+AnyValue: TypeAlias = Numbers | ByAxis | TableValue | RootValue | FormulaValue | PythonValue
+VALUE_KEYS: dict[str, type[TableValue | RootValue | FormulaValue | PythonValue]] = {
     "table": TableValue,
     "column": TableValue,
     "root": RootValue,
     "histogram": RootValue,
     "formula": FormulaValue,
+    "python": PythonValue,
 }
+
+
+def has_volatile_function(section: Any) -> bool:
+    """Return whether a config, as written, calls a function without saying what it `depends` on."""
+    if isinstance(section, dict) and {"python", "function"} <= section.keys():
+        return section.get("depends") is None
+    parts = section.values() if isinstance(section, dict) else section if isinstance(section, list) else ()
+    return any(has_volatile_function(part) for part in parts if isinstance(part, dict | list))
 
 
 def _one_unit(flags: list[bool]) -> bool:
@@ -119,7 +137,7 @@ def _by_axis(given: dict[str, Any]) -> ByAxis:
         except ValueError as error:
             if NUMBER.fullmatch(coordinate) or ":" in coordinate:
                 raise ValueError(f"at {coordinate.partition(':')[0]}: {error}") from None
-            known = [*VALUE_KEYS, "yields", "uncertainties", "mc_errors"]
+            known = [*VALUE_KEYS, "function", "yields", "uncertainties", "mc_errors"]
             raise ValueError(f"at {coordinate}: {error}. Or is it a key? {suggestion(coordinate, known)}") from None
     if not read:
         raise ValueError("is empty. Give a number, a list, numbers by mass, or a table")
@@ -137,5 +155,7 @@ def read_value(given: Any) -> AnyValue:
 
 
 Bins: TypeAlias = float | Annotated[list[float], Field(min_length=1)]
-ValueAsWritten = TypeAliasType("ValueAsWritten", Bins | dict[str, Bins] | TableValue | RootValue | FormulaValue)
+ValueAsWritten = TypeAliasType(
+    "ValueAsWritten", Bins | dict[str, Bins] | TableValue | RootValue | FormulaValue | PythonValue
+)
 Value = Annotated[AnyValue, ReadBy(read_value, ValueAsWritten)]

@@ -1,6 +1,6 @@
 """A config with everything that it refers to: its points, and a model for each."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -11,7 +11,7 @@ from limitscan.config.caps import MAX_CONFIG_BYTES
 from limitscan.config.document import from_python, parse_yaml, to_plain
 from limitscan.config.scan import Config
 from limitscan.errors import InputError, located
-from limitscan.inputs.channels.reader import Context, Selection, open_channel
+from limitscan.inputs.channels.reader import ChannelReader, Context, Selection, open_channel
 from limitscan.inputs.checks import check_model
 from limitscan.inputs.combinations import read_combinations
 from limitscan.inputs.files.sources import Sources, plain_stem
@@ -31,17 +31,22 @@ from limitscan.words import suggestion
 class Scan:
     """What `load` returns. Models are built when they are asked for, and nothing is fitted."""
 
-    def __init__(self, document: Any, sources: Sources, path: Path | None = None) -> None:
+    def __init__(
+        self, document: Any, sources: Sources, path: Path | None = None, added: Sequence[Mapping[str, str]] = ()
+    ) -> None:
+        """`added` are the points that refinement has chosen, with their coordinates as they are to be spelt."""
+        self._added = added
         self.path, self.sources, self._document = path, sources, document
         self._prefix = ""
         self.config = config = validate(Config, document)
         self.name = config.name or (plain_stem(path) if path else "scan")
         self.methods = config.read_methods()
-        self._context = context = Context(sources, Tables(sources, document), Selection("blind", config.blind))
+        self.tables = Tables(sources, document)
+        self._context = context = Context(sources, self.tables, Selection("blind", config.blind))
         self._readers = {name: open_channel(name, given, context) for name, given in config.channels.items()}
         self.combinations, self.best_expected = read_combinations(config.combinations, self._readers)
-        self._grid = context.grid = make_grid(config.points, self._readers, context.tables)
-        self.axes, self.points = tuple(self._grid.axes), self._grid.points
+        self._grid = context.grid = make_grid(config.points, self._readers, context.tables, added, config.drop_points)
+        self.axes, self.points, self.added = tuple(self._grid.axes), self._grid.points, self._grid.added
         context.coordinates = read_derived(config.derived, self._grid)
         self.columns = coordinate_columns(context)
         self._prepare_channels()
@@ -51,6 +56,10 @@ class Scan:
         self._check_patterns_match()
         self._check_methods()
         self._prefix = f"{path.name}: " if path else ""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickled scan is its config. Its files are read again, and refused if they have changed."""
+        return Scan, (self._document, self.sources.unread(), self.path, self._added)
 
     @property
     def is_blind(self) -> bool:
@@ -97,8 +106,8 @@ class Scan:
             combination = next(iter(self.combinations)) if len(self.combinations) == 1 else "all"
         if combination not in self.combinations:
             raise InputError(f"name one likelihood with combination=. {suggestion('', self.combinations)}")
-        names = self.combinations[combination]
-        return {name: self._part(name, point, names) for name in names}
+        readers = [self._readers[name] for name in self.combinations[combination]]
+        return {reader.name: self._part(reader.name, point, readers) for reader in readers}
 
     def models(self) -> Iterator[tuple[Point, str, Model]]:
         """Yield every point and combination with its model."""
@@ -144,8 +153,8 @@ class Scan:
                 self.earlier[label] = read_earlier(earlier.table, earlier.x, earlier.y, context)
         config.figures.check(self.columns, self.axes, [*self.combinations, *self.best_expected], list(self.methods))
 
-    def _part(self, name: str, point: Point, combination: Iterable[str]) -> Model:
-        model = self._readers[name].part(point, [self._readers[other] for other in combination])
+    def _part(self, name: str, point: Point, combination: Sequence[ChannelReader[Any]]) -> Model:
+        model = self._readers[name].part(point, combination)
         if name in self._scales:
             factor = self._scales[name].one(point)
             if factor <= 0:
@@ -196,12 +205,14 @@ class Scan:
         selections = [self._context.blind, *(s for r in self._readers.values() for s in r.selections)]
         for reader in self._readers.values():
             reader.is_blind()
+        readers = [[self._readers[name] for name in names] for names in self.combinations.values()]
+        beside = {reader.name: together for together in reversed(readers) for reader in together}
         for point in self.points:
             if not any(selection.unmatched for selection in selections):
                 break
             for name, reader in self._readers.items():
                 if reader.has(point):
-                    self._part(name, point, next((c for c in self.combinations.values() if name in c), [name]))
+                    self._part(name, point, beside.get(name, [reader]))
         for selection in selections:
             selection.check_all_matched()
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from limitscan.inputs.files.tables.usage import usage_lines
 from limitscan.inputs.points.grid import Point
 from limitscan.inputs.scan import Scan
 from limitscan.model.spec import Channel, Model
@@ -18,6 +19,8 @@ def _some(names: Sequence[str]) -> str:
 def _axis(scan: Scan, axis: str) -> str:
     values = sorted(set(scan.columns[axis]))
     texts = [value if isinstance(value, str) else f"{value:.6g}" for value in values]
+    if len(set(texts)) < len(texts):
+        texts = [f"{value:.15g}" for value in values]
     if len(values) > 6 and not isinstance(values[0], str):
         return f"  {axis}: {len(values):,} values from {texts[0]} to {texts[-1]}"
     return f"  {axis}: {_some(texts)}"
@@ -38,15 +41,21 @@ def _rows(channel: Channel) -> str:
     return rows if channel.edges is None else f"{rows} from {channel.edges[0]:g} to {channel.edges[-1]:g}"
 
 
+def _data(channel: Channel) -> str:
+    if channel.observed is None:
+        return "no data (blind or projected)"
+    # A model holds correlated measurements as independent combinations, whose sum means nothing.
+    return f"{channel.observed.sum():.10g} observed" if channel.sigmas is None else "Gaussian measurements"
+
+
 def _details(scan: Scan, combination: str, point: Point, model: Model) -> list[str]:
     lines = []
     for channel in model.channels:
         signals, backgrounds = (
             list(dict.fromkeys(s.name for s in channel.samples if s.is_signal == wanted)) for wanted in (True, False)
         )
-        data = "no data (blind or projected)" if channel.observed is None else f"{channel.observed.sum():.10g} observed"
         lines.append(
-            f"  {channel.name}: {_rows(channel)}, {data}; "
+            f"  {channel.name}: {_rows(channel)}, {_data(channel)}; "
             f"signal: {_some(signals) or 'none'}; backgrounds: {_some(backgrounds) or 'none'}"
         )
     for label, fixed in (("parameters", False), ("fixed", True)):
@@ -80,5 +89,7 @@ def summarise(scan: Scan) -> str:
     used = {channel for channels in scan.combinations.values() for channel in channels}
     if unused := [name for name in scan.config.channels if name not in used]:
         lines.append(f"in no combination: {', '.join(unused)}")
+    # The number of rows that a list of events has left over would be a blinded count.
+    lines += usage_lines(table for table in scan.tables if not (scan.is_blind and table.lists_events))
     labels = [label if label == method.name else f"{label} ({method.name})" for label, method in scan.methods.items()]
     return "\n".join([*lines, f"methods: {', '.join(labels)}"])

@@ -7,11 +7,21 @@ from math import isfinite
 
 import numpy as np
 
-from limitscan.config.values import AnyValue, ByAxis, FormulaValue, Numbers, RootValue, TableValue
+from limitscan.config.document import from_python
+from limitscan.config.values import (
+    AnyValue,
+    ByAxis,
+    FormulaValue,
+    Numbers,
+    PythonValue,
+    RootValue,
+    TableValue,
+    read_numbers,
+)
 from limitscan.errors import InputError, located
 from limitscan.inputs.channels.reader import Context
+from limitscan.inputs.files.functions import open_script
 from limitscan.inputs.files.root import open_root
-from limitscan.inputs.files.tables.table import fold
 from limitscan.inputs.files.tables.values import axis_columns, numbers_in, rows_by_point
 from limitscan.inputs.files.th1 import Histogram
 from limitscan.inputs.points.grid import Grid, Key, Point, as_number
@@ -115,14 +125,25 @@ def check_no_axis_is_overlooked(value: TableValue, values: Values, context: Cont
     unused = [name for name, axis in context.grid.axes.items() if name not in values.axes and len(axis.spellings) > 1]
     if not unused:
         return
-    table = context.tables.read(value, value.column)
-    taken = {fold(title) for title in (*context.tables.columns_in_use(value.table), *value.axes.values(), *values.axes)}
-    for column, title in enumerate(table.header):
-        for name in unused if title and fold(title) not in taken else ():
-            axis = context.grid.axes[name]
-            could_count_rows = set(axis.spellings) <= set(range(len(table.rows) + 1))
+    table, memo = context.tables.read(value, value.column), context.sources.memo
+    if memo.setdefault(("axes checked", id(table), *unused), values) is not values:
+        return
+    titles = (
+        *context.tables.columns_in_use(value.table),
+        value.column,
+        *value.where,
+        *value.axes.values(),
+        *values.axes,
+    )
+    for column in sorted(set(range(len(table.header))).difference(map(table.find, titles))):
+        for name in unused:
+            axis, title = context.grid.axes[name], table.title(column)
+            could_count_rows = axis.is_numeric and all(
+                float(c).is_integer() and 0 <= float(c) <= len(table.rows) for c in axis.spellings
+            )
             if not could_count_rows and set(map(axis.find, table.texts(column))) >= set(axis.spellings):
-                raise InputError(f'{values.where}: is {title} the axis {name}? Then add axes: {{{name}: "{title}"}}.')
+                question = f"is {table.header[column] or f'column {title}'} the axis {name}?"
+                raise InputError(f'{values.where}: {question} Then add axes: {{{name}: "{title}"}}.')
 
 
 def histogram_at(value: RootValue, where: str, context: Context, point: Point) -> Histogram:
@@ -165,6 +186,45 @@ def _from_formula(value: FormulaValue, where: str, context: Context) -> Values:
     return Values(where, context.grid, tuple(a for a in context.grid.axes if a in names_in(expression)), find)
 
 
+def _from_function(value: PythonValue, where: str, context: Context) -> Values:
+    grid, sources = context.grid, context.sources
+    sources.is_volatile |= value.depends is None
+    coordinates = {axis: axis for axis in grid.axes} | context.coordinates
+    with located(where):
+        script = open_script(sources.path(value.python), sources)
+        taken, call = script.function(value.function, coordinates)
+    used = {axis for name in taken for axis in names_in(coordinates[name])}
+    axes = tuple(axis for axis in grid.axes if axis in used)
+    where, returned = f"{where} ({script.label}, {value.function})", dict[Key, Numbers]()
+
+    def numbers_at(point: Point) -> Numbers:
+        key, described = tuple([point[axis] for axis in axes]), grid.describe(point, axes)
+        for name in value.depends or ():
+            with located(where):
+                sources.note(sources.path(grid.fill(name, point)))
+        if key not in returned:
+            arguments = {name: from_python(evaluate(coordinates[name], point)) for name in taken}
+            with located(where.rpartition(" (")[0]):
+                result = from_python(call(arguments, described))
+            try:
+                returned[key] = read_numbers(result)
+            except ValueError as error:
+                problem = "it returns nothing" if result is None else error
+                raise InputError(f"{where} at {described}: {problem}.") from None
+        return returned[key]
+
+    percent = numbers_at(grid.points[0]).percent
+
+    def find(point: Point) -> Array:
+        numbers = numbers_at(point)
+        if numbers.percent != percent:
+            raise InputError(f"{where} returns percentages at some points and plain numbers at others. Choose one.")
+        return np.array(numbers.numbers)
+
+    named = grid.axes_in("".join(value.depends or ()))
+    return Values(where, grid, tuple(dict.fromkeys([*axes, *named])), find, percent)
+
+
 def bind(value: AnyValue, where: str, context: Context) -> Values:
     """Return the numbers that a value stands for. `where` is its key in the config."""
     match value:
@@ -179,6 +239,8 @@ def bind(value: AnyValue, where: str, context: Context) -> Values:
             return _from_root(value, where, context, lambda histogram: histogram.values)
         case FormulaValue():
             return _from_formula(value, where, context)
+        case PythonValue():
+            return _from_function(value, where, context)
 
 
 def bind_absolute(value: AnyValue, where: str, context: Context) -> Values:

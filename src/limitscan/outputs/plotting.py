@@ -12,7 +12,7 @@ from limitscan.config.base import validate
 from limitscan.config.figures import Figures
 from limitscan.errors import InputError
 from limitscan.outputs.figures.drawing.plot import Plot, draw
-from limitscan.outputs.figures.drawing.style import TRUE_TYPE, styled
+from limitscan.outputs.figures.drawing.style import DRAWING, TRUE_TYPE, styled
 from limitscan.outputs.figures.kinds import all_plots
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.presentation import PRESENTATION_FILE
@@ -43,18 +43,20 @@ class _JournalFigure(Figure):
     """Is saved without Type 3 fonts, which journals refuse, although matplotlib's defaults are left alone."""
 
     def savefig(self, *arguments: Any, **keywords: Any) -> None:
-        with rc_context(TRUE_TYPE):
+        with DRAWING, rc_context(TRUE_TYPE):
             super().savefig(*arguments, **keywords)
 
 
 def _new_figure() -> Figure:
     from matplotlib import pyplot
 
-    return pyplot.figure(FigureClass=_JournalFigure)
+    with DRAWING:
+        return pyplot.figure(FigureClass=_JournalFigure)
 
 
 def _plots(run: FinishedRun) -> dict[str, Plot]:
-    return {plot.name: plot for plot in all_plots(Findings(run))}
+    with DRAWING:  # labels are tried on matplotlib's one parser of formulas
+        return {plot.name: plot for plot in all_plots(Findings(run))}
 
 
 def _restyled(folder: Path, settings: dict[str, Any]) -> FinishedRun:

@@ -45,6 +45,8 @@ class Presentation(msgspec.Struct, frozen=True, kw_only=True):
     points: dict[str, list[Any]]  # a column for each axis, then one for each derived coordinate
     combinations: list[str]
     methods: dict[str, dict[str, Any]]  # by label: `method`, and its settings
+    added: list[int] = []  # the positions of the points that refinement has added
+    refine: dict[str, Any] | None = None  # the config's `refine`
     blind: bool = False
     quantity: Quantity | None = None
     theories: dict[str, Theory] = {}

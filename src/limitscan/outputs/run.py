@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from limitscan.config.figures import Figures, matching_points
 from limitscan.outputs.presentation import read_presentation
-from limitscan.outputs.text import number
+from limitscan.outputs.text import digits_apart, number
 
 
 class FinishedRun:
@@ -28,6 +28,7 @@ class FinishedRun:
             index=None if self.axes else [0],
         )
         self._numeric = {name for name in self.names if self.points[name].dtype == float}
+        self._digits: dict[str, int] = {}
 
     def tables_with(self, column: str) -> list[str]:
         """Return the names of the tables that have this column."""
@@ -69,8 +70,21 @@ class FinishedRun:
         """Return coordinates as plain text, such as `mass = 750 GeV`."""
         return ", ".join(f"{name} = {self.with_unit(name, value)}" for name, value in coordinates.items())
 
+    def digits(self, name: str, least: int = 6) -> int:
+        """Return how many significant figures a coordinate needs to tell its values apart."""
+        if name in self._numeric and name not in self._digits:
+            self._digits[name] = digits_apart(self.points[name].tolist(), 1)
+        return max(least, self._digits.get(name, 0))
+
+    def written(self, name: str, value: Any) -> str:
+        return number(value, self.digits(name))
+
+    def file_name(self, coordinates: dict[str, Any]) -> str:
+        """Return coordinates as a part of a file's name, such as `mass_750`."""
+        return "_".join(f"{name}_{self.written(name, value)}" for name, value in coordinates.items())
+
     def with_unit(self, name: str, value: Any) -> str:
-        return f"{number(value, digits=6)} {self.split_label(name)[1]}".strip()
+        return f"{self.written(name, value)} {self.split_label(name)[1]}".strip()
 
     def split_label(self, name: str) -> tuple[str, str]:
         """Return the symbol and the unit of a label such as `$m_X$ [GeV]`."""

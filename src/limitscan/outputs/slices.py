@@ -9,7 +9,6 @@ import pandas as pd
 
 from limitscan.config.figures import View, matching_points
 from limitscan.outputs.run import FinishedRun
-from limitscan.outputs.text import coordinates_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +32,7 @@ class Slice:
     def name(self) -> str:
         fixed = self.fixed if self.view.name is None else _without(self.fixed, self.view.where)
         parts = [self.view.name] if self.view.name else self.view.drawn
-        return "_".join([*parts, coordinates_name(fixed)] if fixed else parts)
+        return "_".join([*parts, self.run.file_name(fixed)] if fixed else parts)
 
     def values(self, name: str) -> np.ndarray:
         return self.run.points[name].to_numpy()[self.points]

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 from matplotlib.mathtext import MathTextParser
@@ -21,13 +22,22 @@ def number(value: Any, digits: int = 3) -> str:
     return f"{float(f'{value:.{digits}g}'):.{max(digits, 6)}g}"
 
 
+def digits_apart(values: Iterable[float], least: int) -> int:
+    """Return how many significant figures show a tenth of the distance between the closest two values."""
+    rising = sorted({value for value in values if math.isfinite(value)})
+    ratios = (max(-low, high) / (high - low) for low, high in pairwise(rising))
+    # Values that agree to 13 digits differ by rounding alone.
+    return max([least, *(int(math.log10(ratio)) + 2 for ratio in ratios if ratio < 1e13)])
+
+
+def span(low: float, high: float) -> str:
+    """Return `1.23 to 4.56`, with more figures if the ends are close."""
+    digits = digits_apart([low, high], 3)
+    return f"{number(low, digits)} to {number(high, digits)}"
+
+
 def percent(fraction: float) -> str:
     return f"{100 * fraction:.6g}%"
-
-
-def coordinates_name(coordinates: dict[str, Any]) -> str:
-    """Return coordinates as a part of a file's name, such as `mass_750`."""
-    return "_".join(f"{name}_{number(value, digits=6)}" for name, value in coordinates.items())
 
 
 def file_names(names: Iterable[str], *, longest: int) -> list[str]:

@@ -14,6 +14,7 @@ from limitscan.config.caps import MAX_CONFIG_BYTES
 from limitscan.config.document import parse_yaml, spelling
 from limitscan.config.figures import matching_points
 from limitscan.config.methods import METHODS
+from limitscan.config.values import has_volatile_function
 from limitscan.errors import InputError, located
 from limitscan.inputs.files.sources import Sources, matches, plain_stem
 from limitscan.model import codec
@@ -45,6 +46,9 @@ class ConfigReader:
     def name(self) -> str:
         given = self._document.get("name") if isinstance(self._document, dict) else None
         return ("" if given is None else spelling(given).strip()) or plain_stem(self._path)
+
+    def is_volatile(self) -> bool:
+        return has_volatile_function(self._document)
 
     def changed_since(self, catalogue: Catalogue) -> list[str]:
         """Return the files and patterns that are no longer as they were when the catalogue was made."""

@@ -32,7 +32,12 @@ class State:
         self.store = Store(self.folder.store)
         self.models: dict[str, Model] = {}  # by digest, once the inputs have been parsed
         self.previous = recall(self._catalogue_file)
-        if self.previous and self.previous.code == code_digest() and not self.changed_files():
+        if (
+            self.previous
+            and self.previous.code == code_digest()
+            and not self.changed_files()
+            and not self._reader.is_volatile()
+        ):
             self._adopt(self.previous)
         else:
             self.read_models()

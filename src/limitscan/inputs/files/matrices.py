@@ -50,7 +50,7 @@ def _titles_of_bins(table: Table, rows: Sequence[int], given: SquareTable) -> tu
             f"{table.label} has {len(rows)} rows under its header but {len(table.header)} columns: it is not square. "
             "If it has a row for each pair of bins, name its `column` of numbers and its two columns of `bins`."
         )
-    return table.header[extra:], rows
+    return list(map(table.title, range(extra, len(table.header)))), rows
 
 
 def _square(table: Table, given: SquareTable) -> Array:

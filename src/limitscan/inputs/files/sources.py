@@ -1,9 +1,11 @@
 """The one door to users' files. It remembers what was read, so that a later run can tell that nothing changed."""
 
+import codecs
 import glob
+import json
 import lzma
 import os
-from hashlib import sha256
+from hashlib import file_digest, sha256
 from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,15 @@ _DECOMPRESSORS: dict[str, Any] = {".gz": igzip.open, ".xz": lzma.open}
 _DAMAGED_GZIP: Any = isal_zlib.error
 _CHUNK_BYTES = 1 << 20
 _UNMEASURED_BYTES = 96 << 20
+# Excel saves UTF-8, UTF-16 or Windows-1252. Libraries that guess among encodings take some short UTF-8 for another.
+_AS_WINDOWS = "limitscan.cp1252"
+
+
+def _as_windows(error: Any) -> tuple[str, int]:
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error(_AS_WINDOWS, _as_windows)
 
 
 def matches(folder: Path, pattern: str) -> list[str]:
@@ -47,6 +58,13 @@ class Sources:
         self.files: dict[Path, str] = {}
         self.patterns: dict[tuple[Path, str], list[str]] = {}
         self.memo: dict[Any, Any] = {}  # for readers, to keep what they have parsed
+        self.is_volatile = False  # whether a user's function was called that may read anything
+
+    def unread(self) -> "Sources":
+        """Return a copy that has parsed nothing, and that expects the files to be as they were."""
+        copy = Sources(self.folder)
+        copy.files, copy.patterns = dict(self.files), dict(self.patterns)
+        return copy
 
     def path(self, name: str, relative_to: Path | None = None) -> Path:
         return (relative_to or self.folder) / os.path.expanduser(name)  # noqa: PTH111 (leaves an unknown ~name alone)
@@ -75,15 +93,24 @@ class Sources:
         except (OSError, EOFError, lzma.LZMAError, _DAMAGED_GZIP) as error:
             raise InputError(f"cannot read {self.label(path)}: {getattr(error, 'strerror', None) or error}.") from None
 
+    def note(self, path: Path) -> None:
+        """Remember a file that a user's own code reads."""
+        if path not in self.files:
+            try:
+                with path.open("rb") as file:
+                    self.files[path] = file_digest(file, "sha256").hexdigest()
+            except OSError as error:
+                raise InputError(
+                    f"cannot read {self.label(path)}: {error.strerror}. Paths are relative to {self.folder}."
+                ) from None
+
     def text(self, path: Path, limit: int) -> str:
         """Return a file's text, with every kind of line end as a newline."""
-        try:
-            text = TextIOWrapper(BytesIO(self.read(path, limit)), "utf-8-sig").read()
-            if "\0" not in text:
-                return text
-        except UnicodeDecodeError:
-            pass
-        raise InputError(f"{self.label(path)} is not UTF-8 text. Save it with the encoding UTF-8.")
+        content = self.read(path, limit)
+        text = TextIOWrapper(BytesIO(content), json.detect_encoding(content), _AS_WINDOWS).read()
+        if "\0" in text:
+            raise InputError(f"{self.label(path)} is not text. Save it as text, with the encoding UTF-8.")
+        return text
 
     def _decompress(self, path: Path, stored: bytes, limit: int) -> bytes:
         with _DECOMPRESSORS[path.suffix.lower()](BytesIO(stored)) as stream:

@@ -17,7 +17,9 @@ Point: TypeAlias = Mapping[str, Coordinate]
 Key: TypeAlias = tuple[Coordinate, ...]
 
 PLACEHOLDER = re.compile(r"\{([^{}:/]+)(?::([^{}/]{0,8}))?\}")
-_TOLERANCE = 1e-9
+_NOISE = 1e-13  # what arithmetic does to a number, as in 0.1 + 0.2
+_PRINTED = 1e-9  # what printing ten digits does
+_NEAR = 1e-3  # of the way to the next value
 _P_FOR_POINT = re.compile(r"-?[0-9]+p[0-9]+")
 
 
@@ -32,7 +34,7 @@ def as_number(written: Any) -> float | None:
 
 
 class Axis:
-    """The distinct values of one coordinate. Numbers that agree to 1e-9 are one value."""
+    """The distinct values of one coordinate. Numbers that agree to 13 digits are one value."""
 
     def __init__(self, name: str, written: Iterable[str]) -> None:
         numbers = {text: as_number(text) for text in dict.fromkeys(written)}
@@ -48,7 +50,7 @@ class Axis:
         self._found: dict[Any, Coordinate | None] = {text: text for text in numbers} if texts else {}
         for text in () if texts else sorted(numbers, key=lambda text: numbers[text] or 0.0):
             number = numbers[text] or 0.0
-            if not (self._sorted and isclose(number, self._sorted[-1], rel_tol=_TOLERANCE)):
+            if not (self._sorted and isclose(number, self._sorted[-1], rel_tol=_NOISE)):
                 self._sorted.append(number)
                 self.spellings[number] = text
             self._found[text] = self._sorted[-1]
@@ -67,8 +69,25 @@ class Axis:
         if number is None:
             return None
         position = bisect_left(self._sorted, number)
-        neighbours = self._sorted[max(position - 1, 0) : position + 1]
-        return next((value for value in neighbours if isclose(value, number, rel_tol=_TOLERANCE)), None)
+        nearest, *others = sorted(self._sorted[max(position - 2, 0) : position + 2], key=lambda v: abs(v - number))
+        if isclose(nearest, number, rel_tol=_NOISE):
+            return nearest
+        # A file may have fewer digits than the scan. But two whole numbers are not one, nor is a number between two.
+        is_between = any(abs(nearest - number) > _NEAR * abs(nearest - other) for other in others)
+        is_other = is_between or (nearest.is_integer() and number.is_integer() and abs(number) < 2**53)
+        return nearest if isclose(nearest, number, rel_tol=_PRINTED) and not is_other else None
+
+    def find_all(self, written: Sequence[str]) -> list[Coordinate | None]:
+        """Return the value for each. Of different numbers that are all close to one value, only the closest is it."""
+        found = {text: self.find(text) for text in dict.fromkeys(written)}
+        if self.is_numeric:
+            errors = {t: abs((as_number(t) or 0.0) - float(value)) for t, value in found.items() if value is not None}
+            least: dict[Any, float] = {}
+            for text in sorted(errors, key=errors.__getitem__):
+                value = found[text]
+                if errors[text] > least.setdefault(value, errors[text]) + _NOISE * abs(float(value or 0)):
+                    found[text] = None
+        return [found[text] for text in written]
 
 
 class Grid:
@@ -79,6 +98,7 @@ class Grid:
         self.axes = {name: Axis(name, (row[i] for row in listing.rows)) for i, name in enumerate(listing.axes)}
         keys = sorted(dict.fromkeys(key for key in self.keys(listing) if key is not None))
         self.points: list[dict[str, Coordinate]] = [dict(zip(listing.axes, key, strict=True)) for key in keys]
+        self.added: list[int] = []  # the positions of the points that refinement has added
 
     @cached_property
     def mass_axis(self) -> str | None:
@@ -95,7 +115,7 @@ class Grid:
 
     def keys(self, listing: Listing) -> list[Key | None]:
         """Return each row in this grid's own coordinates, or None where one of them is not on its axis."""
-        columns = [[self.axes[name].find(row[i]) for row in listing.rows] for i, name in enumerate(listing.axes)]
+        columns = [self.axes[name].find_all([row[i] for row in listing.rows]) for i, name in enumerate(listing.axes)]
         keys: Iterable[Any] = zip(*columns, strict=True) if columns else [()] * len(listing.rows)
         return [None if None in key else key for key in keys]
 

@@ -89,7 +89,7 @@ def _nodes(table: Table, rows: list[int], listing: Listing, numbers: Array, grid
         if nodes[texts].setdefault(place, number) != number:
             raise InputError(
                 f"{table.place(row)}: a second value for the same point. Name each axis' column, as in axes: "
-                f'{{{next(iter(grid.axes), "mass")}: "{table.header[0]}"}}, or pick rows with where.'
+                f'{{{next(iter(grid.axes), "mass")}: "{table.title(0)}"}}, or pick rows with where.'
             )
     return nodes
 
@@ -114,7 +114,7 @@ def _from_table(value: TableValue, context: Context) -> tuple[Array, bool]:
     grid, table = context.grid, context.tables.read(value, value.column)
     selected, written = selected_rows(table, value.where), table.texts(table.column(value.column))
     rows = [row for row in selected if written[row] != "-"] or list(selected)  # HEPData's mark for no value
-    listing = coordinates_in(table, rows, axis_columns(table, value, grid), grid)
+    listing = coordinates_in(table, rows, value.where, axis_columns(table, value, grid), grid)
     numbers, percent = numbers_in(table, rows, value.column)
     return value.scale * _at_points(listing, numbers, _nodes(table, rows, listing, numbers, grid), grid), percent
 

@@ -13,7 +13,7 @@ from limitscan.outputs.exclusions.theories import Exclusion
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import CURVES, Limits
 from limitscan.outputs.run import FinishedRun
-from limitscan.outputs.text import file_names
+from limitscan.outputs.text import digits_apart, file_names
 
 _MOST_CELLS = 200_000  # in one file, which keeps it below HEPData's 10 MB
 _LONGEST_NAME = 58  # leaves room for a counter within HEPData's 64 characters
@@ -25,6 +25,7 @@ class Variable(NamedTuple):
     unit: str
     values: Sequence[Any] | np.ndarray
     qualifiers: tuple[tuple[str, str], ...] = ()
+    digits: int = 5
 
 
 class HepDataTable(NamedTuple):
@@ -60,8 +61,20 @@ def _curve_name(limits: Limits, curve: str) -> str:
     return named.get(curve, curve.replace("_", " ").capitalize())
 
 
+def _coordinate(run: FinishedRun, name: str, values: Sequence[Any] | np.ndarray) -> Variable:
+    return Variable(*run.split_label(name), values, digits=max(10, run.digits(name) + 1))
+
+
+def _ends(symbol: str, unit: str, low: Sequence[float], high: Sequence[float], least: int) -> list[Variable]:
+    """Return the ends of ranges, with the digits that the narrowest needs."""
+    digits = max(digits_apart(ends, least) for ends in zip(low, high, strict=True)) + 1
+    return [
+        Variable(f"{symbol}, {end} end", unit, values, digits=digits) for end, values in (("low", low), ("high", high))
+    ]
+
+
 def _coordinates(run: FinishedRun, points: np.ndarray) -> list[Variable]:
-    return [Variable(*run.split_label(name), run.points[name].to_numpy()[points]) for name in run.names]
+    return [_coordinate(run, name, run.points[name].to_numpy()[points]) for name in run.names]
 
 
 def _limit_tables(limits: Limits) -> Iterator[HepDataTable]:
@@ -89,7 +102,7 @@ def _limit_tables(limits: Limits) -> Iterator[HepDataTable]:
             f"excluded_mu_{limits.combination}_{limits.method}",
             f"Ranges of the signal strength excluded at {limits.level} for {source}. A dash stands for no upper end.",
             [*_coordinates(run, ranges.index.to_numpy()), curves],
-            [Variable(rf"$\mu$, {end} end", "", ranges[f"mu_{end}"].to_numpy()) for end in ("low", "high")],
+            _ends(r"$\mu$", "", ranges["mu_low"].tolist(), ranges["mu_high"].tolist(), 4),
         )
 
 
@@ -102,7 +115,7 @@ def _exclusion_tables(exclusion: Exclusion) -> Iterator[HepDataTable]:
     for curve in _CONTOURS:
         lines = exclusion.contours.get(curve, [])
         for index, line in enumerate(lines, start=1):
-            x, y = (Variable(*run.split_label(axis), row) for axis, row in zip(part.view.drawn, line.T, strict=True))
+            x, y = (_coordinate(run, axis, row) for axis, row in zip(part.view.drawn, line.T, strict=True))
             piece = f" Line {index} of {len(lines)}." if len(lines) > 1 else ""
             description = f"{_curve_name(limits, curve)}: exclusion contour at {limits.level} for {source}.{piece}"
             yield HepDataTable(f"contour_{curve}_{name}", description, [x], [y])
@@ -111,9 +124,9 @@ def _exclusion_tables(exclusion: Exclusion) -> Iterator[HepDataTable]:
         symbol, unit = run.split_label(str(exclusion.axis))
         independent = [Variable("Limit", "", [_curve_name(limits, curve) for curve, _, _ in rows])]
         if part.is_plane:
-            independent.append(Variable(*run.split_label(part.view.x), [fixed[part.view.x] for _, fixed, _ in rows]))
+            independent.append(_coordinate(run, part.view.x, [fixed[part.view.x] for _, fixed, _ in rows]))
         low, high, low_end, high_end = zip(*(found for _, _, found in rows), strict=True)
-        dependent = [Variable(f"{symbol}, low end", unit, low), Variable(f"{symbol}, high end", unit, high)]
+        dependent = _ends(symbol, unit, low, high, run.digits(str(exclusion.axis), 4))
         dependent += [Variable("Kind of low end", "", low_end), Variable("Kind of high end", "", high_end)]
         yield HepDataTable(
             f"excluded_{name}", f"Ranges excluded at {limits.level} for {source}.", independent, dependent
@@ -135,11 +148,10 @@ def _parts(table: HepDataTable) -> Iterator[HepDataTable]:
 def _variables(kind: str, variables: list[Variable]) -> str:
     """Return a list of variables as YAML. The values are written directly, which is far quicker."""
     lines = [f"{kind}_variables:{'' if variables else ' []'}"]
-    for name, unit, values, qualifiers in variables:
+    for name, unit, values, qualifiers, digits in variables:
         lines.append(f"- header: {_flow({'name': name} | ({'units': unit} if unit else {}))}")
         if qualifiers:
             lines.append(f"  qualifiers: {_flow([{'name': key, 'value': value} for key, value in qualifiers])}")
-        digits = 10 if kind == "independent" else 5
         cells = values.tolist() if isinstance(values, np.ndarray) else values
         lines += ["  values:", *(f"  - value: {_scalar(cell, digits)}" for cell in cells)]
     return "\n".join(lines) + "\n"

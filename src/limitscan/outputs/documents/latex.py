@@ -68,10 +68,10 @@ def _limit(value: float) -> str:
     return rf"${mantissa} \times 10^{{{int(exponent)}}}$"
 
 
-def _coordinate(value: float | str) -> str:
+def _coordinate(value: float | str, digits: int) -> str:
     if isinstance(value, str):
         return escaped(value)
-    return "$" + re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", number(value, digits=6)) + "$"
+    return "$" + re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", number(value, digits)) + "$"
 
 
 def _tables(limits: Limits) -> Iterator[str]:
@@ -93,8 +93,8 @@ def _tables(limits: Limits) -> Iterator[str]:
     if len(points) > _MOST_ROWS:
         yield f"% No table of {len(points)} points: they would not fit in print. limits.csv has them."
         return
-    columns = [map(_coordinate, run.points[axis].to_numpy()[points].tolist()) for axis in run.axes]
-    columns += [map(_limit, limits.in_quantity(limits.values(curve))[points].tolist()) for curve in curves]
+    columns = [[_coordinate(value, run.digits(axis)) for value in run.points[axis].iloc[points]] for axis in run.axes]
+    columns += [list(map(_limit, limits.in_quantity(limits.values(curve))[points].tolist())) for curve in curves]
     rows = [" & ".join(cells) + r" \\" for cells in zip(*columns, strict=True)]
     heading = [_label(run.settings.labels.get(axis, axis)) for axis in run.axes] + [headings[name] for name in curves]
 

@@ -127,5 +127,5 @@ def _cell(value: Any, *, exact: bool) -> Cell:
     if isinstance(value, str | bool):
         return Cell(str(value))
     return Cell(
-        number(value, digits=10 if exact or isinstance(value, int) else 4), str(value).replace("inf", "Infinity")
+        number(value, digits=13 if exact or isinstance(value, int) else 4), str(value).replace("inf", "Infinity")
     )

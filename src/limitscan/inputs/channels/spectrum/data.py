@@ -23,6 +23,7 @@ def _column(given: EdgeTable | EventTable, title: str, context: Context) -> Arra
     table = context.tables.read(given, title)
     rows = selected_rows(table, given.where)
     check_no_total(table, rows)
+    table.lists_events |= isinstance(given, EventTable)
     numbers, percent = numbers_in(table, rows, title)
     if percent:
         raise InputError(f"{table.label}: column {title} holds percentages. Give plain numbers.")

@@ -66,6 +66,18 @@ class ArrowTable(Table):
         return _is_text(content) and bool(pc.any(pc.match_substring(content, ",")).as_py())
 
 
+def _with_index(table: pa.Table) -> pa.Table:
+    """Return a table with its index: of evenly spaced whole numbers, pandas saves only the range."""
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict) and (index["name"] is not None or (index["start"], index["step"]) != (0, 1)):
+            values = range(index["start"], index["stop"], index["step"])
+            title = "" if index["name"] is None else str(index["name"])
+            # A table that was cut after pandas wrote it keeps a range that no longer fits.
+            if len(values) == table.num_rows and title not in table.column_names:
+                table = table.add_column(0, title, pa.array(values, pa.int64()))
+    return table
+
+
 def parse_parquet(content: bytes, label: str) -> Table:
     import pyarrow.parquet as pq
 
@@ -78,6 +90,7 @@ def parse_parquet(content: bytes, label: str) -> Table:
         table = file.read(use_threads=False)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{label} is not a parquet file: {error}") from None
+    table = _with_index(table)
     return ArrowTable(label, [name.strip() for name in table.column_names], table, 1, "")
 
 

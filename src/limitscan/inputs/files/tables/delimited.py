@@ -1,135 +1,211 @@
-"""CSV text to a table: its separator, its header, and the rows that belong to it."""
+"""Text to a table: its header, and the rows that belong to it."""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
-from io import StringIO
-from itertools import dropwhile, zip_longest
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 from limitscan.config.document import NUMBER
 from limitscan.errors import InputError
-from limitscan.inputs.files.tables.table import Table, check_size, fold
+from limitscan.inputs.files.tables.lines import (
+    START,
+    Row,
+    comments,
+    delimiter_of,
+    is_number,
+    split,
+    with_units_joined,
+    without_comments,
+    without_remark,
+)
+from limitscan.inputs.files.tables.table import Table, check_size, column_number, fold
 from limitscan.words import suggestion
 
-Row = tuple[int, list[str]]  # a line's number and its cells
-# A spreadsheet's errors, such as #N/A and #REF!, are no comments.
-_COMMENT = re.compile(r'^[ \t]*"?#(?!N/A|[A-Z/0]+[!?]).*', re.MULTILINE)
-_START = 100_000  # characters that show how a file is laid out
 _LONG = 500_000  # characters from which pyarrow repays its import
+_UNIT = re.compile(r"\[.+\]|\(.+\)|[kmgt]?ev(?:/c\^?2?)?|[munpfa]b|[cm]?m\^?2?|[mnp]?s|%|events|counts", re.IGNORECASE)
 
 
-def _split(text: str, delimiter: str) -> list[Row]:
-    """Return the rows that are not empty."""
-    source = StringIO(text.replace("\t", " ") if delimiter == " " else text)
-    reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
-    rows = []
-    for cells in reader:
-        cells = [cell.strip() for cell in cells]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            rows.append((reader.line_num, cells))
-    return rows
+def _has_number(cells: Sequence[str]) -> bool:
+    return any(is_number(cell) or cell.lower() in ("nan", "inf", "-inf") for cell in cells)
 
 
-def _delimiter(text: str) -> str:
-    """Return the separator that most lines hold. Decimal commas go with tabs or semicolons, so those come first."""
-    lines = [re.sub('"[^"]*"', "x", line).strip() for line in text[:_START].splitlines() if line.strip()]
-    for delimiter in ";\t,| ":
-        holding = [line for line in lines if delimiter in line]
-        is_padding = delimiter == "\t" and all(re.search(r", *\t", line) for line in holding)
-        if 2 * len(holding) > len(lines) and not is_padding:
-            # Tabs between numbers only: the header was typed with spaces.
-            is_spacing = delimiter == "\t" and all(all(map(NUMBER.fullmatch, line.split("\t"))) for line in holding)
-            return " " if is_spacing else delimiter
-    return ","
+def _names(cells: Sequence[str], column: str) -> bool:
+    return fold(column) in map(fold, cells)
 
 
-def _is_header(cells: list[str], column: str | None, width: int) -> bool:
-    if column is not None:
-        return len(cells) >= min(width, 2) and fold(column) in map(fold, cells)
-    return len(cells) >= width and not any(NUMBER.fullmatch(cell.replace(",", ".")) for cell in cells)
+class _Parser:
+    """Finds the table with `column` in a text. `has_header` is what the config says of its first row, if anything."""
 
+    def __init__(self, text: str, label: str, column: str | None, has_header: bool | None) -> None:
+        self.label, self.column, self.has_header = label, column, has_header
+        self.text, self.comments = without_comments(text), comments(text)
+        self.delimiter = delimiter = delimiter_of(self.text if self.text.strip() else text)
+        check_size(label, self.text.count("\n") + (0 if delimiter == " " else self.text.count(delimiter)))
+        self.has_remarks = "#" in self.text
+        self.rows = split(self.text, delimiter)
+        if self.has_remarks:
+            self.rows = [Row(line, without_remark(cells)) for line, cells in self.rows]
+        if not self.rows:
+            raise InputError(f"{label} is empty" + (", but for lines that start with #." if self.comments else "."))
+        # Of equally common lengths, the last rows' counts: titles come first.
+        self.width = Counter(len(cells) for _, cells in reversed(self.rows[-1000:])).most_common(1)[0][0]
+        full = [position for position, (_, cells) in enumerate(self.rows[:1000]) if len(cells) >= self.width] or [0]
+        # The first full row that holds a number. It is the first of the data, unless titles are numbers.
+        self.first = next((position for position in full if _has_number(self.rows[position].cells)), len(self.rows))
 
-def _parse(text: str, label: str, column: str | None) -> Table:
-    content = _COMMENT.sub("", text) if "#" in text else text
-    delimiter = _delimiter(content)
-    check_size(label, content.count("\n") + (0 if delimiter == " " else content.count(delimiter)))
-    rows = _split(content, delimiter)
-    if not rows:
-        raise InputError(f"{label} is empty.")
-    width = Counter(len(cells) for _, cells in rows[-1000:]).most_common(1)[0][0]
-    if all(map(NUMBER.fullmatch, rows[0][1])):
-        # numpy.savetxt writes its header as a comment.
-        above = "\n".join(line.lstrip("# \t") for line in text.split("\n", rows[0][0] - 1)[:-1])
-        rows[:0] = _split(above, delimiter)[-1:]
-    header, below = _header(rows, label, column, width)
-    body = _body(below, header, label, column)
-    _check_no_cell_is_missing(body, header, content, delimiter, label)
-    columns = zip_longest(header, *(cells for _, cells in body), fillvalue="")
-    return Table(label, header, dict(enumerate(cells[1:] for cells in columns)), [line for line, _ in body], delimiter)
+    def table(self) -> Table:
+        (line, header), below = self._header()
+        body = self._body(below, header)
+        self._check_no_cell_is_missing(body, header)
+        doubtful = list(self._commented_rows(line, body, header))
+        body = sorted([*body, *doubtful]) if doubtful else body
+        columns = zip_longest(header, *(cells for _, cells in body), fillvalue="")
+        cells: dict[int, Sequence[str]] = dict(enumerate(cells[1:] for cells in columns))
+        table = Table(self.label, header, cells, [line for line, _ in body], self.delimiter)
+        table.commented_lines = frozenset(line for line, _ in doubtful)
+        return table
 
+    def _header(self) -> tuple[Row, list[Row]]:
+        """Return the header and the rows below it. Without titles, the header's cells are empty."""
+        rows, column = self.rows, self.column
+        if self.has_header is False:
+            return self._untitled()
+        if column is None or column_number(column, self.width):
+            return self._any_header()
+        for titles in () if self._is_titled(column) else self._commented_titles():
+            if _names(titles.cells, column):
+                return titles, self._below(titles)
+        for position, (line, cells) in enumerate(rows):
+            if len(cells) >= min(self.width, 2) and _names(titles_here := self._titles(cells), column):
+                return Row(line, titles_here), rows[position + 1 :]
+        if [fold(cell) for cell in rows[0].cells] == [fold(column)]:
+            return rows[0], rows[1:]  # one column, which decimal commas have split
+        known = next(self._plain_titles(), None) or next(self._commented_titles(), None)
+        if known:
+            raise InputError(f"{self.label} has no column {column}. {suggestion(column, filter(None, known[1]))}")
+        raise InputError(
+            f"{self.label} has no header that names {column} and each other column. Add one as its first line, "
+            "or give the column by its number, as in column: 2."
+        )
 
-def _header(rows: list[Row], label: str, column: str | None, width: int) -> tuple[list[str], list[Row]]:
-    """Return the header and the rows below it."""
-    for position, (_, cells) in enumerate(rows):
-        if _is_header(cells, column, width):
-            return cells, rows[position + 1 :]
-    if column and [fold(cell) for cell in rows[0][1]] == [fold(column)]:
-        return rows[0][1], rows[1:]  # one column, which decimal commas have split
-    # A square matrix may have numbers for titles, or no titles.
-    full = list(dropwhile(lambda row: len(row[1]) < width, rows))
-    has_corner = not NUMBER.fullmatch(full[0][1][0].replace(",", "."))
-    if column is None and len(full) == width + (not has_corner):
-        return full[0][1], full[1:]
-    if column is None and len(full) == width:
-        return list(map(str, range(width))), full
-    titles = next((cells for _, cells in rows if _is_header(cells, None, width)), None)
-    if titles is None or column is None:
-        raise InputError(f"{label} has no header that names each of its columns. Add one as its first line.")
-    raise InputError(f"{label} has no column {column}. {suggestion(column, filter(None, titles))}")
+    def _is_titled(self, column: str) -> bool:
+        """Return whether a line that is no comment names a column: above the data, or above a number in that column."""
+        if any(_names(self._titles(cells), column) for _, cells in self.rows[: self.first]):
+            return True
+        pairs = zip(*(cells for _, cells in self.rows[self.first : self.first + 2]), strict=False)
+        return any(_names(pair[:1], column) and _has_number(pair[1:]) for pair in pairs)
 
-
-def _body(rows: Sequence[Row], header: list[str], label: str, column: str | None) -> Sequence[Row]:
-    """Return the rows up to the next header. HEPData writes table after table, each with the same first column."""
-    is_named = header[0] and not NUMBER.fullmatch(header[0])
-    repeats = [i for i, (_, cells) in enumerate(rows) if is_named and cells[0] == header[0]]
-    for line, cells in (rows[i] for i in repeats):
-        if _is_header(cells, column, 1):
-            raise InputError(f"{label}, line {line}: the header comes again. Keep one table, or remove this line.")
-    body = rows[: repeats[0]] if repeats else rows
-    for line, cells in body:
-        if len(cells) > len(header):
+    def _any_header(self) -> tuple[Row, list[Row]]:
+        """Return the header, where no title is asked for."""
+        rows, first, column = self.rows, self.first, self.column
+        for titles in self._plain_titles():
+            return titles, self._below(titles)
+        full = rows[first:]
+        # A square matrix may have numbers for titles, with or without a corner.
+        is_titled_square = column is None and len(full) == self.width + is_number(full[0].cells[0])
+        if self.has_header or is_titled_square:
+            return full[0], full[1:]
+        if column is not None and _names(full[0].cells, column):
+            if not is_number(full[0].cells[0]) and full[1:] and is_number(full[1].cells[0]):
+                return full[0], full[1:]
             raise InputError(
-                f"{label}, line {line} has {len(cells)} cells, but the header has {len(header)}. "
-                "Name every column, and write decimals with a point."
+                f"{self.label}, line {full[0].line}: is {column} a title here, or are these data and {column} the "
+                "column's number? Beside `table`, add header: true or header: false."
             )
-    return body
+        for titles in self._commented_titles():
+            if not _has_number(titles.cells) and not all(cell == "-" or _UNIT.fullmatch(cell) for cell in titles.cells):
+                return titles, self._below(titles)
+        return self._untitled()
+
+    def _below(self, titles: Row) -> list[Row]:
+        return [row for row in self.rows if row.line > titles.line]
+
+    def _untitled(self) -> tuple[Row, list[Row]]:
+        """Return all rows but the captions above them. A row that starts with a number is none, however short."""
+        start = next((i for i, (_, cells) in enumerate(self.rows[: self.first]) if is_number(cells[0])), self.first)
+        return Row(0, [""] * self.width), self.rows[start:] or self.rows
+
+    def _titles(self, cells: list[str]) -> list[str]:
+        is_split = self.delimiter == " " and len(cells) > self.width
+        return without_remark(with_units_joined(cells) if is_split else cells, max(self.width, len(cells)))
+
+    def _plain_titles(self) -> Iterator[Row]:
+        """Yield the rows above the data that have a title for each column."""
+        return (Row(line, self._titles(cells)) for line, cells in self.rows[: self.first] if len(cells) >= self.width)
+
+    def _commented_titles(self) -> Iterator[Row]:
+        """Yield the comments above the data that have a title for each column, from the nearest upwards."""
+        end = self.rows[min(self.first, len(self.rows) - 1)].line
+        for line in reversed([line for line in self.comments if line < end]):
+            text = without_comments(self.comments[line].lstrip("# \t"))
+            ways = [row.cells for mark in dict.fromkeys((self.delimiter, ",", "\t", " ")) for row in split(text, mark)]
+            ways += [with_units_joined(text.split()), re.split(r"\s{2,}", text)]
+            # A comma at a title's end shows that spaces are not what parts the titles.
+            fitting = (way for way in ways if len(way) == self.width and not any(t.endswith(",") for t in way))
+            if text and (titles := next(fitting, None)):
+                yield Row(line, titles)
+
+    def _body(self, rows: list[Row], header: list[str]) -> list[Row]:
+        """Return the rows of data. HEPData writes table after table, each with the same first column."""
+        if self.has_remarks:
+            rows = [Row(line, without_remark(cells, len(header))) for line, cells in rows]
+        rows = rows[1:] if rows[1:] and _are_units(rows[0].cells, rows[1].cells) else rows
+        is_named, end = header[0] and not NUMBER.fullmatch(header[0]), len(rows)
+        for position in [i for i, (_, cells) in enumerate(rows) if is_named and cells[0] == header[0]]:
+            line, cells = rows[position]
+            if cells == header or (self.column and not _has_number(cells) and _names(cells[1:], self.column)):
+                raise InputError(
+                    f"{self.label}, line {line}: the header comes again. Keep one table, or remove this line."
+                )
+            if position and rows[position - 1].line < line - 1 and not _has_number(cells):
+                end = min(end, position)
+        for line, cells in rows[:end]:
+            if len(cells) > len(header):
+                raise self._wrong_length(line, cells, header, "Name every column, and write decimals with a point.")
+        return rows[:end]
+
+    def _commented_rows(self, start: int, body: list[Row], header: list[str]) -> Iterator[Row]:
+        """Yield the comments that may be rows whose label starts with #, such as `#jets>2,30,28`."""
+        if not self.comments or not body or all(is_number(cells[0]) for _, cells in body):
+            return
+        end = next((line for line, _ in self.rows if line > body[-1].line), None)
+        for line, text in self.comments.items():
+            if line > start and (end is None or line < end) and re.match(r"#[^\s#:]", text):
+                cells = split(text, self.delimiter)[0].cells
+                if len(cells) <= len(header) and _has_number(cells[1:]):
+                    yield Row(line, cells)
+
+    def _check_no_cell_is_missing(self, body: Sequence[Row], header: list[str]) -> None:
+        """Refuse a row of numbers that ends early: later ones may have slipped a column. Remarks may be left out."""
+        short = [(line, cells) for line, cells in body if 1 < len(cells) < len(header)]
+        last = [cells[-1] for _, cells in body if len(cells) == len(header)] if short else []
+        if not short or not (_has_number(last) if last else self.delimiter == " "):
+            return
+        lines = self.text.split("\n")
+        for line, cells in short:
+            ends_early = self.delimiter == " " or lines[line - 1].count(self.delimiter) < len(header) - 1
+            if ends_early and _has_number(cells):
+                advice = "Give each column a cell, and put a title with spaces in quotes."
+                raise self._wrong_length(line, cells, header, advice)
+
+    def _wrong_length(self, line: int, cells: list[str], header: list[str], advice: str) -> InputError:
+        other = "the header has" if any(header) else "most have"
+        return InputError(f"{self.label}, line {line} has {len(cells)} cells, but {other} {len(header)}. {advice}")
 
 
-def _check_no_cell_is_missing(body: Sequence[Row], header: list[str], text: str, delimiter: str, label: str) -> None:
-    """Refuse a row of numbers that ends early: the later ones may have slipped a column. Remarks may be left out."""
-    short = [(line, cells) for line, cells in body if 1 < len(cells) < len(header)]
-    last = [cells[-1] for _, cells in body if len(cells) == len(header)] if short else []
-    if not short or not (any(NUMBER.fullmatch(cell.replace(",", ".")) for cell in last) if last else delimiter == " "):
-        return
-    lines = text.split("\n")
-    for line, cells in short:
-        ends_early = delimiter == " " or lines[line - 1].count(delimiter) < len(header) - 1
-        if ends_early and any(map(NUMBER.fullmatch, cells)):
-            raise InputError(
-                f"{label}, line {line} has {len(cells)} cells, but the header has {len(header)}. "
-                "Give each column a cell, and put a title with spaces in quotes."
-            )
+def _are_units(cells: Sequence[str], below: Sequence[str]) -> bool:
+    """Return whether a row has no number, but a unit above one, as `GeV events` has."""
+    pairs = zip(cells, below, strict=False)
+    return not _has_number(cells) and any(_UNIT.fullmatch(cell) and is_number(other) for cell, other in pairs)
 
 
-def _parse_long(text: str, label: str, column: str | None) -> Table | None:
+def _parse_long(text: str, label: str, column: str | None, has_header: bool | None) -> Table | None:
     """Return a table as programs write them, with nothing but full rows below its header; otherwise None."""
     from limitscan.inputs.files.tables.arrow import continued
 
     try:
-        start = _parse(text[: text.find("\n", _START)], label, column)
+        start = _Parser(text[: text.find("\n", START)], label, column, has_header).table()
     except (InputError, csv.Error):
         return None
     if not start.rows:
@@ -141,9 +217,10 @@ def _parse_long(text: str, label: str, column: str | None) -> Table | None:
     return continued(start, body, numeric[0]) if numeric and "#" not in body and ' "' not in body else None
 
 
-def parse_csv(text: str, label: str, column: str | None) -> Table:
+def parse_csv(text: str, label: str, column: str | None, has_header: bool | None = None) -> Table:
     """Return the table whose header names `column`. Titles, comments and other tables in the file are passed over."""
     try:
-        return (len(text) > _LONG and _parse_long(text, label, column)) or _parse(text, label, column)
+        long = _parse_long(text, label, column, has_header) if len(text) > _LONG else None
+        return long or _Parser(text, label, column, has_header).table()
     except csv.Error as error:
         raise InputError(f"{label} is not a CSV table: {error}. Check its quotes.") from None

@@ -1,103 +1,94 @@
-"""Which rows of a table count. A row is never left out for a slip in its label, nor taken in if it is a total."""
+"""Which rows of a table count: those with the wanted labels. Where that is in doubt, the table is refused."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from difflib import SequenceMatcher
+from math import isclose
 
-from limitscan.config.document import NUMBER
 from limitscan.errors import InputError
-from limitscan.inputs.files.tables.table import Table, fold
+from limitscan.inputs.files.tables.lines import is_number
+from limitscan.inputs.files.tables.table import Table, bare, fold, plain_numbers
 from limitscan.words import suggestion
 
-_MARKUP = re.compile(r"[\x00-\x1f*`\"]|</|&\w+;")
-_ALIKE = 0.65  # the share of letters that a mistyped label has in common with the right one
+_TOTAL = re.compile(r"(?:\S+ )?(?:sub-?)?totals?|total \S+|sum")
+_PERHAPS_TOTAL = re.compile(r"|.*total.*|sum.*|somm[ae]|gesamt.*|[σ∑]|(?:over)?all.*|incl.*|combined")
 
 
-def bare(label: str) -> str:
-    """Return a label's letters and digits. A sign or a decimal point stays, as in mu+ or SR1.5."""
-    return re.sub(r"[\s_]|-(?=[^\W\d])|[.,;:](?!\d)", "", fold(label))
+def check_no_slip(
+    table: Table, rows: Sequence[int], column: int, taken: Collection[str], others: Mapping[int, Collection[str]]
+) -> None:
+    """Refuse a row that was meant to be among `rows`, whose label is one of `taken`: a bin or an event would be lost.
 
-
-def _spelling_of(wanted: str, cells: Collection[str]) -> set[str]:
-    """Return the cells that stand for a label: those that are written as it is or, failing that, nearly so."""
-    if NUMBER.fullmatch(wanted):
-        return {cell for cell in cells if NUMBER.fullmatch(cell) and float(cell) == float(wanted)}
-    alike = [wanted] if wanted in cells else [cell for cell in cells if fold(cell) == fold(wanted)]
-    return set(alike[:1])
-
-
-def _is_typo(label: str, right: str, *, is_between: bool) -> bool:
-    """SR1 and SR2 are two names. So are SRA and SRB, unless the one stands among the rows of the other."""
-    if re.sub(r"\D", "", label) != re.sub(r"\D", "", right):
-        return False
-    if len(label) == len(right) and sorted(label) != sorted(right):
-        return is_between and sum(map(str.__ne__, label, right)) == 1
-    return sorted(label) == sorted(right) or SequenceMatcher(None, label, right).ratio() > _ALIKE
-
-
-def _mistaken_for(label: str, names: dict[str, str], beside: list[str]) -> str | None:
-    """Return which of the `names`, listed by their bare forms, was probably meant. Typos are sought `beside` it."""
-    if bare(label) in names:
-        return names[bare(label)]
-    if _MARKUP.search(label):
-        return next((name for name in names.values() if name in label and not _MARKUP.search(name)), None)
-    candidates = (name for name in beside if bare(name) in names)
-    return next((n for n in candidates if _is_typo(fold(label), fold(n), is_between=beside.count(n) == 2)), None)
-
-
-def check_no_slip(table: Table, rows: Sequence[int], column: int, cells: Sequence[str], taken: Collection[str]) -> None:
-    """Refuse a row that is left out although its cell looks like one of those `taken`: a bin or an event would be lost.
-
-    A label that the config asks for elsewhere is no slip.
+    Such a row has the wanted labels in the `others` columns. In this one, it has a label that no `where` asks for and
+    that is the wanted one but for case, spacing or markup; or it has none, next to a wanted row.
     """
-    counts, names = Counter(cells), {bare(label): label for label in sorted(taken) if not NUMBER.fullmatch(label)}
-    asked_for = set(map(fold, table.labels_in_use)) - set(map(fold, taken))
-    doubtful = {cell for cell in counts.keys() - {*taken, *table.labels_in_use} if fold(cell) not in asked_for}
-    for position, cell in enumerate(cells) if doubtful else ():
-        if cell not in doubtful:
-            continue
-        neighbours = (*cells[position - 1 : position], *cells[position + 1 : position + 2])
-        beside, place = [label for label in neighbours if label in taken], table.place(rows[position], column)
-        if not cell:  # as a spreadsheet saves merged cells
-            if beside and any(map(NUMBER.fullmatch, table.row(rows[position]))):
-                raise InputError(f"{place} is empty. Give each row its label.")
-        # A typo comes once, in a column whose other labels repeat.
-        elif meant := _mistaken_for(cell, names, beside if counts[cell] == 1 and len(counts) < len(cells) else []):
-            raise InputError(
-                f"{place}: {cell!r} looks like {meant!r}, but its row would be left out. Spell them alike or apart."
-            )
-        else:
-            doubtful.remove(cell)
+    labels = table.labels(column)
+    names = {bare(name): name for name in sorted(taken) if not is_number(name)}
+    folded = set(map(fold, taken))
+
+    def is_stray(row: int) -> bool:
+        cell = labels.cells[row]
+        is_asked_for = cell in table.labels_in_use or (fold(cell) not in folded and fold(cell) in table.labels_in_use)
+        beside = ((table.labels(other).cells[row], wanted) for other, wanted in others.items())
+        fits = all(label in wanted or label == cell == "" for label, wanted in beside)
+        return cell not in taken and not is_asked_for and fits
+
+    for key, name in names.items():
+        for label in sorted(set(labels.spellings.get(key, ())).difference(taken, table.labels_in_use)):
+            for row in filter(is_stray, labels.rows[label]):
+                raise InputError(
+                    f"{table.place(row, column)}: {label!r} looks like {name!r}, but its row would be left out. "
+                    "Spell them alike or apart."
+                )
+    # A spreadsheet saves merged cells with their label in the first row only.
+    for row in (r + step for r in rows for step in (-1, 1) if "" in labels.rows and r + step in table.rows):
+        if not labels.cells[row] and is_stray(row) and any(map(is_number, table.row(row))):
+            raise InputError(f"{table.place(row, column)} is empty. Give each row its label.")
 
 
 def selected_rows(table: Table, where: Mapping[str, str]) -> Sequence[int]:
-    """Return the rows that have the given value in each of these columns."""
+    """Return the rows that have the given value in each of these columns. The time goes with their number."""
     if not table.rows:
         raise InputError(f"{table.label} has no rows below its header.")
-    columns = {name: table.column(name) for name in where}
-    cells = {name: table.cells(table.rows, column) for name, column in columns.items()}
-    taken = {name: _spelling_of(wanted, dict.fromkeys(cells[name])) for name, wanted in where.items()}
+    taken, found = {}, []
+    for name, wanted in where.items():
+        labels = table.labels(column := table.column(name))
+        taken[column] = labels.standing_for(wanted)
+        if not taken[column]:
+            raise InputError(f"{table.label} has no row where {name} is {wanted}. {suggestion(wanted, labels.rows)}")
+        found.append([labels.rows[label] for label in taken[column]])
+    rows: Sequence[int] = table.rows
+    if where:
+        rows = sorted(row for some in min(found, key=lambda lists: sum(map(len, lists))) for row in some)
+    for column, spellings in taken.items() if len(taken) > 1 else ():
+        cells = table.labels(column).cells
+        rows = [row for row in rows if cells[row] in spellings]
+    if not rows:
+        raise InputError(f"{table.label} has no row where {' and '.join(map(' is '.join, where.items()))}.")
+    for column, spellings in taken.items():
+        check_no_slip(table, rows, column, spellings, {key: taken[key] for key in taken if key != column})
+    for row in rows if table.commented_lines and 0 not in taken else ():
+        if table.lines[row] in table.commented_lines:
+            raise InputError(
+                f"{table.place(row)}: is {table.row(row)[0]} a row's label, or a comment? Put a label in double "
+                "quotes, or a space after a comment's #."
+            )
+    table.picked_by.update(dict.fromkeys(taken))
+    return rows
 
-    def matching(names: Collection[str]) -> Sequence[int]:
-        rows: Sequence[int] = table.rows
-        for name in names:
-            labels, wanted = cells[name], taken[name]
-            rows = [row for row in rows if labels[row] in wanted]
-            if not rows:
-                hint = suggestion(where[name], dict.fromkeys(labels))
-                raise InputError(f"{table.label} has no row where {name} is {where[name]}. {hint}")
-        return rows
 
-    selected = matching(where)
-    for name, column in columns.items():
-        candidates = matching([other for other in where if other != name])
-        check_no_slip(table, candidates, column, [cells[name][row] for row in candidates], taken[name])
-    return selected
+def _adds_up(table: Table, row: int, others: Sequence[int]) -> bool:
+    """Return whether in some column a row's number is the sum of the others', as far as rounding lets one tell."""
+    columns = (plain_numbers(table.cells([row, *others], column)) for column in range(len(table.header)))
+    return any(n is not None and n[0] and isclose(n[0], n[1:].sum(), rel_tol=0.01) for n in columns)
 
 
 def check_no_total(table: Table, rows: Sequence[int]) -> None:
-    """Refuse a last row that sums up the others."""
-    last = [cell for cell in table.row(rows[-1]) if cell.casefold().rstrip(":") in ("total", "sum")]
-    if last and last[0] not in table.row(rows[0]):
-        raise InputError(f"{table.place(rows[-1])} is a total. Remove it.")
+    """Refuse a first or last row that is called a total, or that has no proper label and is the sum of the others."""
+    if len(rows) < 2:
+        return
+    for row, opposite, others in ((rows[-1], rows[0], rows[:-1]), (rows[0], rows[-1], rows[1:])):
+        pairs = zip(table.row(row), table.row(opposite), strict=True)
+        for label, other in ((fold(cell).strip(":*"), fold(other)) for cell, other in pairs if cell != other and other):
+            is_called_so = _TOTAL.fullmatch(label) and not _TOTAL.fullmatch(other)
+            if is_called_so or (len(others) > 1 and _PERHAPS_TOTAL.fullmatch(label) and _adds_up(table, row, others)):
+                raise InputError(f"{table.place(row)} is a total. Remove it or, if it is a bin, give it another label.")

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from limitscan.config.caps import MAX_TABLE_CELLS
+from limitscan.config.document import NUMBER
 from limitscan.errors import InputError
 from limitscan.model.spec import Array
 from limitscan.words import suggestion
@@ -19,6 +20,10 @@ _EITHER_WAY = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 # As French and Swiss spreadsheets write thousands. A plain space is left out: it may stand between two numbers.
 _SPACERS = "\xa0\u2009\u202f'’"
 _SPACED = re.compile(rf"[-+−]?[1-9][0-9]{{0,2}}([{_SPACERS}])[0-9]{{3}}(?:\1[0-9]{{3}})*(?:[.,][0-9]+)?")
+# Terminal colours, HTML, invisible characters, quotes, spacing and punctuation.
+_DECORATION = re.compile(
+    r"\x1b\[[0-9;]*m|</?[a-z]+>|&\w+;|[\x00-\x1f\u200b-\u200f\ufeff`\"\s_]|-(?=[^\W\d])|[.,;:](?!\d)"
+)
 # By decimal mark, a line with a number that can have no other.
 _TELLING = {
     mark: rf"(?m)^(?!{_EITHER_WAY.pattern}$)[-+−]?[0-9]*(?:[{other}{_SPACERS}][0-9]+)*[{mark}][0-9]+(?:[eE][-+]?\d+)?$"
@@ -29,6 +34,16 @@ _TELLING = {
 def fold(name: str) -> str:
     """Return a name without the differences that do not count: letter case, spacing, and Unicode's double spellings."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def bare(label: str) -> str:
+    """Return the letters and digits of a label's first line. A sign, star or point stays, as in mu+, Z* or SR1.5."""
+    return _DECORATION.sub("", fold(re.sub(r"(?s)^\*+(.+?)\*+$|[\t\n].*", r"\1", label)))
+
+
+def column_number(name: str, width: int) -> int | None:
+    """Return the number, from 1, that may stand for one of `width` columns."""
+    return int(name) if re.fullmatch("[1-9][0-9]{0,5}", name) and int(name) <= width else None
 
 
 def plain_numbers(texts: Sequence[str]) -> Array | None:
@@ -45,39 +60,79 @@ def check_size(label: str, cells: int) -> None:
         raise InputError(f"{label} has more cells than the limit of {MAX_TABLE_CELLS:,}. Drop columns, or split it.")
 
 
+class Labels:
+    """A column that picks rows."""
+
+    def __init__(self, cells: Sequence[str]) -> None:
+        self.cells = cells
+        self.rows: dict[str, list[int]] = {}
+        for row, cell in enumerate(cells):
+            self.rows.setdefault(cell, []).append(row)
+        self.spellings: dict[str | float, list[str]] = {}  # the labels, by their number or their `bare` form
+        for label in self.rows:
+            self.spellings.setdefault(float(label) if NUMBER.fullmatch(label) else bare(label), []).append(label)
+
+    def standing_for(self, wanted: str) -> list[str]:
+        """Return the labels that are this number, or the one that is this text, if need be in another letter case."""
+        if NUMBER.fullmatch(wanted):
+            return self.spellings.get(float(wanted), [])
+        alike = [label for label in self.spellings.get(bare(wanted), ()) if fold(label) == fold(wanted)]
+        return [wanted] if wanted in self.rows else alike[:1]
+
+
 class Table:
     """Cells as text, by column. `lines` holds each row's line in the file, for messages."""
 
     decimal: str | None = None
     labels_in_use: frozenset[str] = frozenset()  # all that some `where` of the config asks for
+    commented_lines: frozenset[int] = frozenset()  # of rows that start with #, and so may be comments
+    lists_events = False
 
     def __init__(
         self, label: str, header: list[str], columns: dict[int, Sequence[str]], lines: Sequence[int], delimiter: str
     ) -> None:
         self.label, self.header, self.lines, self.delimiter = label, header, lines, delimiter
         self._columns = columns
+        self._labels: dict[int, Labels] = {}
+        self.used = np.zeros(len(lines), bool)  # the rows from which a number or a point was taken
+        self.picked_by: dict[int, None] = {}  # the columns by which they were chosen
 
     @property
     def rows(self) -> range:
         return range(len(self.lines))
 
     def find(self, name: str) -> int | None:
-        """Return a column's position, if there is such a column."""
+        """Return a column's position, by its title or, where no title is a number, by its number."""
         found = self._by_folded_title.get(fold(name), [])
         found = [position for position in found if self.header[position] == name] or found
         if len(found) > 1:
             raise InputError(f"{self.label} has {len(found)} columns named {name}. Rename all but one.")
+        if not found and (number := column_number(name, len(self.header))):
+            return None if any(map(NUMBER.fullmatch, self.header)) else number - 1
         return found[0] if found else None
 
     def column(self, name: str) -> int:
         position = self.find(name)
         if position is None:
-            raise InputError(f"{self.label} has no column {name}. {suggestion(name, filter(None, self.header))}")
+            titles = map(self.title, range(len(self.header)))
+            raise InputError(f"{self.label} has no column {name}. {suggestion(name, titles)}")
         return position
+
+    def title(self, column: int) -> str:
+        """Return how a config would name a column."""
+        return self.header[column] or str(column + 1)
+
+    def labels(self, column: int) -> Labels:
+        if column not in self._labels:
+            self._labels[column] = Labels(self.cells(self.rows, column))
+        return self._labels[column]
+
+    def note_use(self, rows: Sequence[int]) -> None:
+        self.used[slice(None) if rows == self.rows else list(rows)] = True
 
     def place(self, row: int, column: int | None = None) -> str:
         place = f"{self.label}, {'line' if self.delimiter else 'row'} {self.lines[row]}"
-        return place if column is None else f"{place}, column {self.header[column]}"
+        return place if column is None else f"{place}, column {self.title(column)}"
 
     def texts(self, column: int) -> Sequence[str]:
         """Return a column as it is written."""

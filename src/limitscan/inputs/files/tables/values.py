@@ -35,8 +35,11 @@ def axis_columns(table: Table, value: TableValue, grid: Grid) -> dict[str, int]:
     return columns
 
 
-def coordinates_in(table: Table, rows: Sequence[int], columns: dict[str, int], grid: Grid) -> Listing:
-    """Return the rows' coordinates."""
+def coordinates_in(
+    table: Table, rows: Sequence[int], where: dict[str, str], columns: dict[str, int], grid: Grid
+) -> Listing:
+    """Return the coordinates of the rows that `where` has picked."""
+    picking = {table.column(title): label for title, label in where.items()}
     cells = [table.cells(rows, column) for column in columns.values()]
     for (name, column), texts in zip(columns.items(), cells, strict=True):
         axis, distinct = grid.axes[name], dict.fromkeys(texts)
@@ -45,13 +48,19 @@ def coordinates_in(table: Table, rows: Sequence[int], columns: dict[str, int], g
                 place = table.place(rows[texts.index(text)], column)
                 raise InputError(f"{place}: {text!r} is not a value of {name}. Fill it in, or remove the row.")
         if not axis.is_numeric:
-            check_no_slip(table, rows, column, texts, {text for text in distinct if axis.find(text) is not None})
+            taken = {text for text in distinct if axis.find(text) is not None}
+            others = {key: table.labels(key).standing_for(label) for key, label in picking.items()}
+            check_no_slip(
+                table, [r for r, text in zip(rows, texts, strict=True) if text in taken], column, taken, others
+            )
+    table.picked_by.update(dict.fromkeys(columns.values()))
     return Listing(tuple(columns), list(zip(*cells, strict=True)) if cells else [()] * len(rows))
 
 
 def numbers_in(table: Table, rows: Sequence[int], title: str) -> tuple[Array, bool]:
     """Return the rows' numbers in a column, and whether they are percentages."""
     column = table.column(title)
+    table.note_use(rows)
     if (plain := table.plain_numbers(rows, column)) is not None:
         return plain, False
     read: dict[str, tuple[float, bool]] = {}
@@ -108,7 +117,7 @@ def rows_by_point(table: Table, where: dict[str, str], columns: dict[str, int], 
     rows, bin_column = selected_rows(table, where), table.find("bin")
     if not columns and len(rows) > MAX_BINS:
         raise InputError(f"{table.label} has more bins than the limit of {MAX_BINS:,}. Merge bins.")
-    positions = grid.positions(coordinates_in(table, rows, columns, grid))
+    positions = grid.positions(coordinates_in(table, rows, where, columns, grid))
     by_key = {key: [rows[position] for position in found] for key, found in positions.items()}
     binned = [key for key, found in by_key.items() if len(found) > 1]
     for key in binned:

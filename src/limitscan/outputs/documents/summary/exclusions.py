@@ -7,7 +7,7 @@ import numpy as np
 from limitscan.outputs.documents.summary.listing import first_lines
 from limitscan.outputs.exclusions.ranges import Range
 from limitscan.outputs.exclusions.theories import Exclusion
-from limitscan.outputs.text import number
+from limitscan.outputs.text import digits_apart, number
 from limitscan.words import counted
 
 _MOST_RANGES = 40
@@ -68,7 +68,7 @@ def _extent(exclusion: Exclusion, curve: str) -> str:
     for name, highest in zip(part.view.drawn, np.max(area.vertices, axis=0), strict=True):
         at_edge = np.isclose(highest, part.values(name).max(), rtol=1e-9, atol=0)
         note = _END_NOTES["off_grid"] if at_edge else ""
-        reaches.append(f"{name} up to {part.run.with_unit(name, number(highest, 4))}{note}")
+        reaches.append(f"{name} up to {part.run.with_unit(name, number(highest, part.run.digits(name, 4)))}{note}")
     return f"{share}, with {' and '.join(reaches)}"
 
 
@@ -76,8 +76,10 @@ def _ranges(exclusion: Exclusion, ranges: list[Range]) -> str:
     if not ranges:
         return "nowhere"
     run, axis = exclusion.slice.run, str(exclusion.axis)
+    digits = digits_apart((end for found in ranges for end in (found.low, found.high)), run.digits(axis, 4))
     described = [
-        f"from {number(low, 4)}{_END_NOTES[low_end]} to {run.with_unit(axis, number(high, 4))}{_END_NOTES[high_end]}"
+        f"from {number(low, digits)}{_END_NOTES[low_end]} "
+        f"to {run.with_unit(axis, number(high, digits))}{_END_NOTES[high_end]}"
         for low, high, low_end, high_end in ranges
     ]
     return f"for {axis} {', '.join(first_lines(described, 'exclusions.parquet', _MOST_RANGES))}"

@@ -6,7 +6,7 @@ import numpy as np
 
 from limitscan.outputs.documents.summary.listing import MOST_LISTED, first_lines
 from limitscan.outputs.limits import Limits
-from limitscan.outputs.text import number
+from limitscan.outputs.text import number, span
 from limitscan.words import counted
 
 
@@ -27,7 +27,7 @@ def limit_lines(limits: Limits) -> Iterator[str]:
         for point in points.tolist():
             parts = {curve: amount(values[curve][point]) for curve in curves}
             if not np.isnan(lower := values["observed_lower"][point]):
-                parts["observed"] = f"{number(lower)} to {parts['observed']}"
+                parts["observed"] = f"{span(lower, values['observed'][point])} {limits.unit}".strip()
             if limits.rows["status"].iloc[point] == "empty":
                 parts["observed"] = "none (the interval is empty)"
             listed = ", ".join(map(" ".join, parts.items()))
@@ -35,12 +35,12 @@ def limit_lines(limits: Limits) -> Iterator[str]:
         return
     for curve in ["observed_lower"] if limits.is_lower_limit else curves:
         finite = points[np.isfinite(values[curve][points])]
-        span = "is nowhere finite"
+        extent = "is nowhere finite"
         if len(finite):
             ends = finite[[values[curve][finite].argmin(), values[curve][finite].argmax()]]
-            span = "from " + " to ".join(f"{amount(values[curve][point])} ({at(point)})" for point in ends)
+            extent = "from " + " to ".join(f"{amount(values[curve][point])} ({at(point)})" for point in ends)
         without = len(points) - len(finite) if len(finite) else 0
-        yield f"{curve.replace('_', ' ')} {symbol} {span}" + (
+        yield f"{curve.replace('_', ' ')} {symbol} {extent}" + (
             f"; no finite one at {counted(without, 'point')}" if without else ""
         )
 
@@ -49,7 +49,7 @@ def mu_range_lines(limits: Limits) -> list[str]:
     table, run = limits.excluded_mu, limits.run
     ranges: dict[tuple[int, str], list[str]] = {}
     for point, curve, low, high in table[table["curve"].isin(["observed", "expected"])].itertuples():
-        ranges.setdefault((point, curve), []).append(f"{number(low)} to {number(high)}")
+        ranges.setdefault((point, curve), []).append(span(low, high))
     lines = [
         f"{run.describe(run.coordinates(point))}: {curve} excluded μ {' and '.join(found)}".removeprefix(": ")
         for (point, curve), found in ranges.items()

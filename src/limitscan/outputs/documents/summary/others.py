@@ -7,7 +7,7 @@ import numpy as np
 from limitscan.outputs.documents.summary.listing import heading_of
 from limitscan.outputs.results import Results, read_regions
 from limitscan.outputs.run import FinishedRun
-from limitscan.outputs.text import number
+from limitscan.outputs.text import number, span
 
 
 def _at(results: Results, point: int) -> str:
@@ -28,7 +28,7 @@ def _excess_lines(found: Results) -> Iterator[str]:
         return
     p0, best, low, high = (found.values(name)[point] for name in ("p0", "mu_hat", "mu_hat_low", "mu_hat_high"))
     yield f"the largest excess is {significance[point]:.2f}σ (local p0 {number(p0, 2)}){_at(found, point)}"
-    yield f"best-fit μ {number(best)}, from {number(low)} to {number(high)} at 68%"
+    yield f"best-fit μ {number(best)}, from {span(low, high)} at 68%"
     if not np.isnan(p := found.values("global_p0")[point]):
         source, sigmas = found.rows["global_from"].iloc[point], found.values("global_significance")[point]
         yield f"global p0 {number(p, 2)} ({sigmas:.2f}σ), from {source}"

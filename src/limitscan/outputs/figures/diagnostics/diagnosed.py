@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from limitscan.outputs.figures.drawing.labels import coordinates_label, label_of, literal
 from limitscan.outputs.figures.drawing.plot import Plot
 from limitscan.outputs.run import FinishedRun
-from limitscan.outputs.text import coordinates_name, number
+from limitscan.outputs.text import number
 
 MOST_RESULTS_DRAWN = 8  # each has about ten figures; the tables hold them all
 _LONGEST_NAME = 44
@@ -67,7 +67,7 @@ class Diagnosed:
         heading = "\n".join(filter(None, [", ".join(filter(None, where)), title]))
         source = [f"Combination {combination}", f"method {method}", run.describe(coordinates)]
         return Plot(
-            name="_".join([name, coordinates_name(coordinates), *([combination] if several else []), *own_label]),
+            name="_".join([name, self.run.file_name(coordinates), *([combination] if several else []), *own_label]),
             caption=f"{caption}. {', '.join(filter(None, source))}.",
             title=_LONG_WORD.sub(lambda word: _shortened(word[0], 30), heading),
             draw=partial(draw, self, *arguments),

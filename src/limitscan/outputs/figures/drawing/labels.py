@@ -9,7 +9,7 @@ from limitscan.outputs.figures.drawing.style import INNER_BAND, OUTER_BAND
 from limitscan.outputs.limits import NOMINAL, Limits
 from limitscan.outputs.results import Results
 from limitscan.outputs.run import FinishedRun
-from limitscan.outputs.text import is_valid_math, number
+from limitscan.outputs.text import is_valid_math
 
 _WORD = re.compile(r"(?:(?<!\\)\$[^$]*\$|\S)+")
 _DOLLAR = re.compile(r"(?<!\\)\$")
@@ -62,7 +62,7 @@ def coordinates_label(run: FinishedRun, coordinates: dict[str, Any]) -> str:
         if isinstance(value, str) and value in run.settings.labels:
             parts.append(label_of(run, value))
         else:
-            parts.append(f"{typeset(symbol)} = {literal(number(value, digits=6))} {typeset(unit)}".strip())
+            parts.append(f"{typeset(symbol)} = {literal(run.written(name, value))} {typeset(unit)}".strip())
     return ", ".join(parts)
 
 

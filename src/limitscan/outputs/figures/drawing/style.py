@@ -1,7 +1,9 @@
 """Fonts, sizes and colours."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
+from threading import RLock
 from typing import Any
 
 import matplotlib.style
@@ -65,14 +67,18 @@ _TICKS |= {"major.width": 0.9, "minor.width": 0.7, "major.pad": 5, "minor.pad": 
 _COMMON |= {f"{axis}tick.{key}": value for axis in "xy" for key, value in _TICKS.items()}
 
 
-def styled(settings: Figures, *, lasting: bool = False) -> AbstractContextManager[None]:
-    """Return a context in which figures look the same whatever the user's matplotlibrc says.
+# Matplotlib's settings are global. Two threads that each changed and restored them would leave one's behind.
+DRAWING = RLock()
+
+
+@contextmanager
+def styled(settings: Figures, *, lasting: bool = False) -> Iterator[None]:
+    """Make figures look the same whatever the user's matplotlibrc says.
 
     A `lasting` figure may be saved after the context. Its formulas keep to one of matplotlib's own sets of fonts,
     since any other set is looked up only then.
     """
     name, family, symbols, size = _STYLES[settings.experiment]
-    load_family(family)
     faces = {"rm": "", "it": ":italic", "bf": ":bold", "bfit": ":italic:bold"}
     formulas = {kind: family + face for kind, face in faces.items()}
     formulas |= dict.fromkeys(["cal", "sf", "tt"], "STIXSizeOneSym")  # it has no letters, so they fall back
@@ -81,4 +87,6 @@ def styled(settings: Figures, *, lasting: bool = False) -> AbstractContextManage
     fonts = {"font.family": [family, "STIXGeneral", "DejaVu Sans"], "font.size": size}
     fonts |= {f"mathtext.{key}": value for key, value in formulas.items()}
     own = getattr(import_module("mplhep").style, name) if name else {}
-    return matplotlib.style.context(["default", own, _COMMON, TRUE_TYPE, fonts])
+    with DRAWING, matplotlib.style.context(["default", own, _COMMON, TRUE_TYPE, fonts]):
+        load_family(family)
+        yield

@@ -39,7 +39,7 @@ class LineFrame:
 
     def _name_places(self, column: pd.Series, values: Any) -> None:
         self.x = pd.Index(values).get_indexer(pd.Index(column)).astype(float)
-        names = [label_of(self.run, value) if isinstance(value, str) else f"{value:.10g}" for value in values]
+        names = [label_of(self.run, value) if isinstance(value, str) else f"{value:.13g}" for value in values]
         step = -(-len(names) // 30)
         crowded = max(map(len, names)) * len(names) > 50
         slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}

@@ -12,7 +12,6 @@ from limitscan.outputs.figures.drawing.labels import caption_of, title_of
 from limitscan.outputs.figures.drawing.plot import Plot
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.results import Results
-from limitscan.outputs.text import coordinates_name
 
 _Kind = TypeVar("_Kind", bound=Results)
 
@@ -33,7 +32,7 @@ def point_plots(
         if len(rows) > 1:
             coordinates = findings.run.coordinates(point)
             yield Plot(
-                name=f"{name}_{coordinates_name(coordinates)}_{results.combination}_{results.method}",
+                name=f"{name}_{findings.run.file_name(coordinates)}_{results.combination}_{results.method}",
                 caption=caption_of(results, coordinates, caption),
                 title=title_of(results, coordinates, str(results.rows["calculator"].iloc[point])),
                 draw=partial(draw, results, point, rows),
