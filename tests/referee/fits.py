@@ -70,14 +70,18 @@ def descend(search, points, data, free, tolerance=1e-9):
     return values, points
 
 
-def lowest(search, mu, data, hints=(), tolerance=1e-9):
+def lowest(search, mu, data, hints=(), tolerance=1e-9, most_starts=None):
     """Return the lowest -ln L at each μ, and where. `data` is one set, or one for each μ. Hints are more starts."""
     size = len(search.parameters)
     starts = [*product(*(parameter.starts for parameter in search.parameters.values())), *hints]
     points = np.array([np.column_stack([mu, np.broadcast_to(start, (len(mu), size))]) for start in starts])
-    data = np.broadcast_to(data, (len(starts), len(mu), np.shape(data)[-1])).reshape(len(starts) * len(mu), -1)
+    if most_starts and len(starts) > most_starts:  # many data sets at one μ: each takes its best of every few starts
+        table = search.table_of_nll(search.expectation(points[:, 0]), data)
+        groups = np.array_split(np.arange(len(starts)), most_starts)
+        points = points[[group[table[:, group].argmin(1)] for group in groups], 0]
+    data = np.broadcast_to(data, (len(points), len(mu), np.shape(data)[-1])).reshape(len(points) * len(mu), -1)
     values, minima = descend(search, points.reshape(-1, size + 1), data, np.arange(1, size + 1), tolerance)
-    best = values.reshape(len(starts), -1).argmin(0) * len(mu) + np.arange(len(mu))
+    best = values.reshape(len(points), -1).argmin(0) * len(mu) + np.arange(len(mu))
     return values[best], minima[best]
 
 

@@ -75,7 +75,7 @@ def _typed_sample(sample):
             case "sigma":
                 size = {"sigma": effect.up}
             case "control":
-                size = {"control_events": effect.up}
+                size = {"control_events": effect.up} | ({} if effect.up else {"transfer": effect.down})
             case "free":
                 size = "free"
             case _:
@@ -115,11 +115,12 @@ def _workspace(search):
         return {"name": sample.name, "data": sample.yields, "modifiers": modifiers}
 
     free = [{"name": name, "bounds": [[0, p.high]]} for name, p in search.parameters.items() if not p.constraint]
+    measured = [{"name": name, "auxdata": [value], "inits": [value]} for name, value in search.auxdata.items()]
     return {
         "version": "1.0.0",
         "channels": [{"name": c.name, "samples": [written(sample) for sample in c.samples]} for c in search.channels],
         "observations": [{"name": c.name, "data": c.observed} for c in search.channels],
-        "measurements": [{"name": "made_up", "config": {"poi": "mu", "parameters": free}}],
+        "measurements": [{"name": "made_up", "config": {"poi": "mu", "parameters": free + measured}}],
     }
 
 

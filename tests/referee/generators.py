@@ -147,11 +147,11 @@ class Maker:
         return [channel]
 
     def _spectrum(self, width, effects):
-        bins = int(self.rng.integers(10, 21))
+        bins = int(self.rng.integers(8, 11) if self.small else self.rng.integers(10, 21))
         position = tidy(100 + bins * self.rng.uniform(0.35, 0.65))
-        level = self._between(5, 1000)
+        level = self._between(0.5, 50) if self.small else self._between(5, 1000)
         signal = Sample("sig", [tidy(3 * level**0.5)], effects, "signal", peak=(position, tidy(width)))
-        if self.rng.random() < 0.3:
+        if self.rng.random() < 0.3 and not self.small:
             free = [Effect("free", "total"), Effect("slope", "slope")]
             background = Sample("bkg", [tidy(level * bins)], free, slope=-self.rng.uniform(0, 2))
         else:
@@ -220,7 +220,7 @@ FORMULAE = (
 )
 TOYS = (
     *("plain", "one_sided", "equal_variations", "flat", "free", "control_counts", "additive", "tiny_bins"),
-    *("no_events", "large_counts", "gaussian"),
+    *("no_events", "large_counts", "gaussian", "movable_peak", "narrow_peak"),
 )
 
 

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 import limitscan
 from referee import formulae, sums
 from referee.formulae import Formulae
-from referee.generators import only_signal
+from referee.generators import FORMULAE, TOYS, only_signal
 from referee.posterior import bayes_limit
 
 BAND_NAMES = ("expected_m2", "expected_m1", "expected", "expected_p1", "expected_p2")
@@ -51,7 +51,7 @@ def without_toys(search, seed):
         return [question("two_hypotheses", settings, **answers)]
     referee = Formulae(search)
     questions = _exact(referee) if search.kind.startswith("known") else _asymptotic(referee, seed)
-    if questions and seed // 20 % 3 == 0 and search.bins < 8 and (limit := bayes_limit(referee)):
+    if questions and seed // len(FORMULAE) % 3 == 0 and search.bins < 8 and (limit := bayes_limit(referee)):
         questions.append(question("bayes_limit", {"calculator": "asymptotic"}, observed=limit))
     return questions
 
@@ -74,7 +74,7 @@ def _asymptotic(referee, seed):
     if search.least_template(referee.data.point(1.0)) > CLEAR_OF_ZERO and _nominal_yields(search)[1].all():
         answers["expected_significance"] = referee.expected_significance()
     questions.append(question("discovery", settings, **answers))
-    match seed // 20 % 3:
+    match seed // len(FORMULAE) % 3:
         case 0 if not search.turns:
             referee.statistic = "tevatron"
             limits = referee.ends(referee.cls, 0.05)[:, 1]
@@ -121,7 +121,8 @@ def _exact(referee):
 
 def with_toys(search, seed, size=8192):
     """The questions for one convention of toys. `size` is the number of points in the quadrature."""
-    nuisances = ("auto", "frequentist", "auto", "hybrid")[seed // 11 % 4]
+    turn = seed // len(TOYS)
+    nuisances = ("auto", "frequentist", "auto", "hybrid")[turn % 4]
     if nuisances == "hybrid" and search.kind == "flat":  # the manual does not say whether a flat parameter is drawn
         nuisances = "frequentist"
     referee = Formulae(search)
@@ -132,17 +133,20 @@ def with_toys(search, seed, size=8192):
     ties = sums.KeptTies(referee) if nuisances == "auto" and search.counted[0] else None
     settings = {"calculator": "toys", "nuisances": nuisances}
 
-    def limits(function, method, alpha):
-        first, last = outcomes.upper_ends(outcomes.p_values(method, ties=ties), alpha)
+    def limits(function, method, alpha, **statistic):
+        first, last = outcomes.upper_ends(outcomes.p_values(method, ties=ties, **statistic), alpha)
         median = np.r_[outcomes.bands(first, 0.015)[2], outcomes.bands(last, 0.015)[2]]
         answers = {"observed": np.array([first[0], last[0]]), "expected": median}
-        return question(function, settings, **{k: v for k, v in answers.items() if low < v.min() <= v.max() < high})
+        answers = {name: ends for name, ends in answers.items() if low < ends.min() <= ends.max() < high}
+        return question(function, settings | statistic, **answers)
 
     questions = [limits("cls_limit", "cls", 0.05)]
     if nuisances != "auto":
-        if search.bins > 1 and seed // 44 % 2:  # one count's upper ends are lengthened
+        if search.bins > 1 and turn // 4 % 3 == 1:  # one count's upper ends are lengthened
             questions.append(limits("fc_interval", "fc", 0.1))
-        elif seed // 44 % 2 == 0:
+        elif turn // 4 % 3 == 2:
+            questions.append(limits("cls_limit", "cls", 0.05, statistic="tevatron"))
+        else:
             questions.append(limits("classical_interval", "classical", 0.05))
         if 0.01 < (p0 := outcomes.p0()) < 0.3:
             questions.append(question("discovery", settings, significance=-ndtri(p0)))

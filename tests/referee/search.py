@@ -24,7 +24,7 @@ class Effect:
     shape             the yields `up` and `down` at θ = ±1
     sigma             adds `up` θ events
     mc                a factor 1 + `up` θ on a channel of one bin
-    control           a factor θ, with `up` events seen where `up` θ are expected
+    control           a factor θ, with `up` events seen where `up` θ are expected; without any, `down` is the yield of one
     free              a factor θ ≥ 0
     scale, resolution a factor up^θ on a peak's position, or on its width
     slope             an exponential's slope
@@ -96,6 +96,7 @@ class Search:
     channels: list
     format: str = "typed"  # or datacard, or histfactory
     turns: float = 0.0  # if the prediction changes direction as μ grows: the μ at which it is back at the background
+    auxdata: dict = field(default_factory=dict, repr=False)  # for a workspace only: the referee's constraints stay at 0
 
     @property
     def samples(self):
@@ -123,7 +124,7 @@ class Search:
         reach = {"typed": np.inf, "histfactory": 5, "datacard": 4 if effect.kind == "shape" else 7}[self.format]
         starts = (0,)
         if effect.kind in ("asymmetric", "shape"):
-            starts = (-1.5, 0.05, 1.5)
+            starts = (-2.5, -1.1, -0.55, -0.15, 0.15, 0.55, 1.1, 2.5)
         if effect.kind == "scale":  # less than two widths apart, out to five standard deviations
             position, width = sample.peak
             starts = tuple(np.linspace(-5, 5, 3 + 2 * int(3 * position * np.log(effect.up) / width)))

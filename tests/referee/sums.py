@@ -24,7 +24,9 @@ class Outcomes:
     def __post_init__(self):
         search, everything = self.search, np.arange(len(self.search.parameters) + 1)
         if search.parameters:
-            fits = [lowest(search, np.full(len(self.rows), mu), self.rows, tolerance=1e-7) for mu in self.mu]
+            fits = [
+                lowest(search, np.full(len(self.rows), mu), self.rows, tolerance=1e-7, most_starts=4) for mu in self.mu
+            ]
             self.nll = np.array([values for values, _ in fits]).T
             starts = np.array([points for _, points in fits])[self.nll.argmin(1), np.arange(len(self.rows))]
         else:
