@@ -54,6 +54,7 @@ def test_effect_on_a_yield(tmp_path, line, x, factor):
         ("x lnN - 1.2 - -\nx param 0 1 [-2,2]", Parameter(0, -2, 2, Gaussian())),
         ("x param 0.5 2\nx lnN - 1.2 - -", Parameter(0, -7.5, 8.5, Gaussian(0.5, 2))),
         ("x param 1 0.25 [0,inf] a comment\nx rateParam a bkg 2", Parameter(1, 0, inf, Gaussian(1, 0.25))),
+        ("x param 1 1\nx param 1 1 [-1,2]\nx lnN - 1.2 - -", Parameter(0, -1, 2, Gaussian(1, 1))),
         ("x lnN - 1 1.0 -\nx rateParam a bkg 2", Parameter(2)),
         ("x shape 1 - - -\nx shape? - 1.2 - -", Parameter(0, -4, 4, Gaussian())),
         ("x trG - 0.2 - -\nx lnN 1.1 - - -", Parameter(0, -5, 7, Gaussian())),

@@ -76,6 +76,13 @@ def test_what_goes_with_a_renamed_parameter(tmp_path, edited, written):
     assert digest(model_of(tmp_path, COUNTING + edited)) == digest(model_of(tmp_path, COUNTING + written))
 
 
+@pytest.mark.parametrize("line", ["x gmN 40 - 0.25 - -", "x unif -1 1 - 0.2 - -"])
+@pytest.mark.parametrize("edit", ["split * * x u v 0.1 0.2", "merge * * u x"])
+def test_a_type_with_arguments_cannot_be_split_or_merged(tmp_path, line, edit):
+    with pytest.raises(InputError, match="line 8: an edit cannot add a"):
+        model_of(tmp_path, f"{COUNTING}{line}\nnuisance edit {edit}")
+
+
 def test_a_formula_cannot_be_frozen(tmp_path):
     with pytest.raises(InputError, match="line 9: f is a formula"):
         model_of(tmp_path, f"{COUNTING}{X}f rateParam a bkg 1+@0 x\nnuisance edit freeze f")

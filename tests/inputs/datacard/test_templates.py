@@ -141,6 +141,7 @@ def test_automcstats_chooses_a_parameter_by_the_effective_events(tmp_path):
     assert per_bin(tmp_path, "* autoMCStats 0")["", "shift"] == [1, 1, 0, 0]
     assert per_bin(tmp_path, "* autoMCStats 10 1")["", "shift"] == [1, 0, 1, 1]
     assert per_bin(tmp_path, "* autoMCStats 10 1\nk rateParam sr sig 20")["", "shift"] == [1, 1, 1, 0]
+    assert per_bin(tmp_path, "* autoMCStats 10 0 0") == per_bin(tmp_path, "* autoMCStats 10")
     assert per_bin(tmp_path, "* autoMCStats -1") == {}
 
 
@@ -254,6 +255,7 @@ def test_a_damaged_table_is_refused(tmp_path, rows, words):
         ("-1   -1", "-1 90", {}, "line 1: bkg in .* sums to 100, but the card's rate is 90"),
         ("observation  -1", "observation 100", {}, "line 3: bin sr has 100 events, but data_obs in .* has 103"),
         ("shape - 1", "shape - 1\njes shapeN - 1", {}, "both a shape"),
+        ("shape - 1", "shape - 1\n* autoMCStats 0 0 0", {}, "mode 0"),
         ("", "", {"bkg_jesUp": [0, 0, 0]}, "bkg_jesUp sums to 0"),
         ("", "", {"bkg_jesUp": [1, 2]}, "bkg_jesUp has 2 bins"),
         ("", "", {"sig": [1, 2]}, "sig has 2, bkg has 3"),

@@ -135,6 +135,8 @@ class _Edit:
 
     def put(self, name: str, kind: str, index: int, effect: Effect, option: str | None) -> None:
         """Give one column an effect. `option` says what to do with one that is there already."""
+        if kind not in (*_LOG_KINDS, *SHAPE_KINDS, "gmM", "trG"):
+            raise self.line.error(f"an edit cannot add a {kind}. Give it a line of its own.")
         if effect in (0, 1):
             return
         namesakes = self.systematics(name, is_name=True)
@@ -169,8 +171,6 @@ def as_pair(effect: Effect) -> tuple[float, float]:
 
 def _add(edit: _Edit) -> None:
     name, kind = edit.words[2], known_kind(edit.line, edit.words[3])
-    if kind not in (*_LOG_KINDS, *SHAPE_KINDS, "gmM", "trG"):
-        raise edit.line.error(f"an edit cannot add a {kind}. Give it a line of its own.")
     effect = read_effect(edit.line, edit.words[4], kind, "the value")
     if effect == 1 and kind in SHAPE_KINDS:
         raise edit.line.error(f"Combine ignores an added value of 1, even for a shape. Give {name} a line of its own.")

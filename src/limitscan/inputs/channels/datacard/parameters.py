@@ -30,9 +30,10 @@ class CardParameters:
         named = {declaration.name for declaration in declarations if declaration.value is not None}
         for card in cards:
             self._constrain_columns(card, named)
+        unit_gaussians = {name: self._lines[name] for name, p in self.parameters.items() if p.constraint == Gaussian()}
         for declaration in declarations:
             if declaration.kind == "param":
-                self._declare_param(declaration, is_alone=len(cards) == 1)
+                self._declare_param(declaration, unit_gaussians.get(declaration.name) if len(cards) == 1 else None)
         # Of several lines for one name, the last `extArg` counts, but the first `rateParam`.
         ext_args = [declaration for declaration in reversed(declarations) if declaration.kind == "extArg"]
         for declaration in [*ext_args, *(declaration for card in cards for declaration in _rate_params(card))]:
@@ -76,16 +77,16 @@ class CardParameters:
                     parameter = replace(parameter, low=-4.0, high=4.0)
                 self._constrain(systematic, parameter)
 
-    def _declare_param(self, declaration: Declaration, *, is_alone: bool) -> None:
+    def _declare_param(self, declaration: Declaration, systematic: Line | None) -> None:
         """A `param` above a `lnN` or `shape` of its name replaces their constraint, but they still start it at 0.
 
         Below them, where combineCards.py also puts it, Combine would pass over its mean and width.
         """
         name, parameter = declaration.name, declaration.value
         assert isinstance(parameter, Parameter)
-        is_above = name in self._lines and declaration.line.position < self._lines[name].position
-        if is_alone and is_above and self.parameters[name].constraint == Gaussian():
-            del self.parameters[name], self._lines[name]
+        if systematic and declaration.line.position < systematic.position:
+            if self._lines[name] == systematic:
+                del self.parameters[name], self._lines[name]
             parameter = _starting_at(parameter, 0.0)
         self._constrain(declaration, parameter)
 

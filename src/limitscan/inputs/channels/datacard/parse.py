@@ -165,7 +165,7 @@ def _read_mc_stats(card: Card, line: Line, word: str, kind: str, words: list[str
     threshold, include_signal, hist_mode = (
         line.number(argument, "an argument of autoMCStats") for argument in [*words, *["0", "1"][len(words) - 1 :]]
     )
-    if include_signal not in (0, 1) or hist_mode not in (1, 2):
+    if not (include_signal.is_integer() and hist_mode.is_integer()):
         raise line.error("after its threshold, autoMCStats takes 0 or 1 (include the signal), then 1 or 2 (the mode).")
     for bin_ in _matching(line, word, card.bin_names, "bin"):
         card.mc_stats[bin_] = McStats(threshold, bool(include_signal), int(hist_mode))

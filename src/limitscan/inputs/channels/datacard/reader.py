@@ -72,8 +72,13 @@ class Reader(ChannelReader[DatacardSettings]):
         sources = self.context.sources
         with located(self.where):
             path = self.cards.path(point)
-        readers = [reader for reader in combination if isinstance(reader, Reader) and reader.has(point)]
-        share = self._shares(readers, point)[readers.index(self)]
+        # Each card of a combination asks in turn, and only the first needs to look at the others.
+        asked = dict(point), list(combination)
+        if sources.memo.get("datacards asked for") != asked:
+            readers = [reader for reader in combination if isinstance(reader, Reader) and reader.has(point)]
+            shares = dict(zip(readers, self._shares(readers, point), strict=True))
+            sources.memo |= {"datacards asked for": asked, "datacard shares": shares}
+        share = sources.memo["datacard shares"][self]
         with located(self.where):
             keywords = keywords_at(point, self.settings.keywords, self.context.grid)
             finder = Finder(path, keywords, self._moved, sources)

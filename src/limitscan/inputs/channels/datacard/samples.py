@@ -113,6 +113,8 @@ def _template_sample(recipe: Recipe, source: Source, nominal: Array, unit: float
     variations = [_variation(entry, source, nominal) for entry in shapes]
     if variations and min(nominal.sum(), unit) < 0:
         raise InputError(f"{source} has a negative sum, so its shape cannot be varied. Merge it with another process.")
+    if variations and recipe.hist_mode not in (None, 1, 2):
+        raise InputError(f"autoMCStats has no mode {recipe.hist_mode} for the variations of {source}. Write 1 or 2.")
     logarithmic = _is_logarithmic(shapes, recipe.process)
     keep_totals = recipe.hist_mode == 2
     morphs = templates.morphs(nominal, variations, unit=unit, logarithmic=logarithmic, keep_totals=keep_totals)
