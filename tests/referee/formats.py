@@ -144,6 +144,7 @@ def _card(search):
                 histograms += [(sample.name, f"{effect.name}Down", effect.down)]
         table += [f"{channel.name},{p},{s},{i},{y},0" for p, s, yields in histograms for i, y in enumerate(yields)]
 
+    shapes += [f"shapes * {name} FAKE" for name, count in observed.items() if shapes and count != -1]
     names = list(dict.fromkeys(sample.name for sample in search.samples))
     entries, factors = {}, []
     for column, (where, sample, rate) in enumerate(columns):

@@ -24,7 +24,7 @@ class Effect:
     shape             the yields `up` and `down` at θ = ±1
     sigma             adds `up` θ events
     mc                a factor 1 + `up` θ on a channel of one bin
-    control           a factor θ, with `up` events seen where `up` θ are expected; without any, `down` is the yield of one
+    control           a factor θ, with `up` events seen where `up` θ are expected. If 0, one stands for `down`
     free              a factor θ ≥ 0
     scale, resolution a factor up^θ on a peak's position, or on its width
     slope             an exponential's slope
