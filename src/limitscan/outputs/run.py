@@ -28,6 +28,7 @@ class FinishedRun:
             index=None if self.axes else [0],
         )
         self._numeric = {name for name in self.names if self.points[name].dtype == float}
+        self.is_listed = ~np.isin(self.points.index, self.presentation.added)  # and not added by refinement
         self._digits: dict[str, int] = {}
 
     def tables_with(self, column: str) -> list[str]:

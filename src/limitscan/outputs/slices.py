@@ -40,7 +40,7 @@ class Slice:
     def is_log(self, name: str) -> bool:
         if self.view.log is not None:
             return name in self.view.log
-        return self.run.is_numeric(name) and _is_spaced_in_log(self.values(name))
+        return self.run.is_numeric(name) and _is_spaced_in_log(self.values(name)[self.run.is_listed[self.points]])
 
     def scaled(self, name: str) -> np.ndarray:
         """Return a coordinate as it is drawn and interpolated: its logarithm on a logarithmic axis."""
@@ -60,7 +60,7 @@ def slices_of(run: FinishedRun, view: View) -> list[Slice]:
     return [
         Slice(run, view, {name: group[name].iloc[0] for name in (*view.where, *open_axes)}, group.index.to_numpy())
         for group in groups
-        if len(group)
+        if run.is_listed[group.index].any()
     ]
 
 
@@ -90,12 +90,12 @@ def default_views(run: FinishedRun) -> list[View]:
 
 
 def _plane_views(run: FinishedRun, numeric: list[str]) -> list[View]:
-    x, y, *rest = numeric
-    if run.points.drop_duplicates(numeric)[x].is_unique and not spans_plane(run.points[[x, y]].to_numpy()):
+    (x, y, *rest), points = numeric, run.points[run.is_listed]
+    if points.drop_duplicates(numeric)[x].is_unique and not spans_plane(points[[x, y]].to_numpy()):
         return [View(x=x)]
-    plane = _fullest(run.points, rest)
-    is_grid = not rest or run.points.groupby(rest).size().nunique() == 1
-    in_plane = run.points.iloc[matching_points(plane, run.presentation.points)]
+    plane = _fullest(points, rest)
+    is_grid = not rest or points.groupby(rest).size().nunique() == 1
+    in_plane = points[points.index.isin(matching_points(plane, run.presentation.points))]
     along, fixed = (y, x) if _is_spaced_in_log(in_plane[y].to_numpy()) else (x, y)
     return [View(x=x, y=y, where={} if is_grid else plane), View(x=along, where=plane | _fullest(in_plane, [fixed]))]
 

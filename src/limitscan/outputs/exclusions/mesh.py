@@ -10,18 +10,20 @@ from matplotlib.figure import Figure
 from matplotlib.path import Path
 from matplotlib.tri import Triangulation
 
+from limitscan.outputs.exclusions.gaps import find_gaps
 from limitscan.outputs.exclusions.subdivision import subdivide
 from limitscan.outputs.slices import Slice
 
 _MOST_VERTICES = 12_000
 _MOST_CUTS = 16  # of a triangle's side
 _MOST_SMOOTHED = 1_500  # with more points than this, flat triangles look smooth and radial functions cost too much
-_DEEPEST_MARGIN = 7.0  # a limit 1,000 times off the theory says no more about the contour than one further off
+DEEPEST_MARGIN = 7.0  # a limit 1,000 times off the theory says no more about the contour than one further off
+_NEVER = -1e6  # the margin within a gap, which puts a contour on its rim
 _SLACK = 5.0  # k in `Mesh._bounded`. With less, the triangles show as kinks in the contours of usual scans
 
 
 class Mesh:
-    """Triangles that fill the hull of some of a plane's points, and nothing beyond it.
+    """Triangles that fill the hull of some of a plane's points, and nothing beyond it. Nothing is excluded in its gaps.
 
     A surface is a plane plus linear radial basis functions, f(x) = c + b·x + Σ w_i |x - x_i|, with Σ w_i = 0 and
     Σ w_i x_i = 0. It passes through every value and, unlike a cubic, hardly overshoots.
@@ -33,26 +35,31 @@ class Mesh:
         self._plane = plane
         self.points = plane.points[used]
         scaled = np.column_stack([plane.scaled(name)[used] for name in plane.view.drawn])
+        listed = scaled[plane.run.is_listed[self.points]]
         # A grid's steps become 1 along both axes. Stretched cells would give contours a ripple.
-        steps = np.array([len(np.unique(column)) - 1 for column in scaled.T])
-        is_grid = len(scaled) > 0.9 * np.prod(steps + 1)
+        steps = np.array([len(np.unique(column)) - 1 for column in listed.T])
+        is_grid = len(listed) > 0.9 * np.prod(steps + 1) and steps.min() > 0
         self._origin, self._extent = scaled.min(axis=0), np.ptp(scaled, axis=0) / (steps if is_grid else 1)
-        places = (scaled - self._origin) / self._extent
-        self._triangles = self._coarse = self._within_the_scan(places)
-        self._nearest = np.arange(len(places))  # the point that is nearest to each vertex
+        self.places = places = (scaled - self._origin) / self._extent
+        self.coarse = self._within_the_scan(places)
+        self.gaps = find_gaps(self.coarse, (listed - self._origin) / self._extent)
         self._is_smooth = len(places) <= _MOST_SMOOTHED
-        if self._is_smooth:
-            self._fine = subdivide(self._coarse.triangles, min(_MOST_CUTS, isqrt(_MOST_VERTICES // len(places))))
-            vertices = np.column_stack([self._fine.linear(column) for column in places.T])
-            self._triangles = Triangulation(vertices[:, 0], vertices[:, 1], self._fine.triangles)
-            self._nearest = KDTree(places).query(vertices)[1]
+        cuts = min(_MOST_CUTS, isqrt(_MOST_VERTICES // len(places))) if self._is_smooth else 1
+        self._fine = subdivide(self.coarse.triangles, max(cuts, 3) if self.gaps.triangles.any() else cuts)
+        self.vertices = np.column_stack([self._fine.linear(column) for column in places.T])
+        self._triangles = Triangulation(self.vertices[:, 0], self.vertices[:, 1], self._fine.triangles)
+        self._nearest = KDTree(places).query(self.vertices)[1]  # the point that is nearest to each vertex
+        self._in_gap = np.repeat(self.gaps.triangles, len(self._fine.triangles) // len(self.coarse.triangles))
+        self._unknown = np.ones(len(self.vertices), bool)
+        self._unknown[self._fine.triangles[~self._in_gap]] = False
+        self._unknown[self._fine.weights.max(axis=1) == 1] = False
 
     def _within_the_scan(self, places: np.ndarray) -> Triangulation:
         """Return triangles between the points, and none in a bay that only a logarithmic axis makes in their edge.
 
         Those are the outer triangles that would be flat or turned over on linear axes.
         """
-        triangles, points = Triangulation(*places.T), self._unscaled(places)
+        triangles, points = Triangulation(*places.T), self.unscaled(places)
         while any(map(self._plane.is_log, self._plane.view.drawn)):
             one, other = (points[triangles.triangles[:, k]] - points[triangles.triangles[:, 0]] for k in (1, 2))
             ahead, behind = one[:, 0] * other[:, 1], one[:, 1] * other[:, 0]
@@ -67,55 +74,75 @@ class Mesh:
         from scipy.interpolate import RBFInterpolator
 
         if not self._is_smooth:
-            return values
-        places, vertices = (np.column_stack([mesh.x, mesh.y]) for mesh in (self._coarse, self._triangles))
-        return RBFInterpolator(places, values, kernel="linear", degree=1)(vertices)
+            return self._fine.linear(values)
+        return RBFInterpolator(self.places, values, kernel="linear", degree=1)(self.vertices)
 
     def _bounded(self, margin: np.ndarray) -> np.ndarray:
         """Return the surface of the margins at `points`, kept from changing sign where its neighbours do not.
 
         With P and N the flat interpolations of the margins' positive and negative parts, it stays between P/k - kN
         and kP - N/k. Nothing is then excluded on a side or in a triangle without an excluded corner.
+        Refinement puts points on the contour itself, where their signs say nothing of what lies between them.
         """
-        if not self._is_smooth:
-            return margin
+        if self._plane.run.presentation.added:
+            return self.surface(margin)
         positive, negative = (self._fine.linear(np.maximum(sign * margin, 0)) for sign in (1, -1))
         lowest, highest = positive / _SLACK - negative * _SLACK, positive * _SLACK - negative / _SLACK
         # A long side of the hull can join two excluded points, and yet pass by one that is not.
         return np.clip(self.surface(margin), np.where(margin[self._nearest] > 0, lowest, -np.inf), highest)
 
     def triangulation(self, hidden: np.ndarray) -> Triangulation:
-        """Return the triangles in the plane's own coordinates, without those around the `hidden` points."""
-        x, y = self._unscaled(np.column_stack([self._triangles.x, self._triangles.y])).T
+        """Return the triangles in the plane's own coordinates, without those in gaps or around `hidden` points."""
+        x, y = self.unscaled(np.column_stack([self._triangles.x, self._triangles.y])).T
         corners = self._triangles.triangles
-        return Triangulation(x, y, corners, mask=hidden[self._nearest][corners].any(axis=1))
+        return Triangulation(x, y, corners, mask=hidden[self._nearest][corners].any(axis=1) | self._in_gap)
 
     def sides(self) -> np.ndarray:
         """Return the two ends of each side of the hull."""
-        triangle, corner = np.nonzero(self._coarse.neighbors == -1)
-        ends = self._coarse.triangles[triangle[:, None], np.column_stack([corner, (corner + 1) % 3])]
-        sides = np.stack([self._coarse.x[ends], self._coarse.y[ends]], axis=-1)
-        return self._unscaled(sides.reshape(-1, 2)).reshape(-1, 2, 2)
+        triangle, corner = np.nonzero(self.coarse.neighbors == -1)
+        ends = self.coarse.triangles[triangle[:, None], np.column_stack([corner, (corner + 1) % 3])]
+        sides = np.stack([self.coarse.x[ends], self.coarse.y[ends]], axis=-1)
+        return self.unscaled(sides.reshape(-1, 2)).reshape(-1, 2, 2)
 
     def lines(self, margins: np.ndarray) -> list[np.ndarray]:
         """Return the lines where the largest of the run's `margins` is zero. The excluded side is on their left."""
         path = self._contour(_scratch_axes().tricontour, margins, [0.0])
-        return [self._unscaled(line) for line in pieces(path) if len(line) > 1]
+        return [self.unscaled(line) for line in pieces(path) if len(line) > 1]
 
     def area(self, margins: np.ndarray) -> Path:
         """Return the outline of the area in which one of the run's `margins` is positive."""
-        path = self._contour(_scratch_axes().tricontourf, margins, [0.0, 2 * _SLACK * _DEEPEST_MARGIN])
-        return Path(self._unscaled(np.asarray(path.vertices)), path.codes)
+        path = self._contour(_scratch_axes().tricontourf, margins, [0.0, 2 * _SLACK * DEEPEST_MARGIN])
+        return Path(self.unscaled(np.asarray(path.vertices)), path.codes)
+
+    def clipped(self, margins: np.ndarray) -> np.ndarray:
+        """Return the run's `margins` at `points`, as they are interpolated."""
+        return np.clip(np.nan_to_num(margins[:, self.points], nan=-np.inf), -DEEPEST_MARGIN, DEEPEST_MARGIN)
+
+    def zeros(self, margin: np.ndarray) -> np.ndarray:
+        """Return places all along the contour of the margins at `points`."""
+        ends = self._triangles.edges
+        values = self._bounded(margin)[ends]
+        crossing = np.diff(values > 0)[:, 0]
+        (before, after), (start, end) = values[crossing].T, self.vertices[ends[crossing].T]
+        return start + (before / (before - after))[:, None] * (end - start)
+
+    def gap_outline(self) -> Path:
+        corners = self.places[self.coarse.triangles[self.gaps.triangles]]
+        outlines = self.unscaled(np.concatenate([corners, corners[:, :1]], axis=1).reshape(-1, 2)).reshape(-1, 4, 2)
+        return Path.make_compound_path(*(Path(outline, closed=True) for outline in outlines))
+
+    def gaps_beside(self, margin: np.ndarray) -> bool:
+        """Return whether a gap borders on a point where the run's `margin` is positive."""
+        return bool((margin[self.points][self.coarse.triangles[self.gaps.triangles]] > 0).any())
 
     def _contour(self, trace: Any, margins: np.ndarray, levels: list[float]) -> Path:
-        rows = np.clip(np.nan_to_num(margins[:, self.points], nan=-np.inf), -_DEEPEST_MARGIN, _DEEPEST_MARGIN)
-        contours = trace(
-            self._triangles, np.max([self._bounded(row) for row in rows], axis=0), levels=levels, colors="k"
-        )
+        surface = np.max([self._bounded(row) for row in self.clipped(margins)], axis=0)
+        surface[self._unknown] = _NEVER
+        contours = trace(self._triangles, surface, levels=levels, colors="k")
         contours.remove()
         return contours.get_paths()[0]
 
-    def _unscaled(self, unit: np.ndarray) -> np.ndarray:
+    def unscaled(self, unit: np.ndarray) -> np.ndarray:
         scaled = (self._origin + unit * self._extent).T
         names = self._plane.view.drawn
         return np.column_stack([self._plane.unscaled(name, row) for name, row in zip(names, scaled, strict=True)])

@@ -33,7 +33,7 @@ def excluded_ranges(x: np.ndarray, margin: np.ndarray, *, log: bool, curved: boo
         if np.isinf(margin[inside]):  # a limit of zero has no logarithm, so the limit itself is interpolated
             crossing = scaled[inside] + (scaled[outside] - scaled[inside]) * np.exp(margin[outside])
         else:
-            crossing = (_curved_crossing if curved else _straight_crossing)(scaled, margin, min(inside, outside))
+            crossing = (curved_crossing if curved else _straight_crossing)(scaled, margin, min(inside, outside))
         return float(np.exp(crossing) if log else crossing), "crossing"
 
     changes = np.diff((margin > 0).astype(int), prepend=0, append=0)
@@ -59,7 +59,7 @@ def _straight_crossing(x: np.ndarray, y: np.ndarray, left: int) -> float:
     return x[left] + (x[left + 1] - x[left]) * y[left] / (y[left] - y[left + 1])
 
 
-def _curved_crossing(x: np.ndarray, y: np.ndarray, left: int) -> float:
+def curved_crossing(x: np.ndarray, y: np.ndarray, left: int) -> float:
     from scipy.interpolate import PchipInterpolator
 
     near = [index for index in range(max(left - 1, 0), min(left + 3, len(x))) if np.isfinite(y[index])]

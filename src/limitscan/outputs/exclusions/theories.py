@@ -28,11 +28,11 @@ class Exclusion:
     @cached_property
     def margins(self) -> dict[str, np.ndarray]:
         """Each curve that exists, with a margin at each point of the run that is positive where it is excluded."""
-        margins = {curve: rows.max(axis=0) for curve, rows in self._margin_rows.items()}
+        margins = {curve: rows.max(axis=0) for curve, rows in self.margin_rows.items()}
         return {curve: margin for curve, margin in margins.items() if not np.isnan(margin[self.slice.points]).all()}
 
     @cached_property
-    def _margin_rows(self) -> dict[str, np.ndarray]:
+    def margin_rows(self) -> dict[str, np.ndarray]:
         prediction = self.limits.predictions[self.theory]
         margins = {curve: self.limits.margins(curve, prediction.mu) for curve in CURVES}
         for curve, mu in zip(THEORY_CURVES, prediction.band or (), strict=False):
@@ -51,7 +51,7 @@ class Exclusion:
             curve: [
                 (fixed, found)
                 for fixed, points in lines
-                for found in united(find(coordinate[points], row[points]) for row in self._margin_rows[curve])
+                for found in united(find(coordinate[points], row[points]) for row in self.margin_rows[curve])
             ]
             for curve in self.margins
         }
@@ -65,20 +65,33 @@ class Exclusion:
 
     @cached_property
     def contours(self) -> dict[str, list[np.ndarray]]:
-        meshes = {curve: self._mesh(curve) for curve in self.margins}
-        return {curve: mesh.lines(self._margin_rows[curve]) for curve, mesh in meshes.items() if mesh}
+        meshes = {curve: self.mesh(curve) for curve in self.margins}
+        return {curve: mesh.lines(self.margin_rows[curve]) for curve, mesh in meshes.items() if mesh}
 
     def area(self, curve: str) -> Path | None:
         if curve not in self._areas:
-            mesh = self._mesh(curve) if curve in self.margins else None
-            self._areas[curve] = mesh.area(self._margin_rows[curve]) if mesh else None
+            mesh = self.mesh(curve) if curve in self.margins else None
+            self._areas[curve] = mesh.area(self.margin_rows[curve]) if mesh else None
         return self._areas[curve]
 
-    def _mesh(self, curve: str) -> Mesh | None:
+    @cached_property
+    def points_needed(self) -> np.ndarray:
+        """Places in the gaps of a plane's points, if one borders on what is excluded. Those beside that come first."""
+        for curve in ("observed", "expected"):
+            if curve in self.margins and (mesh := self.mesh(curve)) and mesh.gaps_beside(self.margins[curve]):
+                nearest = [np.hypot(*(mesh.places - centre).T).argmin() for centre in mesh.gaps.centres]
+                is_allowed = self.margins[curve][mesh.points[nearest]] <= 0
+                return mesh.unscaled(mesh.gaps.centres[np.argsort(is_allowed, kind="stable")])
+        return np.zeros((0, 2))
+
+    def mesh(self, curve: str) -> Mesh | None:
         return mesh_of(self.slice, self.margins[curve]) if self.slice.is_plane else None
 
     def _lines_of_points(self) -> Iterator[tuple[dict[str, Any], np.ndarray]]:
         present = self.limits.present[self.slice.points]
+        if self.slice.is_plane:  # a point that refinement has added is alone at its x
+            across = self.slice.values(self.slice.view.x)
+            present = present & np.isin(across, across[self.slice.run.is_listed[self.slice.points]])
         points = self.slice.points[present]
         if not self.slice.is_plane:
             yield self.slice.fixed, points

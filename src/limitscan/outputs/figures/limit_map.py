@@ -13,7 +13,14 @@ from limitscan.outputs.figures.drawing.labels import limit_label, method_note, w
 from limitscan.outputs.figures.drawing.plot import Plot, panel_plot
 from limitscan.outputs.figures.drawing.ticks import label_log_ticks
 from limitscan.outputs.figures.frames.line_frame import MOST_VECTORS
-from limitscan.outputs.figures.frames.plane_frame import draw_context, draw_main_contours, mark, mark_gaps, set_frame
+from limitscan.outputs.figures.frames.plane_frame import (
+    draw_context,
+    draw_main_contours,
+    draw_unsimulated,
+    mark,
+    mark_gaps,
+    set_frame,
+)
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import Limits
 from limitscan.outputs.slices import Slice
@@ -62,6 +69,7 @@ def _draw(plane: Slice, limits: Limits, curve: str, exclusions: list[Exclusion],
     label_log_ticks(bar.ax.yaxis)
     if mesh and len(shown) <= _MOST_DOTS:
         mark(ax, plane, np.isfinite(values), "Scan points", marker="o", ms=2, mew=0.4, color="black", mfc="white")
+    draw_unsimulated(ax, mesh)
     draw_main_contours(ax, exclusions)
     mark_gaps(ax, plane, limits)
     draw_context(ax, plane)

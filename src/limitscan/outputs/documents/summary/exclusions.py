@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from limitscan.outputs.documents.summary.listing import first_lines
+from limitscan.outputs.documents.summary.listing import MOST_LISTED, first_lines
 from limitscan.outputs.exclusions.ranges import Range
 from limitscan.outputs.exclusions.theories import Exclusion
 from limitscan.outputs.text import digits_apart, number
@@ -17,6 +17,11 @@ _END_NOTES = {"crossing": "", "off_grid": " (edge of the scan)", "no_limit": " (
 def exclusion_lines(exclusion: Exclusion) -> Iterator[str]:
     if exclusion.margins:
         yield statement(exclusion)
+    if len(places := exclusion.points_needed):
+        run, names = exclusion.slice.run, exclusion.slice.view.drawn
+        listed = [f"({number(x, run.digits(names[0], 3))}, {number(y, run.digits(names[1], 3))})" for x, y in places]
+        near = ", ".join(listed[:MOST_LISTED]) + ", ..." * (len(listed) > MOST_LISTED)
+        yield f"  a gap in the points is left out: add points near ({', '.join(names)}) = {near}"
     if exclusion.slice.is_plane and exclusion.ranges:
         yield from _edge_lines(exclusion)
 

@@ -8,7 +8,9 @@ from limitscan.outputs.documents.summary.exclusions import exclusion_lines, stat
 from limitscan.outputs.documents.summary.limits import limit_lines, mu_range_lines
 from limitscan.outputs.documents.summary.listing import MOST_LISTED, first_lines, heading_of
 from limitscan.outputs.documents.summary.others import other_results
+from limitscan.outputs.exclusions.refinement import wishes
 from limitscan.outputs.findings import Findings
+from limitscan.outputs.text import percent
 from limitscan.words import counted
 
 
@@ -17,6 +19,7 @@ def summary(findings: Findings) -> str:
     presentation = findings.run.presentation
     blind = ", blind" if presentation.blind else ""
     lines = [f"{presentation.name}: {counted(len(findings.run.points), 'point')}{blind}"]
+    lines += _refinement(findings)
     for limits in findings.limits[:MOST_LISTED]:
         lines.append(heading_of(limits, limits.kind))
         lines += [f"  {line}" for line in (*limit_lines(limits), *mu_range_lines(limits))]
@@ -29,6 +32,15 @@ def summary(findings: Findings) -> str:
     for heading, found, table in islice(_without_limits(findings), MOST_LISTED):
         lines += [heading, *(f"  {line}" for line in first_lines(found, table))]
     return "\n".join(lines) + "\n"
+
+
+def _refinement(findings: Findings) -> Iterator[str]:
+    run = findings.run
+    if refine := run.presentation.refine:
+        added = f"refine added {counted(len(run.presentation.added), 'point')}"
+        advice = ": raise max_points" if len(run.points) >= refine["max_points"] else ""
+        unknown = f", but some edges are not yet known to {percent(refine['tolerance'])} of their axis{advice}"
+        yield added + (unknown if wishes(findings, refine["tolerance"]) else "")
 
 
 def headline(findings: Findings) -> str:

@@ -11,7 +11,7 @@ from matplotlib.transforms import Bbox
 from limitscan.config.figures import Figures
 from limitscan.outputs.figures.drawing.header import add_header
 from limitscan.outputs.figures.drawing.labels import printed_length, wrapped
-from limitscan.outputs.figures.drawing.ticks import label_log_ticks
+from limitscan.outputs.figures.drawing.ticks import label_log_ticks, space_long_labels
 
 _GAP = 0.035  # to the frame and to the curves, as a fraction of the frame
 _MOST_STRETCH = 1.9  # of the y range. A legend that needs more room goes beside the frame
@@ -38,6 +38,7 @@ def finish(ax: Axes, title: str, settings: Figures) -> None:
     ax.set_ylabel(wrapped(ax.get_ylabel(), 46))
     for axis in (ax.xaxis, ax.yaxis):
         label_log_ticks(axis)
+    space_long_labels(ax.xaxis)
 
 
 def lock_range(ax: Axes) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FixedFormatter, FixedLocator, FuncFormatter, LogLocator, NullFormatter, NullLocator
+from matplotlib.ticker import AutoLocator, FixedFormatter, FixedLocator, FuncFormatter, LogLocator, NullFormatter, NullLocator
 
 
 def end_ticks_at_one(ax: Axes) -> None:
@@ -22,6 +22,13 @@ def label_log_ticks(axis: Axis) -> None:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axis.set_minor_formatter(NullFormatter())
+
+
+def space_long_labels(axis: XAxis) -> None:
+    """Give an axis fewer ticks if it spans so little that their labels, such as 4100.0015, would run together."""
+    low, high = sorted(axis.get_view_interval())
+    if isinstance(locator := axis.get_major_locator(), AutoLocator) and high - low < 1e-3 * max(-low, high):
+        locator.set_params(nbins=4 if high - low > 1e-7 * max(-low, high) else 2)
 
 
 def settle_ticks(axis: Axis) -> None:

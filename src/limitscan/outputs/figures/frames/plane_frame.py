@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patches import PathPatch
 from matplotlib.patheffects import withStroke
 
+from limitscan.outputs.exclusions.mesh import Mesh
 from limitscan.outputs.exclusions.theories import Exclusion, mesh_of
 from limitscan.outputs.figures.drawing.labels import label_of, typeset
 from limitscan.outputs.figures.drawing.layout import lock_range
@@ -70,10 +72,11 @@ def marker_size(plane: Slice) -> float:
 
 
 def draw_hull(ax: Axes, exclusion: Exclusion) -> None:
-    """Draw the sides of the hull at which contours can end, where the frame does not show them."""
+    """Draw the gaps, and the sides of the hull at which contours can end where the frame does not show them."""
     mesh = mesh_of(exclusion.slice, exclusion.margins["expected"]) if "expected" in exclusion.margins else None
     if mesh is None:
         return
+    draw_unsimulated(ax, mesh)
     sides = mesh.sides()
     shown = (sides[:, 0] != sides[:, 1]).all(axis=1)
     # The frame grows upwards to hold the legend, so it does not mark where an exclusion meets the highest points.
@@ -83,6 +86,11 @@ def draw_hull(ax: Axes, exclusion: Exclusion) -> None:
         shown |= (sides[:, :, 1] == sides[:, :, 1].max()).all(axis=1)
     if shown.any():
         ax.plot(*_joined(sides[shown]), label="Edge of the scan", color="#999999", lw=0.8, zorder=1.9)
+
+
+def draw_unsimulated(ax: Axes, mesh: Mesh | None) -> None:
+    if mesh and mesh.gaps.triangles.any():
+        ax.add_artist(PathPatch(mesh.gap_outline(), label="No points", facecolor="#dddddd", lw=0, zorder=0.4))
 
 
 def _joined(lines: Iterable[np.ndarray]) -> np.ndarray:
