@@ -1,5 +1,6 @@
 """Which points a scan has, and which rows of a table are theirs."""
 
+import json
 import pickle
 
 import pytest
@@ -107,3 +108,24 @@ def test_a_scan_can_be_pickled_and_notices_a_changed_file(tmp_path):
 def test_check_adds_up_no_gaussian_measurements(tmp_path):
     text = "channels: {c: {observed: [10, 20], covariance: [[4, 3], [3, 9]], signal: [1, 1]}}"
     assert "c: 2 bins, Gaussian measurements;" in summarise(scan_in(tmp_path, text))
+
+
+def test_a_broken_point_of_a_patchset_is_dropped(tmp_path):
+    background = {"name": "b", "data": [5.0], "modifiers": []}
+    workspace = {
+        "channels": [{"name": "sr", "samples": [background]}],
+        "observations": [{"name": "sr", "data": [5]}],
+        "measurements": [{"name": "m", "config": {"poi": "mu", "parameters": []}}],
+        "version": "1.0.0",
+    }
+
+    def patch(mass, yields):
+        signal = {"name": "s", "data": yields, "modifiers": [{"name": "mu", "type": "normfactor", "data": None}]}
+        change = {"op": "add", "path": "/channels/0/samples/1", "value": signal}
+        return {"metadata": {"name": f"m{mass}", "values": [mass]}, "patch": [change]}
+
+    metadata = {"description": "made up", "digests": {"md5": ""}, "labels": ["m"], "references": {}}
+    patchset = {"metadata": metadata, "patches": [patch(1, [1, 1]), patch(2, [2]), patch(3, [3])], "version": "1.0.0"}
+    text = "channels: {a: {histfactory: w.json, patchset: p.json, verify: false}}\n"
+    assert refusal(tmp_path, text, w_json=json.dumps(workspace), p_json=json.dumps(patchset))
+    assert signals(scan_in(tmp_path, text + "drop_points: [{m: 1}]")) == [[7], [8]]

@@ -66,7 +66,7 @@ SAVED = {
     "Markdown": "| " + CLEAN.replace(",", " | ").replace("\n", " |\n| ").replace("sig |", "sig |\n|:--|---|--:|")[:-2],
     "a line of units": CLEAN.replace("sig\n", "sig\nGeV,,[events]\n"),
     "remarks after spaces": CLEAN.replace(",", " ").replace("125", "125 # new, better").replace(" 3", " 3 #old"),
-    "remarks after commas": CLEAN.replace("125", "125 # new, better").replace(",3", ",3#old"),
+    "remarks after commas": CLEAN.replace("125", "125 # new, better").replace(",3", ",3 #old"),
     "a remark on each row": CLEAN.replace(",", "\t").replace("\n", " # a, b; c\n"),
     "a row that is commented out": CLEAN.replace("62.5,1", "#62.5,1,7\n62.5,1"),
     "another mass that is unfinished": CLEAN + "900,1,n/a\n",
@@ -189,7 +189,9 @@ def test_nor_are_labels_that_the_config_asks_for(tmp_path, one, other):
     assert scan.model(mass=500).channels[1].observed == [3]
 
 
-@pytest.mark.parametrize("label", ["#mu#mu", "#mu^{+}#mu^{-}", '"#jets>2"', "name", "sig", "All jets", "sum ET"])
+@pytest.mark.parametrize(
+    "label", ["#mu#mu", "4#mu", "2e2 #mu", "#mu^{+}#mu^{-}", '"#jets>2"', "name", "sig", "All jets", "sum ET"]
+)
 def test_a_row_is_a_bin_whatever_its_label(tmp_path, label):
     for text in (f"name,sig\n{label},1\nee,2\n", f"name,sig\nee,1\n\n{label},2\n"):
         assert signals(scan_in(tmp_path, config(), t_csv=text))[0] == [1, 2]

@@ -28,6 +28,7 @@ def dip(mass):
 HALF_WIDTH = 70 * np.sqrt(np.log(2))
 LINES = {
     "smooth": (lambda m: 4 * np.log(1777 / m), [500, 1777], 4),
+    "right on a point": (lambda m: 4 * np.log(2000 / m), [500, 2000], 1),
     "a step": (lambda m: np.where(m < 1913, 0.05, -6.0), [500, 1913], 20),
     "no finite limit": (lambda m: np.where(m < 1913, 1, -np.inf), [500, 1913], 7),
     "a dip between the points": (dip, [1630 - HALF_WIDTH, 1630 + HALF_WIDTH], 16),

@@ -20,7 +20,8 @@ def _crossings(x: np.ndarray, margin: np.ndarray, tolerance: float) -> Iterator[
         is_finite = np.isfinite(margin[left : left + 2]).all()
         if is_finite:
             # Once a point has been put close, the estimate is good enough to try a point on either side of it.
-            yield width, curved_crossing(x, margin, left), closest < width / 2 or width < 4 * tolerance
+            inside = np.clip(curved_crossing(x, margin, left), x[left] + tolerance / 100, x[left + 1] - tolerance / 100)
+            yield width, inside, closest < width / 2 or width < 4 * tolerance
         # Two points side by side have missed it. Halving finds even a step.
         if not is_finite or (closest <= 1.001 * tolerance and width > 4 * tolerance):
             yield width, middle, False

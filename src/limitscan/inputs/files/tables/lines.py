@@ -13,7 +13,8 @@ START = 100_000  # characters that show how a file is laid out
 # or a label in quotes. HEPData puts some of its comments in quotes.
 _COMMENT = re.compile(r'^[ \t]*(?:"#[:\s]|#(?!N/A|[A-Z/0]+[!?]|[A-Za-z]{2,}[#^])).*', re.MULTILINE)
 _RULER = re.compile(r"^(?=.*(?:---|===|___|\*\*\*))[-=_*+|:,; \t]+$|^```\w*$", re.MULTILINE)
-_REMARK = re.compile(r"(?<=[0-9%])\s*#.*|\s#\s.*")
+_REMARK = re.compile(r"\s*#(?:\s.*)?$")
+_LAST_REMARK = re.compile(r"(?<=[0-9%])\s+#.*")  # elsewhere in a row, 4 #mu is a label
 _UNIT = re.compile(r"\[.*\]|\(.*\)")
 
 
@@ -71,15 +72,16 @@ def delimiter_of(text: str) -> str:
 
 
 def without_remark(cells: list[str], width: int | None = None) -> list[str]:
-    """Return the cells before a remark: a # that stands alone, follows a number, or comes after `width` cells."""
+    """Return the cells before a remark: a # and a space after a number, or any # after the row's `width` cells."""
     for position, cell in enumerate(cells):
         if "#" not in cell:
             continue
         is_beyond = width is not None and position >= width
         if position and (cell == "#" or (cell[0] == "#" and is_beyond)):
             return cells[:position]
-        before = _REMARK.sub("", cell, count=1).strip()
-        if before != cell and (is_number(before) or position + 1 == width):
+        is_last = position + 1 == width
+        before = _REMARK.sub("", _LAST_REMARK.sub("", cell) if is_last else cell)
+        if before not in (cell, "") and (is_number(before) or is_last):
             return [*cells[:position], before]
     return cells
 
