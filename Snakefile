@@ -1,28 +1,30 @@
 """snakemake --cores all [--configfile CONFIG] [--config out=DIR]
 
-A config replaces the example and is never merged with it. Paths in rules are relative to DIR/.limitscan/run.
+One scan as a whole workflow. A config replaces the example, and is never merged with it.
+To put a scan between rules of your own, see docs/workflows.md.
 """
 
 from pathlib import Path
 
-from limitscan.pipeline import cluster, jobs, workflow as steps
+from limitscan.pipeline import launch
 
-driver = steps.Driver(workflow, example=Path(workflow.basedir) / "config" / "config.yaml")
+limitscan_example = Path(workflow.basedir, "config", "config.yaml")
+
+
+include: "workflow/Snakefile"
 
 
 rule all:
+    default_target: True
     localrule: True
     input:
-        driver.targets,
+        limitscan_scan.outputs if launch.workflow.launch else rules.scan.input,
+        limitscan_scan.folder.trouble,
 
 
 onstart:
-    driver.on_start()
+    launch.on_start(limitscan_scan)
 
 
-onsuccess:
-    driver.run.folder.tidy_work()
-
-
-include: "workflow/rules/compute.smk"
-include: "workflow/rules/publish.smk"
+onerror:
+    launch.on_error(limitscan_scan)

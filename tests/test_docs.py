@@ -156,7 +156,7 @@ def results(tmp_path_factory):
 
 @pytest.mark.parametrize("page", list(pages_to_follow()))
 def test_a_page_can_be_followed(page, results, tmp_path, monkeypatch):
-    for folder in ("config", "workflow"):
+    for folder in ("config", "profiles", "workflow"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     shutil.copy(ROOT / "Snakefile", tmp_path)
     (tmp_path / "results").symlink_to(results)

@@ -16,8 +16,9 @@ from limitscan.outputs.documents.summary.whole import summary
 from limitscan.outputs.exclusions.table import exclusion_table
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.run import FinishedRun
-from limitscan.pipeline import finishing
-from limitscan.pipeline.state import State
+from limitscan.outputs.write import write_outputs
+from limitscan.pipeline.gather.tables import write_tables
+from limitscan.pipeline.plan.state import State
 
 
 def report(what, command, folder, unit=None, repeats=1):
@@ -50,11 +51,11 @@ def bare_report(findings):
 
 def time_last_steps(config, out):
     """Print the CPU time of what follows the fits, with the libraries loaded."""
-    finishing.warm_up()
-    state = State(config, out, lock=False)
+    write_outputs(out)
+    state = State(config, out).load_refined()
     steps = {
-        "gathering": lambda: finishing.make_tables(state.catalogue, {}, state.folder.store, out),
-        "figures, HEPData and report": lambda: finishing.make_figures(out, 1),
+        "gathering": lambda: write_tables(state.manifest, state.results, {}, out),
+        "figures, HEPData and report": lambda: write_outputs(out),
         "the report, without its pictures": lambda: bare_report(Findings(FinishedRun(out))),
     }
     for name, step in steps.items():

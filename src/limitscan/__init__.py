@@ -27,6 +27,7 @@ _HOMES = {
     "bias_study": "methods.bias",
     "plot": "outputs.plotting",
     "list_figures": "outputs.plotting",
+    "SNAKEFILE": "pipeline.packaged",
 }
 __all__ = list(_HOMES)
 

@@ -1,4 +1,4 @@
-"""start_together.py JOB...: start these jobs at the same moment, in a run's working directory.
+"""start_together.py PLAN...: start these jobs at the same moment, each with a log beside its plan.
 
 They are forks that share the libraries' memory, or 200 would need 22 GB. Each imports limitscan for itself.
 """
@@ -14,13 +14,11 @@ from numba.core.registry import cpu_target
 
 
 def do(job, barrier):
-    sys.stdout = sys.stderr = Path("logs", f"{job}.log").open("w")  # noqa: SIM115
+    sys.stdout = sys.stderr = Path(job).with_suffix(".log").open("w")
     barrier.wait()
-    from limitscan.pipeline import caches, worker
+    from limitscan.pipeline import worker
 
-    caches.provide_cache_folder(Path.cwd())
-    worker.warm_up()
-    worker.main(job, Path.cwd())
+    worker.main(Path(job))
 
 
 cpu_target.target_context.refresh()

@@ -5,17 +5,25 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
+from secrets import token_hex
+from unittest.mock import patch
 
 import pandas as pd
 import yaml
 
 import limitscan
-from limitscan.pipeline.run import Run
+from limitscan.pipeline.gather import postprocess
+from limitscan.pipeline.plan.jobs import Options
+from limitscan.pipeline.plan.rounds import first_round, next_round
+from limitscan.pipeline.plan.state import State
 from limitscan.pipeline.worker import Worker
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "limitscan"]
+SNAKEMAKE = [sys.executable, "-m", "snakemake", "--cores", "2"]
+WAYS = ("limitscan", "snakemake")
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(limitscan.__file__).parents[1])}
 ASYMPTOTIC = {"cls": {"calculator": "asymptotic"}}
 
@@ -34,23 +42,49 @@ def write(folder, config, name="scan.yaml"):
     return folder / name
 
 
-def run_here(config, out, *, slots=1, cluster=False, force=(), draw=False, say=lambda line: None):
-    """Do what the workflow's rules do, one job after another."""
-    run = Run(config, out, say=say)
+def plan_here(config, out, *, slots=1, cluster=False, force=()):
+    """Plan a run's first round, and return its folder and that round."""
+    state = State(config, out, lock=True)
     try:
-        run.begin()
-        if force:
-            run.force(force)
-        rounds = run.plan(slots, cluster=cluster)
-        while jobs := rounds.jobs(-1):
-            for job in jobs:
-                Worker(job, run.folder.work).run()
-            run.advance()
-        run.gather()
-        run.draw() if draw else run.publish()
+        return state.folder, first_round(state, Options(token_hex(4), slots, cluster, tuple(force)))
     finally:
-        run.folder.unlock()
-    return run
+        state.folder.unlock()
+
+
+def work_here(folder, job):
+    Worker(folder.jobs / f"{job}.plan", folder.store).run()
+
+
+def run_here(config, out, *, slots=1, cluster=False, force=(), draw=False):
+    """Do what the workflow's rules do, one job after another. Return the rounds."""
+    folder, *rounds = plan_here(config, out, slots=slots, cluster=cluster, force=force)
+    options = Options(rounds[0].run, slots, cluster, tuple(force))
+    while not rounds[-1].is_last:
+        for job in rounds[-1].jobs:
+            work_here(folder, job)
+        rounds.append(next_round(State(config, out), options, len(rounds)))
+    with nullcontext() if draw else patch.object(postprocess, "make_figures", lambda *_: []):
+        postprocess.publish(folder, rounds[-1])
+    assert "not the figures" not in (trouble := folder.trouble.read_text()), trouble
+    return rounds
+
+
+def missing(config, out):
+    return len(State(config, out).load_refined().missing())
+
+
+def tree(folder):
+    """Return the content and the date of every file, but for Snakemake's own."""
+    files = (path for path in folder.rglob("*") if path.is_file() and ".snakemake" not in path.parts)
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
+
+
+def run_command(way, config, out, *more):
+    """Return the command that runs a scan in one of the `WAYS`. Snakemake keeps notes where it is started."""
+    if way == "limitscan":
+        return [*COMMAND, "run", str(config), "--out", str(out), "--cores", "2", "--", *more]
+    given = ["--configfile", str(config), "--config", f"out={out}"]
+    return [*SNAKEMAKE, "--snakefile", str(ROOT / "Snakefile"), *more, *given]
 
 
 def command(*arguments, program=COMMAND, expect=0, **options):

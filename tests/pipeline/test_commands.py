@@ -12,12 +12,14 @@ from pipeline.support import (
     COMMAND,
     ENVIRONMENT,
     ROOT,
+    WAYS,
     assert_same_tables,
     command,
     counting,
     facts,
     limits,
     published,
+    run_command,
     run_here,
     write,
 )
@@ -25,7 +27,7 @@ from pipeline.support import (
 from limitscan.cli import main
 from limitscan.errors import InputError
 from limitscan.pipeline.cluster import check_paths
-from limitscan.pipeline.run import Run
+from limitscan.pipeline.store.folder import Folder
 
 AWKWARD = """a b'c"$(touch pwned)`touch pwned`{mass}"""
 SNAKEMAKE = [sys.executable, "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile"), "--cores", "2"]
@@ -65,23 +67,28 @@ def test_plain_snakemake_replaces_the_example_and_gives_the_same_tables(tmp_path
 
 @pytest.mark.slow
 def test_plain_snakemake_reruns_forces_and_refuses(tmp_path):
-    config, out = write(tmp_path, counting()), tmp_path / AWKWARD
+    config, out = write(tmp_path, counting()), tmp_path / AWKWARD.removesuffix("{mass}")
 
     def snakemake(*arguments, **options):
         given = ["--configfile", config, "--config", f"out={out}", *arguments]
         return command(*given, program=SNAKEMAKE, cwd=tmp_path, **options)
 
-    assert "cls" in snakemake("--dry-run").stdout
+    assert "limits.parquet" in snakemake("--dry-run").stdout
     assert not out.exists()
     snakemake()
     assert "Nothing to be done" in snakemake().stderr
+    write(tmp_path, counting({100: 4, 200: 6}))
+    snakemake()
     assert facts(out)["computed"] == 0
     snakemake("--forcerun", "cls")
-    assert facts(out)["computed"] == 3
+    assert facts(out)["computed"] == 2
+    assert not list(tmp_path.rglob("pwned"))
+    assert "braces" in snakemake("--config", "out={mass}", expect=2).stderr
     assert "never merged" in snakemake("seed=2", expect=2).stderr
 
 
-def test_a_failed_point_gives_status_1_once_the_others_are_published(tmp_path):
+@pytest.mark.parametrize("way", WAYS)
+def test_a_failed_point_gives_status_1_once_the_others_are_published(tmp_path, way):
     """Hybrid toys refuse a background whose 10% uncertainty is thousands of statistical errors wide."""
     config = counting(
         {100: 1e4}, ASYMPTOTIC | {"hybrid": {"method": "cls", "calculator": "toys", "nuisances": "hybrid"}}
@@ -91,7 +98,10 @@ def test_a_failed_point_gives_status_1_once_the_others_are_published(tmp_path):
         "backgrounds": {"b": {"yields": 1e10, "uncertainties": {"n": "10%"}}},
     }
     arguments = write(tmp_path, config), "--out", tmp_path / "out"
-    assert "hybrid toys cannot" in command("run", *arguments, expect=1).stdout
+    for left in (2, 1):
+        done = command(program=run_command(way, *arguments[::2]), cwd=tmp_path, expect=1)
+        assert "hybrid toys cannot" in done.stdout
+        assert f"Computing {left} of 2" in done.stderr
     assert list(limits(tmp_path / "out").status) == ["ok", "failed"]
     assert (tmp_path / "out" / "report.html").exists()
     assert "failed: 1\n  hybrid toys cannot" in invoke("status", *arguments).output
@@ -117,12 +127,14 @@ def test_bad_input_gives_one_message_and_status_2(tmp_path, monkeypatch, name):
 
 def test_a_second_run_is_refused_while_the_first_lives(tmp_path):
     config = write(tmp_path, counting())
-    first = Run(config, tmp_path / "out")
-    first.begin()
+    first = Folder(tmp_path / "out")
+    first.lock()
+    plain = run_command("snakemake", config, tmp_path / "out")
+    assert "already running" in command(program=plain, cwd=tmp_path, expect=2).stderr
     for name in ("run", "clean"):
         assert "already running" in command(name, config, "--out", tmp_path / "out", expect=2).stderr
     assert "to do: 3" in invoke("status", config, "--out", tmp_path / "out").output
-    first.folder.unlock()
+    first.unlock()
 
 
 def test_init_writes_an_example_that_checks_and_overwrites_nothing(tmp_path):

@@ -11,20 +11,20 @@ from contextlib import contextmanager, suppress
 import psutil
 import pytest
 from pipeline.support import (
-    COMMAND,
     ENVIRONMENT,
+    WAYS,
     assert_same_tables,
     command,
     facts,
     limits,
+    missing,
     pausing,
     published,
+    run_command,
     toy_scan,
     wait_for,
     write,
 )
-
-from limitscan.pipeline.state import State
 
 pytestmark = pytest.mark.slow
 POINTS = 20
@@ -38,9 +38,9 @@ def undisturbed(tmp_path_factory):
 
 
 class Scan:
-    def __init__(self, folder, undisturbed):
+    def __init__(self, folder, undisturbed, way):
         self.config, self.out = write(folder, toy_scan(POINTS)), folder / "out"
-        self.arguments = ["run", self.config, "--out", self.out, "--cores", "2"]
+        self.way, self.program = way, run_command(way, self.config, self.out)
         self.pause = folder / "pause"
         self._undisturbed = undisturbed
 
@@ -49,7 +49,7 @@ class Scan:
         """Start a run in a process group of its own, and leave nothing of it behind."""
         environment = pausing(ENVIRONMENT, self.pause) if slowly else ENVIRONMENT
         options = {"env": environment, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        with subprocess.Popen([*COMMAND, *self.arguments], start_new_session=True, **options) as process:
+        with subprocess.Popen(self.program, cwd=self.config.parent, start_new_session=True, **options) as process:
             try:
                 yield process
             finally:
@@ -59,25 +59,25 @@ class Scan:
     def workers_at_work(self, process):
         """Return the run's jobs, once some result is stored."""
         wait_for(lambda: any(file.stat().st_size for file in self.out.glob(".limitscan/store-*/results/*")))
-        workers = [job for standby in psutil.Process(process.pid).children() for job in standby.children()]
+        workers = [child for child in psutil.Process(process.pid).children() if "job" in child.cmdline()]
         assert workers
         return workers
 
-    def left(self):
-        return len(State(self.config, self.out, lock=False).missing())
+    def run(self, **options):
+        return command(program=self.program, cwd=self.config.parent, **options)
 
     def finish(self, *, some_kept=True):
-        left = self.left()
+        left = missing(self.config, self.out)
         assert 0 < left < POINTS or not some_kept
-        command(*self.arguments)
+        self.run()
         assert facts(self.out).items() >= {"computed": left, "failed": 0}.items()
         assert_same_tables(self.out, self._undisturbed)
         assert published(self.out).keys() == published(self._undisturbed).keys()
 
 
-@pytest.fixture
-def scan(tmp_path, undisturbed):
-    return Scan(tmp_path, undisturbed)
+@pytest.fixture(params=WAYS)
+def scan(tmp_path, undisturbed, request):
+    return Scan(tmp_path, undisturbed, request.param)
 
 
 def is_alive(process):
@@ -107,7 +107,7 @@ def test_a_run_that_is_asked_to_stop(scan, send, number):
         send(process.pid, number)
         said, _ = process.communicate()
         wait_for(lambda: not any(map(is_alive, started)), seconds=60)
-    assert process.returncode == 130
+    assert process.returncode == (130 if scan.way == "limitscan" else 1)
     assert "Traceback" not in said
     scan.finish()
 
@@ -123,15 +123,22 @@ def test_jobs_stop_when_their_run_is_killed(scan):
 
 def test_killing_the_whole_run_at_twenty_random_moments(scan):
     """Each kill comes soon after a random stage has begun, so that all stages are hit on a machine of any speed."""
-    stages = ["", "jobs/*.plan", "jobs/*.progress", "staging/limits.parquet", "logs/figures.log", "steps/published"]
+    stages = [
+        "",
+        "jobs/*.plan",
+        "jobs/*.progress",
+        "logs/publish.log",
+        "jobs/staging/limits.parquet",
+        "jobs/trouble.txt",
+    ]
     chance, work = random.Random(1), scan.out / ".limitscan" / "run"
     for kill, stage in enumerate(sorted(chance.choices(stages, [1, 1, 3, 1, 1, 1], k=20), key=stages.index)):
         # A new label gives the run something to do, even once every result is stored.
         write(scan.config.parent, toy_scan(POINTS, figures={"labels": {"mass": f"m{kill}"}}))
-        stale = work / "stale"
-        if work.exists():
+        stale = work / "jobs" / "stale"
+        if stale.parent.exists():
             stale.touch()
-        with scan.running(slowly=stage.startswith("jobs")) as process:
+        with scan.running(slowly=stage.startswith("jobs/*")) as process:
             wait_for(
                 lambda s=stage, p=process, old=stale: (
                     not s or p.poll() is not None or (not old.exists() and any(work.glob(s)))
@@ -147,9 +154,7 @@ def test_killing_the_whole_run_at_twenty_random_moments(scan):
 @pytest.mark.parametrize("room", [1_000, 300_000])
 def test_a_full_disk(scan, room):
     """A cap on the size of files makes writes fail part-way, as a full disk does: in the run itself, or in its jobs."""
-    said = command(
-        *scan.arguments, expect=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
-    )
+    said = scan.run(expect=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
     assert "File too large" in said.stderr
     scan.finish(some_kept=False)
 
@@ -164,6 +169,6 @@ def test_an_input_that_is_edited_during_a_run(scan, undisturbed):
         process.communicate()
     assert process.returncode == 0
     assert_same_tables(scan.out, undisturbed)
-    command(*scan.arguments)
+    scan.run()
     assert facts(scan.out)["computed"] == 1
     assert limits(scan.out).observed[0] == pytest.approx(limits(undisturbed).observed[0] / 3, rel=0.08)

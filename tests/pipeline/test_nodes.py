@@ -18,15 +18,15 @@ from pipeline.support import (
     counting,
     facts,
     limits,
+    missing,
     pausing,
+    plan_here,
     run_here,
     wait_for,
     write,
 )
 
-from limitscan.pipeline.cluster import RESOURCES
-from limitscan.pipeline.run import Run
-from limitscan.pipeline.state import State
+from limitscan.pipeline.cluster import resources
 
 pytestmark = pytest.mark.slow
 JOBS = int(os.environ.get("LIMITSCAN_JOBS_AT_ONCE", 20))
@@ -35,7 +35,7 @@ TOGETHER = Path(__file__).with_name("start_together.py")
 
 def install_read_only(folder):
     """Return Python's command and environment for a copy of limitscan that it cannot write to, and without a home."""
-    for name in ("src", "workflow"):
+    for name in ("src", "workflow", "profiles"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(ROOT / "Snakefile", folder)
     for path in [folder, *folder.rglob("*")]:
@@ -61,11 +61,10 @@ def test_the_kernels_go_into_the_first_cache_that_can_be_written(tmp_path):
 def test_jobs_that_start_together_compile_once_in_a_read_only_installation_without_a_home(tmp_path):
     python, environment = install_read_only(tmp_path / "installed")
     signal, out = {k: 3 + k / 7 for k in range(JOBS)}, tmp_path / "out"
-    run = Run(write(tmp_path, counting(signal, cluster={"points_per_job": 1})), out)
-    run.begin()
-    command(TOGETHER, *run.plan(JOBS, cluster=True).jobs(0), program=python, env=environment, cwd=run.folder.work)
-    run.folder.unlock()
-    logs = [path.read_text() for path in run.folder.work.glob("logs/*")]
+    config = write(tmp_path, counting(signal, cluster={"points_per_job": 1}))
+    folder, _ = plan_here(config, out, slots=JOBS, cluster=True)
+    command(TOGETHER, *folder.jobs.glob("*.plan"), program=python, env=environment)
+    logs = [path.read_text() for path in folder.jobs.glob("*.log")]
     assert sorted("Compiling" in log for log in logs) == [False] * (JOBS - 1) + [True]
 
     config = write(tmp_path, counting(signal | {JOBS: 2}))
@@ -74,7 +73,7 @@ def test_jobs_that_start_together_compile_once_in_a_read_only_installation_witho
     assert facts(out).items() >= {"computed": 1, "failed": 0}.items()
     run_here(config, tmp_path / "plain", draw=True)
     assert_same_tables(out, tmp_path / "plain")
-    assert len(list(run.folder.store.glob("*/*"))) <= 16
+    assert len(list(folder.store.glob("*/*"))) <= 16
     assert len(list(out.glob(".limitscan/cache/limitscan/kernels-*"))) == 1
     assert not list((tmp_path / "installed").rglob("__pycache__"))
 
@@ -83,20 +82,18 @@ def test_a_job_stops_and_keeps_its_results_when_only_its_first_process_is_signal
     """That is how HTCondor removes, holds or evicts a job."""
     points = 120
     config = write(tmp_path, counting({k: 3 + k / 7 for k in range(points)}))
-    run = Run(config, tmp_path / "out")
-    run.begin()
-    (job,) = run.plan(1, cluster=True).jobs(0)
-    log = run.folder.work / f"logs/{job}.log"
+    folder, first = plan_here(config, tmp_path / "out", cluster=True)
+    (job,) = first.jobs
+    log = folder.logs / f"{job}.log"
     arguments = ["--snakefile", ROOT / "Snakefile", "--target-jobs", f"cls:job={job}", "--allowed-rules", "cls"]
-    arguments += ["--mode", "remote", "--cores", "1", "--force-use-threads", "--nolock"]
+    arguments += ["--mode", "remote", "--cores", "1", "--force-use-threads", "--nolock", "--config", "out=.."]
     environment = pausing(ENVIRONMENT, tmp_path / "pause")
-    with subprocess.Popen([sys.executable, "-m", "snakemake", *arguments], env=environment, cwd=run.folder.work) as top:
+    with subprocess.Popen([sys.executable, "-m", "snakemake", *arguments], env=environment, cwd=folder.private) as top:
         wait_for(lambda: top.poll() is not None or (log.exists() and ": done" in log.read_text()))
-        top.send_signal(RESOURCES["htcondor_submit_kill_sig"])
-    run.folder.unlock()
+        top.send_signal(resources(folder)["htcondor_submit_kill_sig"])
     assert top.returncode != 0
-    assert log.read_text().endswith("Terminated.\n")
-    assert 0 < len(State(config, tmp_path / "out", lock=False).missing()) < points
+    wait_for(lambda: log.read_text().endswith("Terminated.\n"), seconds=60)
+    assert 0 < missing(config, tmp_path / "out") < points
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the other processor is an x86")

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from limitscan.pipeline.folder import Folder
-from limitscan.pipeline.publish import Publisher
-from limitscan.pipeline.state import default_folder
+from limitscan.pipeline.store.folder import Folder, default_folder
+from limitscan.pipeline.store.publish import Publisher
 
 
 def publish(root, files):

@@ -1,4 +1,4 @@
-from limitscan.pipeline.records import Records
+from limitscan.pipeline.store.records import Records
 
 CONTENTS = {f"key {k}": bytes([k]) * (3 + k) for k in range(4)}
 

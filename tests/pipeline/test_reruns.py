@@ -1,20 +1,39 @@
 """A rerun computes what an edit touched and no more, and gives the tables of a fresh run."""
 
 import json
+import os
+import re
 import shutil
+import struct
 import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pipeline.support import ASYMPTOTIC, assert_same_tables, counting, facts, limits, run_here, write
+from pipeline.support import (
+    ASYMPTOTIC,
+    WAYS,
+    assert_same_tables,
+    command,
+    counting,
+    facts,
+    limits,
+    missing,
+    published,
+    run_command,
+    run_here,
+    tree,
+    write,
+)
 
+import limitscan
+from limitscan.config.methods import METHODS
 from limitscan.errors import InputError
-from limitscan.pipeline.clean import clean
-from limitscan.pipeline.run import Run
-from limitscan.pipeline.state import State
-from limitscan.pipeline.status import status
+from limitscan.pipeline.plan import manifest
+from limitscan.pipeline.plan.state import State
+from limitscan.pipeline.plan.status import status
+from limitscan.pipeline.store.clean import clean
 
 
 @pytest.fixture
@@ -49,10 +68,8 @@ def test_a_removed_point_leaves_the_tables(out):
 
 
 def is_up_to_date(config, out):
-    run = Run(config, out)
-    run.folder.unlock()
-    assert not run.state.missing()
-    return run.is_up_to_date()
+    assert not missing(config, out)
+    return State(config, out).is_up_to_date()
 
 
 def test_a_touch_or_a_move_leaves_nothing_to_do(out, tmp_path_factory):
@@ -110,9 +127,117 @@ def test_a_new_file_that_fits_a_pattern_is_a_new_point(tmp_path):
         assert facts(tmp_path / "out").items() >= {"points": points, "computed": 1}.items()
 
 
-def test_another_config_in_the_same_folder_is_not_taken_for_the_first(out):
-    run_here(write(out.parent, counting({100: 4}), "other.yaml"), out)
-    assert list(limits(out).mass) == [100]
+def test_a_folder_refuses_another_scan_of_the_same_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first, second = write(tmp_path / "a", counting()), write(tmp_path / "b", counting())
+    run_here(first, None)
+    run_here(second, None)  # a copy is the same scan, until it is edited
+    write(tmp_path / "b", counting({100: 4}))
+    before = tree(tmp_path)
+    for name in ("run", "clean", "status"):
+        assert f"holds the results of another scan, {first}" in command(name, second, expect=2).stderr
+    assert tree(tmp_path) == before
+    (tmp_path / "results/scan/.limitscan/owner").unlink()
+    run_here(second, None)
+    assert list(limits(tmp_path / "results/scan").mass) == [100]
+
+
+def test_a_renamed_and_edited_config_keeps_its_folder(out):
+    (out.parent / "scan.yaml").unlink()
+    run_here(write(out.parent, counting({100: 4, 400: 5}), "other.yaml"), out)
+    assert facts(out).items() >= {"points": 2, "computed": 1}.items()
+
+
+def test_a_copied_project_follows_an_absolute_path_into_the_original(tmp_path):
+    config, table = counting(), tmp_path / "v1" / "signal.csv"
+    config["channels"]["sr"]["signal"] = {"table": str(table), "column": "s"}
+    write(tmp_path / "v1", config)
+    table.write_text("mass,s\n100,4\n200,6\n300,9\n")
+    run_here(tmp_path / "v1/scan.yaml", tmp_path / "v1/out")
+    shutil.copytree(tmp_path / "v1", tmp_path / "v2")
+    table.write_text("mass,s\n100,8\n200,6\n300,9\n")
+    assert not State(tmp_path / "v2/scan.yaml", tmp_path / "v2/out").is_up_to_date()
+    run_here(tmp_path / "v2/scan.yaml", tmp_path / "v2/out")
+    assert list(limits(tmp_path / "v1/out").observed / limits(tmp_path / "v2/out").observed) == pytest.approx(
+        [2, 1, 1], 1e-3
+    )
+
+
+@pytest.fixture
+def upgrade(tmp_path_factory, monkeypatch):
+    """Return a function that makes a library look newer."""
+
+    def install(name):
+        (folder := tmp_path_factory.mktemp("site")).joinpath(f"{name}-999.0.dist-info").mkdir()
+        monkeypatch.syspath_prepend(folder)
+        forget()
+
+    def forget():
+        manifest.library_versions.cache_clear()
+        manifest.code_digest.cache_clear()
+
+    yield install
+    forget()
+
+
+@pytest.mark.parametrize("library", ["matplotlib", "mplhep", "pyarrow", "uproot"])
+def test_a_new_library_redraws_but_never_refits(out, upgrade, library):
+    upgrade(library)
+    assert not is_up_to_date(out.parent / "scan.yaml", out)
+
+
+def test_a_methods_new_version_is_computed_with_a_reason_and_only_clean_drops_the_old(out, upgrade, monkeypatch):
+    monkeypatch.setitem(METHODS, "cls", METHODS["cls"]._replace(version=METHODS["cls"].version + 1))
+    upgrade("numpy")
+    note = run_here(out.parent / "scan.yaml", out)[0].notes[0]
+    assert note.startswith("cls: this version of limitscan gives other numbers, so 3 stored results must be")
+    assert facts(out)["computed"] == 3
+    assert "Dropped 3 " in clean(State(out.parent / "scan.yaml", out))
+
+
+def test_a_flipped_bit_in_any_private_file_never_changes_the_tables(out):
+    before = published(out)
+    for path in sorted(path for path in (out / ".limitscan").iterdir() if path.is_file() and path.stat().st_size):
+        size = path.stat().st_size
+        positions = [path.read_bytes().find(struct.pack(">d", 200)) + 2, *range(0, size, size // 5 + 1)]
+        for position in positions:
+            content = bytearray(path.read_bytes())
+            content[position % len(content)] ^= 1
+            path.write_bytes(content)
+            (out / "limits.csv").unlink()
+            assert rerun(out, counting()) == {"cls": 0}
+            assert published(out) | {Path("run.json"): b""} == before | {Path("run.json"): b""}, (path, position)
+
+
+def test_a_folder_of_the_first_release_opens_and_after_a_run_equals_a_fresh_one(tmp_path):
+    shutil.copytree(Path(__file__).with_name("released"), tmp_path, dirs_exist_ok=True)
+    config, out = tmp_path / "scan.yaml", tmp_path / "results"
+    assert len(stored := State(config, out).results) == 2
+    assert limitscan.list_figures(out)
+    assert "2 points" in status(State(config, out), 10)
+    notes = run_here(config, out, draw=True)[0].notes
+    assert bool(facts(out)["computed"]) == any("gives other numbers" in note for note in notes)
+    assert stored.items() <= State(config, out).results.items()
+    run_here(config, tmp_path / "fresh", draw=True)
+    assert published(out) | {Path("run.json"): b""} == published(tmp_path / "fresh") | {Path("run.json"): b""}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("way", WAYS)
+def test_commands_notice_an_edit_that_keeps_size_and_date(tmp_path, way):
+    config, table, out = counting(figures={"views": []}), tmp_path / "signal.csv", tmp_path / "out"
+    config["channels"]["sr"]["signal"] = {"table": "signal.csv", "column": "s"}
+    run = run_command(way, write(tmp_path, config), out)
+    for signal, computed in ((6, 3), (3, 1), (6, 0)):
+        table.write_text(f"mass,s\n100,4\n200,{signal}\n300,9\n")
+        os.utime(table, (1e9, 1e9))
+        command(program=run, cwd=tmp_path)
+        assert facts(out)["computed"] == computed
+        assert limits(out).observed[1] == pytest.approx(limits(out).observed[0] * 4 / signal, rel=1e-3)
+    (out / "curves.parquet").unlink()
+    command(program=run, cwd=tmp_path)
+    assert (out / "curves.parquet").exists()
+    assert re.search("Nothing to be done|Everything is up to date", command(program=run, cwd=tmp_path).stderr)
 
 
 def test_forcing_a_method_gets_past_the_store(out):
@@ -131,7 +256,7 @@ def test_a_truncated_store_loses_only_its_last_result(out):
 def test_a_store_of_another_format_is_not_read_and_is_cleaned_away(out):
     other = (out / ".limitscan/store-1").rename(out / ".limitscan/store-0")
     assert rerun(out, counting()) == {"cls": 3}
-    clean(State(out.parent / "scan.yaml", out, lock=False))
+    clean(State(out.parent / "scan.yaml", out))
     assert not other.exists()
 
 
@@ -147,7 +272,7 @@ def test_bad_input_changes_nothing(out):
 
 def test_status_says_why_each_result_is_stale(out):
     config = counting({100: 4, 200: 7, 250: 8}, methods=ASYMPTOTIC | {"fc": {}})
-    assert status(State(write(out.parent, config), out, lock=False), 10).splitlines()[1:] == [
+    assert status(State(write(out.parent, config), out), 10).splitlines()[1:] == [
         "done: 1",
         "to do: 5",
         *("  a new method", "    mass 100, fc", "    mass 200, fc", "    mass 250, fc"),
@@ -156,13 +281,13 @@ def test_status_says_why_each_result_is_stale(out):
         "failed: 0",
     ]
     config = counting(methods={"cls": {"calculator": "asymptotic", "cl": 0.9}})
-    assert "settings changed (cl)" in status(State(write(out.parent, config), out, lock=False), 10)
+    assert "settings changed (cl)" in status(State(write(out.parent, config), out), 10)
 
 
 def test_results_stay_stored_until_they_are_cleaned(out):
     rerun(out, counting({100: 4}))
     assert rerun(out, counting()) == {"cls": 0}
-    assert "Dropped 2 " in clean(State(write(out.parent, counting({100: 4})), out, lock=False))
+    assert "Dropped 2 " in clean(State(write(out.parent, counting({100: 4})), out))
     assert rerun(out, counting()) == {"cls": 2}
 
 
@@ -202,8 +327,8 @@ def test_after_any_edits_the_tables_equal_a_fresh_runs(edits):
             state[part][key] = value
             config = write_scan(folder, state)
             if key == "clean":
-                clean(State(config, folder / "out", lock=False))
-            if not Run(config, folder / "out").is_up_to_date():
+                clean(State(config, folder / "out"))
+            if not State(config, folder / "out").is_up_to_date():
                 run_here(config, folder / "out", slots=1 + step % 2)
         run_here(config, folder / "fresh")
         assert facts(folder / "fresh")["failed"] == 0

@@ -1,13 +1,14 @@
 """A toy scan on the Slurm of scripts/slurm. LIMITSCAN_ON_SLURM names a `limitscan` that has the Slurm plugin."""
 
 import os
+import shutil
 import subprocess
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
-from pipeline.support import assert_same_tables, command, counting, facts, pausing, toy_scan, wait_for, write
+from pipeline.support import ROOT, assert_same_tables, command, counting, facts, pausing, toy_scan, wait_for, write
 
 PROGRAM = os.environ.get("LIMITSCAN_ON_SLURM")
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not PROGRAM, reason="LIMITSCAN_ON_SLURM is not set")]
@@ -89,3 +90,14 @@ def test_a_job_that_is_cancelled_or_out_of_time_is_retried_with_more(tmp_path):
     assert log.read_text().count(": done") <= points - 2  # the last attempt kept what the others had done
     limitscan("run", config, "--out", tmp_path / "local")
     assert_same_tables(out, tmp_path / "local")
+
+
+def test_the_example_of_a_users_workflow(tmp_path):
+    snakemake = [Path(PROGRAM).with_name("snakemake")]
+    on_slurm = ["--profile", ROOT / "workflow/profiles/slurm", *ON_SLURM[3:]]
+    for name, options in (("local", ["--cores", "2"]), ("slurm", on_slurm)):
+        shutil.copytree(ROOT / "workflow/example", tmp_path / name)
+        command(*options, program=snakemake, env=ENVIRONMENT, cwd=tmp_path / name)
+    assert_same_tables(tmp_path / "slurm/results/scan", tmp_path / "local/results/scan")
+    assert "are excluded" in (tmp_path / "slurm/results/abstract.txt").read_text()
+    assert any("rule_limits_cls" in comment for (comment,) in jobs(tmp_path, "%k"))

@@ -9,9 +9,9 @@ from pipeline.support import assert_same_tables, counting, facts, limits, run_he
 
 from limitscan.config.methods import Method, MethodSettings
 from limitscan.errors import FitError, InputError
-from limitscan.pipeline import columns
-from limitscan.pipeline.state import State
-from limitscan.pipeline.status import status
+from limitscan.pipeline.gather import columns
+from limitscan.pipeline.plan.state import State
+from limitscan.pipeline.plan.status import status
 from limitscan.results import Limit
 
 TRIAL = {"trial": {}}
@@ -56,7 +56,7 @@ def test_a_failed_point_has_a_reason_and_is_tried_again(tmp_path, add_method):
     assert facts(out).items() >= {"computed": 2, "failed": 1}.items()
     assert list(limits(out).status) == ["ok", "failed", "ok"]
     assert limits(out).loc[1, ["cl", "message"]].tolist() == [0.95, "no minimum"]
-    assert status(State(config, out, lock=False), 10).endswith("failed: 1\n  no minimum\n    mass 200, trial")
+    assert status(State(config, out), 10).endswith("failed: 1\n  no minimum\n    mass 200, trial")
     add_method(inverse_signal)
     run_here(config, out)
     assert facts(out).items() >= {"computed": 1, "failed": 0}.items()

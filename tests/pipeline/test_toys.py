@@ -4,17 +4,17 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from pipeline.support import assert_same_tables, counting, limits, run_here, write
+from pipeline.support import assert_same_tables, counting, limits, plan_here, run_here, work_here, write
 
 from limitscan.model import codec
-from limitscan.pipeline import bank as stored_bank
 from limitscan.pipeline import cluster as batch
-from limitscan.pipeline.clean import clean
-from limitscan.pipeline.jobs import Deferral, Task
-from limitscan.pipeline.packing import Packer
-from limitscan.pipeline.run import Run
-from limitscan.pipeline.state import State
-from limitscan.pipeline.worker import Worker
+from limitscan.pipeline.plan.jobs import Deferral, Task
+from limitscan.pipeline.plan.packing import Packer
+from limitscan.pipeline.plan.state import State
+from limitscan.pipeline.store import bank as stored_bank
+from limitscan.pipeline.store.clean import clean
+from limitscan.pipeline.store.folder import Folder
+from limitscan.pipeline.store.store import Store
 from limitscan.results import Limit
 
 
@@ -63,28 +63,27 @@ def test_shared_toys_give_the_same_result_and_none_is_made_twice(tmp_path, toys,
     run_here(scan(tmp_path), tmp_path / "alone")
     needed = toys.made.copy()
     toys.made.clear()
-    run = run_here(scan(tmp_path), tmp_path / "shared", slots=slots, cluster=cluster)
+    rounds = run_here(scan(tmp_path), tmp_path / "shared", slots=slots, cluster=cluster)
     assert_same_tables(tmp_path / "alone", tmp_path / "shared")
     assert set(limits(tmp_path / "shared").status) == {"ok"}
     assert toys.made == needed
     assert set(needed.values()) == {1}
-    shares = [[job for job in started.seconds if job.startswith("toys")] for started in run.rounds.started]
+    shares = [[job for job in one.jobs if job.startswith("toys")] for one in rounds]
     assert max(map(len, shares)) == (5 if cluster else slots)  # 45 chunks of 30 s, in jobs of 5 minutes
 
 
 @pytest.mark.parametrize("slots", [1, 2])
 def test_the_first_estimate_includes_the_toys_that_are_forecast(tmp_path, toys, slots):
-    said = []
-    run_here(scan(tmp_path, {1: 6}, precision=0.002), tmp_path / "out", slots=slots, say=said.append)
+    rounds = run_here(scan(tmp_path, {1: 6}, precision=0.002), tmp_path / "out", slots=slots)
     assert toys.clock / 60 == pytest.approx(50.2)
-    assert f"should take about {50 // slots} min" in said[1]
+    assert f"should take about {50 // slots} min" in rounds[1].notes[0]
 
 
 def test_the_estimate_includes_the_time_to_use_the_toys(tmp_path, toys):
-    said, toys.seconds_to_use = [], 0.3
-    run_here(scan(tmp_path, {1: 0.3}, precision=0.001), tmp_path / "out", say=said.append)
+    toys.seconds_to_use = 0.3
+    rounds = run_here(scan(tmp_path, {1: 0.3}, precision=0.001), tmp_path / "out")
     assert toys.clock / 60 == pytest.approx(10, abs=0.1)
-    assert "should take about 10 min" in said[1]
+    assert "should take about 10 min" in rounds[1].notes[0]
 
 
 def test_more_precision_adds_toys_and_less_ignores_them(tmp_path, toys):
@@ -101,7 +100,7 @@ def test_an_interrupted_job_keeps_its_toys_even_through_clean(tmp_path, toys):
     toys.interrupt_after = 20
     with pytest.raises(KeyboardInterrupt):
         run_here(config, out)
-    clean(State(config, out, lock=False))
+    clean(State(config, out))
     toys.interrupt_after = None
     run_here(config, out)
     assert toys.made.total() == 2 + 50
@@ -120,7 +119,7 @@ def test_a_damaged_chunk_is_made_again(tmp_path, toys):
 def test_clean_drops_the_toys_of_removed_points_only(tmp_path, toys):
     out = tmp_path / "out"
     run_here(scan(tmp_path, {1: 1, 2: 2}), out)
-    clean(State(scan(tmp_path, {1: 1}), out, lock=False))
+    clean(State(scan(tmp_path, {1: 1}), out))
     run_here(scan(tmp_path, {1: 1, 2: 2}, precision=0.1), out)
     assert (toys.made[1, "main", 0], toys.made[2, "main", 0]) == (1, 2)
 
@@ -152,38 +151,36 @@ def test_a_job_that_is_done_takes_over_what_its_partner_has_not_begun(tmp_path, 
     def compute_slowly(*arguments):
         if not toys.clock:  # while the first job is at its first point, the second runs from start to end
             toys.clock = 1.0
-            Worker("trial-0-2", run.folder.work).run()
+            work_here(folder, "trial-0-2")
         return toys.compute(*arguments)
 
     add_method(compute_slowly)
-    run = Run(scan(tmp_path, {mass: mass / 1000 for mass in range(1, 11)}), tmp_path / "out")
-    run.begin()
-    run.plan(2)
-    Worker("trial-0-1", run.folder.work).run()
-    assert [len(run.state.store.results.read(f"*-trial-0-{job}")) for job in (1, 2)] == [1, 9]
+    folder, _ = plan_here(scan(tmp_path, {mass: mass / 1000 for mass in range(1, 11)}), tmp_path / "out", slots=2)
+    work_here(folder, "trial-0-1")
+    assert [len(Store(folder.store).results.read(f"*-trial-0-{job}")) for job in (1, 2)] == [1, 9]
     assert set(toys.made.values()) == {1}
 
 
 def test_cheap_points_share_a_cluster_job_unless_told_otherwise(tmp_path, toys):
     signal = {mass: mass * 1e-6 for mass in range(1, 13)}
     for cluster, jobs in (({}, 1), ({"points_per_job": 5}, 3)):
-        run = run_here(scan(tmp_path, signal, cluster=cluster), tmp_path / f"out{jobs}", slots=200, cluster=True)
-        assert len(run.rounds.jobs(0)) == jobs
+        rounds = run_here(scan(tmp_path, signal, cluster=cluster), tmp_path / f"out{jobs}", slots=200, cluster=True)
+        assert len(rounds[0].jobs) == jobs
 
 
 def test_two_hundred_jobs_leave_two_files_in_the_store(tmp_path, toys):
     config = scan(tmp_path, {mass: mass / 100 for mass in range(1, 201)}, 0.3, cluster={"points_per_job": 1})
-    run = run_here(config, tmp_path / "out", slots=200, cluster=True)
-    assert len(run.rounds.jobs(0)) == 200
-    assert len(list(run.folder.store.glob("*/*"))) == 2
+    rounds = run_here(config, tmp_path / "out", slots=200, cluster=True)
+    assert len(rounds[0].jobs) == 200
+    assert len(list(Folder(tmp_path / "out").store.glob("*/*"))) == 2
     assert list(limits(tmp_path / "out").status) == ["ok"] * 200
 
 
-def test_a_job_asks_for_its_estimated_time_and_for_more_on_a_retry(tmp_path, toys, monkeypatch):
-    run = run_here(scan(tmp_path, cluster={"minutes_per_job": 60}), tmp_path / "out", slots=200, cluster=True)
-    monkeypatch.chdir(run.folder.work)
-    job, seconds = max((item for started in run.rounds.started for item in started.seconds.items()), key=lambda i: i[1])
+def test_a_job_asks_for_its_estimated_time_and_for_more_on_a_retry(tmp_path, toys):
+    rounds = run_here(scan(tmp_path, cluster={"minutes_per_job": 60}), tmp_path / "out", slots=200, cluster=True)
+    seconds, job = max((request.seconds, job) for one in rounds for job, request in one.jobs.items())
+    minutes, megabytes = map(batch.resources(Folder(tmp_path / "out")).get, ("runtime", "mem_mb"))
     wildcards = type("Wildcards", (), {"job": job})
     assert seconds == pytest.approx(45 * 30)
-    assert seconds / 60 < batch.minutes(wildcards, 1) < batch.minutes(wildcards, 2)
-    assert batch.megabytes(wildcards, 1) < batch.megabytes(wildcards, 2)
+    assert seconds / 60 < minutes(wildcards, 1) < minutes(wildcards, 2)
+    assert megabytes(wildcards, 1) < megabytes(wildcards, 2)

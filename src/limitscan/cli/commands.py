@@ -1,18 +1,16 @@
 """The `limitscan` command. Each command imports what it needs when it runs, so that the others start quickly."""
 
-import atexit
-import gc
 import os
 import shutil
 import sys
-from contextlib import redirect_stdout
-from io import StringIO, TextIOWrapper
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
 
 import click
 
 from limitscan import __version__
+from limitscan.cli.steps import collect_rarely, step
 from limitscan.errors import InputError, LimitscanError
 
 _config = click.argument("config", type=click.Path(path_type=Path))
@@ -44,12 +42,15 @@ def main() -> None:
     """Upper limits for particle physics searches: a YAML config in; tables and figures out."""
 
 
+main.add_command(step)
+
+
 @main.command()
 @_config
 @_out
 @click.option("--cores", type=click.IntRange(min=1), metavar="N", help="Cores to use.  [default: all]")
 @click.option(
-    "--profile", metavar="NAME", help="Run on a cluster: slurm, htcondor, or a Snakemake profile of your own."
+    "--profile", metavar="NAME", help="Run on a cluster: slurm, htcondor, lxplus, or a Snakemake profile of your own."
 )
 @click.option("--dry-run", is_flag=True, help="Say what would be computed, and write nothing.")
 @click.argument("snakemake_args", nargs=-1, metavar="[-- SNAKEMAKE ARGS]")
@@ -57,15 +58,10 @@ def run(
     config: Path, out: Path | None, cores: int | None, profile: str | None, dry_run: bool, snakemake_args: tuple[str]
 ) -> None:
     """Compute what is missing, and write tables and figures."""
-    # A run makes millions of objects and few cycles. Looking for them so often, and at exit, would cost half a second.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    collect_rarely()
     from limitscan.pipeline.launch import launch
 
-    # A dry run's own line goes to standard error. Snakemake's account of every job would bury it.
-    with redirect_stdout(StringIO() if dry_run else sys.stdout):
-        extra = [*snakemake_args, *["--dry-run"] * dry_run]
-        sys.exit(launch(config, out, cores=cores, profile=profile, extra=extra))
+    sys.exit(launch(config, out, cores=cores, profile=profile, extra=[*snakemake_args, *["--dry-run"] * dry_run]))
 
 
 @main.command()
@@ -84,10 +80,10 @@ def check(config: Path) -> None:
 @click.option("--all", "everything", is_flag=True, help="List every result that is not done, not the first ten.")
 def status(config: Path, out: Path | None, everything: bool) -> None:
     """Say what is done, what is to do and why, and what failed."""
-    from limitscan.pipeline.state import State
-    from limitscan.pipeline.status import status
+    from limitscan.pipeline.plan.state import State
+    from limitscan.pipeline.plan.status import status
 
-    click.echo(status(State(config, out, lock=False), None if everything else 10))
+    click.echo(status(State(config, out), None if everything else 10))
 
 
 @main.command()
@@ -95,8 +91,8 @@ def status(config: Path, out: Path | None, everything: bool) -> None:
 @_out
 def clean(config: Path, out: Path | None) -> None:
     """Drop stored results that the config no longer uses."""
-    from limitscan.pipeline.clean import clean
-    from limitscan.pipeline.state import State
+    from limitscan.pipeline.plan.state import State
+    from limitscan.pipeline.store.clean import clean
 
     click.echo(clean(State(config, out, lock=True)))
 

@@ -2,50 +2,69 @@
 
 import re
 import signal
-from collections.abc import Callable, Iterable
+import sys
+from collections.abc import Iterable
 from functools import cache
 from math import ceil
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from limitscan.errors import InputError
-from limitscan.pipeline.jobs import PLAN, Request, job_file
+from limitscan.pipeline.plan.jobs import Request, Round
+from limitscan.pipeline.plan.rounds import read_round
+from limitscan.pipeline.store.folder import Folder
 
+PROGRAM = (sys.executable, "-P", "-m", "limitscan", "step")
 _BASE_MEGABYTES = 1200  # Python, numba and a first compilation
 _BASE_MINUTES = 10
 _DISK_MEGABYTES = 1000
+# Some HTCondor pools refuse `getenv = True`, but none refuses a list.
+_VARIABLES = "PATH,HOME,USER,LANG,LC_*,LD_LIBRARY_PATH,PYTHON*,XDG_CACHE_HOME,LIMITSCAN_*,NUMBA_*"
 
 
-@cache
-def _request(plan: Path) -> Request:
-    return msgspec.msgpack.decode(plan.read_bytes(), type=Request)
+def resources(folder: Folder) -> dict[str, Any]:
+    """Return the resources of a job's rule."""
+
+    @cache
+    def read(number: int, date: int) -> Round:
+        return read_round(folder, number)
+
+    def request(job: str) -> Request:
+        number = int(job.split("-")[1])
+        return read(number, folder.round(number).stat().st_mtime_ns).jobs[job]
+
+    def megabytes(wildcards: Any, attempt: int) -> int:
+        return ceil(_BASE_MEGABYTES + request(wildcards.job).megabytes) * 2 ** (attempt - 1)
+
+    def minutes(wildcards: Any, attempt: int) -> int:
+        return ceil(_BASE_MINUTES + 3 * request(wildcards.job).seconds / 60) * 2 ** (attempt - 1)
+
+    def seconds(wildcards: Any, attempt: int) -> int:
+        return 60 * minutes(wildcards, attempt)
+
+    return {
+        "mem_mb": megabytes,
+        "runtime": minutes,
+        "disk_mb": _DISK_MEGABYTES,
+        # HTCondor's plugin has names of its own.
+        "htcondor_request_mem_mb": megabytes,
+        "htcondor_request_disk_mb": _DISK_MEGABYTES,
+        # Not allowed_execute_duration, which HTCondor ignores for a job that starts within its first second.
+        "allowed_job_duration": seconds,
+        "classad_MaxRuntime": seconds,  # CERN's pool goes by this, and other pools pass over it
+        "getenv": _VARIABLES,
+        # HTCondor signals only a job's first process, Snakemake, which on SIGTERM would wait for the work to finish.
+        "htcondor_submit_kill_sig": int(signal.SIGKILL),
+    }
 
 
-def megabytes(wildcards: Any, attempt: int) -> int:
-    request = _request(job_file(PLAN, wildcards.job).absolute())
-    return ceil(_BASE_MEGABYTES + request.megabytes) * 2 ** (attempt - 1)
-
-
-def minutes(wildcards: Any, attempt: int) -> int:
-    request = _request(job_file(PLAN, wildcards.job).absolute())
-    return ceil(_BASE_MINUTES + 3 * request.seconds / 60) * 2 ** (attempt - 1)
-
-
-RESOURCES: dict[str, int | Callable[[Any, int], int]] = {
-    "mem_mb": megabytes,
-    "runtime": minutes,
-    "disk_mb": _DISK_MEGABYTES,
-    # HTCondor's plugin has names of its own.
-    "htcondor_request_mem_mb": megabytes,
-    # Not allowed_execute_duration, which HTCondor ignores for a job that starts within its first second.
-    "allowed_job_duration": lambda wildcards, attempt: 60 * minutes(wildcards, attempt),
-    "htcondor_request_disk_mb": _DISK_MEGABYTES,
-    "getenv": True,
-    # HTCondor signals only a job's first process, Snakemake, which on SIGTERM would wait for the work to finish.
-    "htcondor_submit_kill_sig": int(signal.SIGINT),
-}
+def check_not_on_eos(paths: Iterable[Path]) -> None:
+    for path in paths:
+        if path.is_relative_to("/eos"):
+            raise InputError(
+                f"{path}: CERN's batch system takes no job whose program or logs are in /eos. Keep the Python "
+                "environment and the output folder in /afs. The scan's inputs may stay where they are."
+            )
 
 
 def check_paths(paths: Iterable[Path], *, as_script: bool) -> None:

@@ -1,66 +1,83 @@
-"""`limitscan run`: Snakemake on the packaged workflow, with its chatter in a log and our progress on the screen."""
+"""`limitscan run`: Snakemake on the packaged workflow, with its chatter in a log and our progress on the screen.
+
+The hooks are those of the top Snakefile, and serve plain `snakemake` too.
+"""
 
 import os
 import re
 import shutil
 import signal
 import sys
-import tempfile
 import threading
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr
+from collections.abc import Sequence
+from contextlib import redirect_stderr, suppress
 from io import StringIO
 from pathlib import Path
+from secrets import token_hex
 from textwrap import indent
 
+from limitscan.config.methods import METHODS
 from limitscan.errors import InputError
 from limitscan.pipeline import workflow
-from limitscan.pipeline.caches import provide_cache_folder
-from limitscan.pipeline.closing import closing_lines
-from limitscan.pipeline.cluster import check_paths
-from limitscan.pipeline.jobs import LOG, job_file
+from limitscan.pipeline.cluster import check_not_on_eos, check_paths
+from limitscan.pipeline.gather.postprocess import closing_lines, facts, publish
 from limitscan.pipeline.packaged import packaged
+from limitscan.pipeline.plan.jobs import Options
+from limitscan.pipeline.plan.rounds import first_round, latest_round, preview, statuses
+from limitscan.pipeline.plan.state import State
 from limitscan.pipeline.progress import Display
-from limitscan.pipeline.run import Run
+from limitscan.pipeline.store.folder import LOCKED, Folder
+from limitscan.pipeline.store.publish import Publisher
 
 INTERRUPTED = 130
-_LOCAL = (None, "local")
+_stopped = threading.Event()
 
 
 def launch(config: Path, out: Path | None, *, cores: int | None, profile: str | None, extra: Sequence[str]) -> int:
     """Run a scan, and return the exit status. `extra` goes to Snakemake."""
-    display = Display(sys.stderr)
-    spare_core = cores != 1 and "--dry-run" not in extra
-    run = workflow.read_run(config, out, display.say, spare_core=spare_core, local=not profile)
-    if not extra and run.is_up_to_date():
-        run.conclude()
-        display.say("Everything is up to date.")
-        print(closing_lines(run))
-        return 0
-
+    state = State(config, out, lock=True)
+    folder = state.folder
+    if not extra and state.is_up_to_date():
+        return _conclude(state)
     parser, args = _parse(cores, profile, extra)
-    if args.executor not in _LOCAL:
-        check_paths([run.folder.root], as_script=args.executor == "slurm" and args.slurm_pass_command_as_script)
-    with tempfile.TemporaryDirectory() as scratch:
-        run.begin(dry_in=Path(scratch) if args.dryrun else None)
-        log = run.folder.work / job_file(LOG, "snakemake")
-        with _stopping_on_signals(run) as stopped, display.following(lambda: run.rounds, run.folder.work):
-            succeeded = _snakemake(run, parser, args, log)
-        if stopped.is_set():
-            display.say("Stopped. Finished results are kept, and the next run will do the rest.")
-            return INTERRUPTED
-        if not succeeded:
-            _report_trouble(run, log)
-    if run.concluded:
-        print(closing_lines(run))
-    return 0 if succeeded and not run.failures else 1
+    on_cluster = args.executor not in (None, "local")
+    force = tuple(name for name in METHODS if args.forceall or name in (args.forcerun or ()))
+    options = Options(token_hex(4), (args.jobs if on_cluster else args.cores) or 1, on_cluster, force)
+    if args.dryrun:
+        print(preview(state, options), file=sys.stderr)
+        return 0
+    if on_cluster:
+        check_paths([folder.root.resolve()], as_script=args.executor == "slurm" and args.slurm_pass_command_as_script)
+    if profile == "lxplus":
+        check_not_on_eos([folder.root.resolve(), Path(sys.executable)])
+    if extra:  # which may ask for a graph or a report, and for no run
+        state.load()
+        folder.lock()
+    else:
+        first_round(state, options)
+        folder.discard(folder.private / ".snakemake")
+    os.environ[LOCKED] = str(folder.root.resolve())
+    folder.provide_cache()  # Snakemake cannot start without one
+    workflow.launch = workflow.Launch(config.absolute(), folder.root, options, not extra, Path.cwd())
+    del state  # and with it the models
+    return _follow(parser, args, workflow.launch)
+
+
+def _conclude(state: State) -> int:
+    state.claim()
+    state.remember()
+    Publisher(state.folder).write_run_file(facts(state.manifest, len(state.wanted), [], []))
+    print("Everything is up to date.", file=sys.stderr)
+    print(closing_lines(state.folder, state.manifest, []))
+    return 0
 
 
 def _parse(cores: int | None, profile: str | None, extra: Sequence[str]) -> tuple[ArgumentParser, Namespace]:
     from snakemake.cli import parse_args
+    from snakemake.utils import available_cpu_count
 
-    arguments = ["--snakefile", str(packaged("Snakefile")), "--scheduler", "greedy", "--keep-going"]
+    arguments = ["--snakefile", str(packaged("Snakefile")), "--config", "out=.."]
     arguments += ["--drop-metadata"]  # a file for each job, which no later run reads
     if profile:
         ours = packaged("workflow") / "profiles" / profile
@@ -68,7 +85,7 @@ def _parse(cores: int | None, profile: str | None, extra: Sequence[str]) -> tupl
     if cores:
         arguments += ["--cores", str(cores)]
     # A folder `profiles/default` where the user happens to stand belongs to some other workflow.
-    arguments += ["--workflow-profile", "none", *extra]
+    arguments += ["--workflow-profile", str(packaged("profiles") / "default"), *extra]
     try:
         with redirect_stderr(StringIO()) as said:
             parser, args = parse_args(arguments)
@@ -76,65 +93,98 @@ def _parse(cores: int | None, profile: str | None, extra: Sequence[str]) -> tupl
         if not stop.code:
             raise
         raise InputError(_refusal(said.getvalue(), profile)) from None
-    if args.executor in _LOCAL:
-        args.cores = args.cores or args.jobs or _usable_cores()
+    if args.executor in (None, "local"):
+        args.cores = args.cores or args.jobs or available_cpu_count()
+        args.max_jobs_per_timespan = None  # its timer would delay the exit by a second
+    args.report = args.report and Path(args.report).absolute()
     return parser, args
 
 
 def _refusal(said: str, profile: str | None) -> str:
     problem = re.split("[Ee]rror:", said)[-1].strip()
-    if profile in ("slurm", "htcondor") and "--executor" in problem:
-        return f"--profile {profile} needs Snakemake's plugin: pip install snakemake-executor-plugin-{profile}"
+    plugin = {"slurm": "slurm", "htcondor": "htcondor", "lxplus": "htcondor"}.get(profile or "")
+    if plugin and "--executor" in problem:
+        return f"--profile {profile} needs Snakemake's plugin: pip install snakemake-executor-plugin-{plugin}"
     return f"Snakemake refuses these options: {problem}"
 
 
-def _usable_cores() -> int:
-    from snakemake.utils import available_cpu_count
-
-    return available_cpu_count()
-
-
-def _snakemake(run: Run, parser: ArgumentParser, args: Namespace, log: Path) -> bool:
+def _follow(parser: ArgumentParser, args: Namespace, run: workflow.Launch) -> int:
     from snakemake.cli import args_to_api
 
-    workflow.prepared = run
-    provide_cache_folder(run.folder.work)  # Snakemake cannot start without one
-    os.chdir(run.folder.work)  # or Snakemake would write its own logs where the user stands
-    log.parent.mkdir(exist_ok=True)
-    with log.open("w", buffering=1) as file, redirect_stderr(sys.stderr if args.verbose else file):
-        return args_to_api(args, parser)
+    folder, display, chatter, succeeded = Folder(run.out.resolve()), Display(sys.stderr), StringIO(), False
+    args.directory = folder.private
+    with (
+        display.following(folder, run.options),
+        redirect_stderr(sys.stderr if args.verbose else chatter),
+        suppress(KeyboardInterrupt),
+    ):
+        succeeded = args_to_api(args, parser)
+    os.chdir(run.home)
+    if _stopped.is_set():
+        display.say("Stopped. Finished results are kept, and the next run will do the rest.")
+        return INTERRUPTED
+    if not run.started:
+        if (
+            succeeded
+            and "Nothing to be done" in chatter.getvalue()
+            and (state := State(run.config, run.out)).is_up_to_date()
+        ):
+            return _conclude(state)
+        sys.stderr.write(chatter.getvalue())
+        return 0 if succeeded else 1
+    if shutil.disk_usage(folder.private).free < 1e6:
+        raise OSError(f"{run.out}: the disk is full. Make room and run again: finished results are kept.")
+    (folder.logs / "snakemake.log").write_text(chatter.getvalue(), encoding="utf-8", errors="replace")
+    if succeeded or salvage(Folder(run.out), run.options):
+        print(folder.closing.read_text(encoding="utf-8"))
+    else:
+        display.say("The workflow failed.")
+        _show_end(folder.logs / "snakemake.log")
+    return 0 if succeeded and not folder.trouble.read_bytes() else 1
 
 
-@contextmanager
-def _stopping_on_signals(run: Run) -> Iterator[threading.Event]:
-    """Have Ctrl-C, a `kill` or a lost terminal cancel the jobs. Snakemake alone would wait for local ones to finish."""
-    stopped = threading.Event()
+def _show_end(log: Path) -> None:
+    lines = log.read_text(encoding="utf-8", errors="replace").splitlines()[-12:]
+    print(f"The end of {log}:", indent("\n".join(lines), "  "), sep="\n", file=sys.stderr)
+
+
+def salvage(folder: Folder, options: Options) -> bool:
+    """If jobs have died, say which, and publish the results that did arrive. Return whether they had."""
+    last = latest_round(folder)
+    if _stopped.is_set() or not last or last.run != options.run:
+        return False
+    unfinished = sorted(last.jobs.keys() - statuses(folder, last).keys())
+    if not (logs := [path for job in unfinished if (path := folder.logs / f"{job}.log").exists()]):
+        return False
+    print(f"Not finished: {', '.join(unfinished[:5])}.", file=sys.stderr)
+    for log in [log for log in logs if log.stat().st_size][:1]:
+        _show_end(log)
+    publish(folder, last)
+    return True
+
+
+def on_start(scan: workflow.Scan) -> None:
+    """Lock the folder, and have Ctrl-C or `kill` stop the jobs. Snakemake alone would wait for local ones to finish."""
+    folder = scan.folder
+    try:
+        folder.lock()
+    except InputError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
+    os.environ[LOCKED] = str(folder.root.resolve())
+    if workflow.launch:
+        workflow.launch.started = True
 
     def stop(*_: object) -> None:
-        stopped.set()
-        if run.rounds:
-            run.rounds.withdraw()
+        _stopped.set()
+        for plan in folder.jobs.glob("*.plan"):
+            plan.unlink(missing_ok=True)
         raise KeyboardInterrupt
 
-    signal.signal(signal.SIGINT, stop)
-    try:
-        yield stopped
-    except KeyboardInterrupt:
-        stopped.set()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
 
 
-def _report_trouble(run: Run, log: Path) -> None:
-    """Say what stopped the workflow. If it was a job, publish the results that did arrive."""
-    if shutil.disk_usage(log).free < 1e6:
-        raise OSError(f"{run.folder.shown}: the disk is full. Make room and run again: finished results are kept.")
-    if run.error:
-        raise run.error
-    unfinished = run.rounds.unfinished_jobs() if run.rounds else []
-    logs = [path for job in unfinished if (path := run.folder.work / job_file(LOG, job)).exists()]
-    run.say(f"Not finished: {', '.join(unfinished[:5])}." if unfinished else "The workflow failed.")
-    for path in [*[path for path in logs if path.stat().st_size][:1], log]:
-        run.say(f"The end of {path}:")
-        run.say(indent("\n".join(path.read_text(errors="replace").splitlines()[-12:]), "  "))
-    if logs:
-        run.gather()
-        run.draw()
+def on_error(scan: workflow.Scan) -> None:
+    if not workflow.launch:
+        salvage(scan.folder, scan.options)

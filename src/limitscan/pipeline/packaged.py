@@ -8,3 +8,6 @@ import limitscan
 def packaged(name: str) -> Path:
     package = Path(limitscan.__file__).parent
     return (package / "packaged" if (package / "packaged").is_dir() else package.parent.parent) / name
+
+
+SNAKEFILE = str(packaged("workflow") / "Snakefile")  # for a `module` or an `include` in a user's workflow

@@ -1,15 +1,13 @@
 """How far a run has come, and how long it should take."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from time import monotonic
 from typing import TextIO
 
-from limitscan.pipeline.folder import read_json
-from limitscan.pipeline.jobs import PROGRESS, Progress, job_file
-from limitscan.pipeline.rounds import Rounds
+from limitscan.pipeline.plan.jobs import Options, Progress, Round
+from limitscan.pipeline.store.folder import Folder, read_json
 
 LINE_EVERY = 10.0  # seconds, at first; lines grow rarer as a run goes on
 
@@ -20,17 +18,13 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 
-def announce_round(rounds: Rounds, say: Callable[[str], None]) -> None:
-    """Say how long the toys should take, now that they have been timed."""
-    latest, packer = rounds.started[-1], rounds.packer
-    if latest.seconds:
-        total = sum(latest.seconds.values()) + latest.seconds_later
-        wall = max(total / packer.slots, *latest.seconds.values())
-        if wall > LINE_EVERY / 2:
-            cost = (
-                f"{duration(total)} of CPU time" if packer.cluster else f"{duration(wall)} with --cores {packer.slots}"
-            )
-            say(f"Toys for {latest.results:,} of the results should take about {cost}.")
+def toy_forecast(this: Round, options: Options, results: int, seconds_later: float) -> list[str]:
+    """Say how long the toys should take, now that they have been timed, unless that is short."""
+    seconds = [job.seconds for job in this.jobs.values()]
+    total = sum(seconds) + seconds_later
+    wall = max([total / options.slots, *seconds])
+    cost = f"{duration(total)} of CPU time" if options.cluster else f"{duration(wall)} with --cores {options.slots}"
+    return [f"Toys for {results:,} of the results should take about {cost}."] if wall > LINE_EVERY / 2 else []
 
 
 class Display:
@@ -50,16 +44,22 @@ class Display:
             print(line, file=self._stream, flush=True)
 
     @contextmanager
-    def following(self, rounds: Callable[[], Rounds | None], work: Path) -> Iterator[None]:
-        """Show the progress of the rounds, once they exist."""
+    def following(self, folder: Folder, options: Options) -> Iterator[None]:
+        """Show the notes and the progress of a run's rounds, as their files appear."""
         stop = threading.Event()
 
         def follow() -> None:
-            pause = 0.25
-            while not stop.wait(pause):
-                if current := rounds():
-                    self._update(current, work)
-                    pause = 3.0 if current.packer.cluster else 0.25
+            current, stopping = None, False
+            while not stopping:
+                stopping = stop.wait(3.0 if options.cluster and current else 0.25)
+                while (
+                    new := read_json(folder.round(current.number + 1 if current else 0), Round)
+                ) and new.run == options.run:
+                    current = new
+                    for note in new.notes:
+                        self.say(note)
+                if current and not stopping:
+                    self._update(current, folder)
 
         thread = threading.Thread(target=follow, daemon=True)
         thread.start()
@@ -71,18 +71,17 @@ class Display:
             if self._bar:
                 self._bar.close()
 
-    def _update(self, rounds: Rounds, work: Path) -> None:
-        number = len(rounds.started) - 1
-        seconds = rounds.started[number].seconds
-        reports = [read_json(work / job_file(PROGRESS, job), Progress) or Progress() for job in seconds]
+    def _update(self, this: Round, folder: Folder) -> None:
+        reports = [read_json(folder.jobs / f"{job}.progress", Progress) or Progress() for job in this.jobs]
         for note in {report.note for report in reports} - self._notes:
             self._notes.add(note)
             self.say(note)
-        if not seconds:
+        if not this.jobs:
             self._show("Writing tables and figures", None, "")
             return
-        fraction = min(sum(report.seconds_done for report in reports) / sum(seconds.values()), 1.0)
-        self._show(f"Toys, round {number}" if number else "Computing", fraction, self._time_left(number, fraction))
+        done, total = sum(report.seconds_done for report in reports), sum(job.seconds for job in this.jobs.values())
+        stage = f"Toys, round {this.number - this.surveyed}" if this.number > this.surveyed else "Computing"
+        self._show(stage, fraction := min(done / total, 1.0), self._time_left(this.number, fraction))
 
     def _time_left(self, number: int, fraction: float) -> str:
         """Extrapolate from the first sign of progress, since queues and start-up say nothing about the pace."""

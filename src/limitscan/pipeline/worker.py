@@ -15,10 +15,10 @@ from limitscan import dispatch
 from limitscan.config.methods import METHODS
 from limitscan.errors import LimitscanError
 from limitscan.model import codec
-from limitscan.pipeline.bank import Deferred, ShareMade, StoredBank
-from limitscan.pipeline.folder import write_atomically
-from limitscan.pipeline.jobs import PLAN, PROGRESS, RECEIPT, TICKETS, Plan, Progress, Receipt, Task, job_file
-from limitscan.pipeline.store import Store, StoredResult
+from limitscan.pipeline.plan.jobs import JobStatus, Progress, Task, read_plan
+from limitscan.pipeline.store.bank import Deferred, ShareMade, StoredBank
+from limitscan.pipeline.store.folder import Folder, write_atomically
+from limitscan.pipeline.store.store import Store, StoredResult
 from limitscan.results import Result
 
 CHEAP = 0.1  # seconds of toys that are never worth putting off
@@ -28,9 +28,9 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)  # a scheduler sends the second 
 class _Batch:
     """A plan, ready for use."""
 
-    def __init__(self, job: str, work: Path) -> None:
-        self.plan = plan = msgspec.msgpack.decode((work / job_file(PLAN, job)).read_bytes(), type=Plan)
-        self.tickets = work / job_file(TICKETS, job)
+    def __init__(self, path: Path) -> None:
+        self.plan = plan = read_plan(path)
+        self.tickets = path.with_suffix(".tickets")
         self._models = dict(zip(plan.digests, codec.unpack(plan.models), strict=True))
         self._settings = {label: METHODS[spec.name].settings(**spec.settings) for label, spec in plan.methods.items()}
 
@@ -52,53 +52,57 @@ class _Batch:
 
 
 class Worker:
-    def __init__(self, job: str, work: Path) -> None:
-        self._work = work
-        self._files = {pattern: work / job_file(pattern, job) for pattern in (PLAN, PROGRESS, RECEIPT)}
-        self._own = _Batch(job, work)
+    """Its progress and its status go into files beside its `plan`."""
+
+    def __init__(self, plan: Path, store: Path) -> None:
+        self._file = plan
+        self._own = _Batch(plan)
         self._plan = self._own.plan
-        self._store = Store((work / self._plan.store).resolve(), self._plan.writer)
+        self._store = Store(store, self._plan.writer)
         self._unsaved: list[tuple[str, bytes]] = []
-        self._receipt = Receipt()
+        self._status = JobStatus()
         self._progress = Progress()
         self._reported = perf_counter()
+
+    def methods(self) -> set[str]:
+        return {self._plan.methods[task.label].name for task in self._plan.tasks}
 
     def announce(self, note: str) -> None:
         print(note)
         self._progress.note = note
         self._report()
 
-    def run(self) -> None:
+    def run(self, *, again: bool = False) -> None:
         """Do the tasks, but for those that an earlier attempt at this job stored."""
-        stored = set(self._store.results.read(self._plan.writer))
+        stored = set() if again else set(self._store.results.read(self._plan.writer))
         started = perf_counter()
         try:
             for batch in self._batches():
                 for task in batch.take():
                     if task.key not in stored:
-                        self._do(batch, task, CHEAP if perf_counter() - started > self._plan.budget else task.patience)
+                        self._do(batch, task, CHEAP if perf_counter() - started > self._plan.budget else task.timeout)
                     self._progress.seconds_done += task.seconds
                     self._report_if_due()
         finally:
             self._save()
         self._report()
-        write_atomically(self._files[RECEIPT], msgspec.json.encode(self._receipt))
+        write_atomically(self._file.with_suffix(".json"), msgspec.json.encode(self._status))
 
     def _batches(self) -> Iterator[_Batch]:
         """Yield this job's batch, and then those of running partners that have tasks left."""
         self._own.tickets.unlink(missing_ok=True)  # an earlier attempt's
         yield self._own
         for job, tasks in self._plan.partners.items():
-            tickets = self._work / job_file(TICKETS, job)
+            tickets = self._file.with_name(f"{job}.tickets")
             if tickets.exists() and tickets.stat().st_size < tasks:
-                yield _Batch(job, self._work)
+                yield _Batch(tickets.with_suffix(".plan"))
 
-    def _do(self, batch: _Batch, task: Task, patience: float) -> None:
+    def _do(self, batch: _Batch, task: Task, timeout: float) -> None:
         started = perf_counter()
         bank = StoredBank(
             self._store,
             task.models[0],
-            patience=patience,
+            timeout=timeout,
             share=task.share,
             after_chunk=lambda: self._report_if_due(min(perf_counter() - started, task.seconds)),
         )
@@ -117,7 +121,7 @@ class Worker:
         except ShareMade:
             return "made a share of its toys"
         except Deferred as stop:
-            self._receipt.deferrals[task.key] = stop.deferral
+            self._status.deferrals[task.key] = stop.deferral
             return f"put off, with about {stop.deferral.seconds:.1f} s of toys to go"
         except (OSError, MemoryError):
             raise  # the job's trouble, not the point's: another attempt may have more room
@@ -125,7 +129,7 @@ class Worker:
             foreseen = isinstance(error, LimitscanError)
             if not foreseen:
                 traceback.print_exc(file=sys.stdout)
-            self._receipt.failures[task.key] = str(error) if foreseen else f"{type(error).__name__}: {error}"
+            self._status.failures[task.key] = str(error) if foreseen else f"{type(error).__name__}: {error}"
             return f"failed: {error}"
         return "done"
 
@@ -133,13 +137,13 @@ class Worker:
         if perf_counter() - self._reported < self._plan.report_every:
             return
         self._save()
-        if not self._files[PLAN].exists():
+        if not self._file.exists():
             raise SystemExit("The run that started this job has ended.")
         self._report(seconds_into_task)
 
     def _report(self, seconds_into_task: float = 0.0) -> None:
         progress = Progress(self._progress.seconds_done + seconds_into_task, self._progress.note)
-        write_atomically(self._files[PROGRESS], msgspec.json.encode(progress))
+        write_atomically(self._file.with_suffix(".progress"), msgspec.json.encode(progress))
         sys.stdout.flush()
         self._reported = perf_counter()
 
@@ -159,20 +163,20 @@ def _stop(*_: object) -> None:
     sys.exit("Terminated.")
 
 
-def warm_up() -> None:
-    from limitscan.fitting.precompile import load_kernels
-
-    import_module("limitscan.methods.cls")  # and with it most of what any method needs
-    load_kernels()
-
-
-def main(job: str, work: Path) -> None:
+def main(plan: Path, *, again: bool = False) -> None:
     """Do a job, in a process of its own."""
-    from limitscan.fitting import compile_kernels
-
     for number in _STOP_SIGNALS:
         signal.signal(number, _stop)
-    os.chdir(work)  # a later run moves this folder away, and the job must not take that run's plan for its own
-    worker = Worker(job, Path())
+    folder = Folder(plan.resolve().parents[3])
+    folder.provide_cache()
+    os.chdir(folder.jobs)  # a later run moves this folder away, and the job must not take that run's plan for its own
+    worker = Worker(Path(plan.name), folder.store)
+
+    from limitscan.fitting.precompile import compile_kernels, load_kernels
+
     compile_kernels(announce=worker.announce)
-    worker.run()
+    # Loading must not be timed as part of the first task, whose toys would then look cheap beside it.
+    load_kernels()
+    for name in worker.methods():
+        import_module(f"limitscan.methods.{name}")
+    worker.run(again=again)

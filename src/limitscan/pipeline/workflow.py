@@ -1,168 +1,185 @@
-"""What the Snakefile's rules call. Only Snakemake's main process has a run: a cluster job needs only its plan."""
+"""What the rules of workflow/Snakefile ask: their files and their commands. It changes nothing in the output folder."""
 
 import os
-import signal
+import shlex
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from pathlib import Path
+from secrets import token_hex
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 from limitscan.config.methods import METHODS
-from limitscan.errors import InputError, LimitscanError
-from limitscan.pipeline import finishing, worker
-from limitscan.pipeline.caches import has_cache_folder, provide_cache_folder
-from limitscan.pipeline.closing import closing_lines
-from limitscan.pipeline.cluster import check_paths
-from limitscan.pipeline.jobs import LOG, RECEIPT, TOY_RULE, job_file
-from limitscan.pipeline.rounds import Rounds
-from limitscan.pipeline.run import Run
-from limitscan.pipeline.standby import Standby, end_calls_on_interrupt
+from limitscan.errors import InputError
+from limitscan.pipeline import cluster
+from limitscan.pipeline.plan.jobs import TOY_RULE, Options
+from limitscan.pipeline.plan.reading import ConfigReader
+from limitscan.pipeline.plan.rounds import read_round
+from limitscan.pipeline.plan.state import State
+from limitscan.pipeline.store.folder import Folder, default_folder
+from limitscan.pipeline.store.publish import Publisher
 
 JOB_RULES = (*METHODS, TOY_RULE)
-ROUND = "steps/round-{round}"
-GATHERED = "steps/gathered"
-PUBLISHED = "steps/published"
-CHECKED = "steps/checked"
-_UP_TO_DATE = Path("up-to-date")
-# For cluster jobs, which start where Snakemake did. They inherit it: `envvars:` would add quotes on HTCondor.
-_WORK_VARIABLE = "LIMITSCAN_WORK"
-
-prepared: Run | None = None  # `limitscan run` leaves its run here, and reports on it itself
-_workers, _finishers = Standby(worker.__name__), Standby(finishing.__name__)
+ALWAYS_WRITTEN = ("limits.parquet", "limits.csv", "report.html")
 
 
-def read_run(config: Path, out: Path | None, say: Callable[[str], None], *, spare_core: bool, local: bool) -> Run:
-    """Return a run. A spare core loads what its jobs and figures need, while this one reads and starts Snakemake."""
+@dataclass
+class Launch:
+    """What `limitscan run` has settled. Snakemake then works in DIR/.limitscan, and its rules see no user's text."""
 
-    # Without a cache folder, the caches go into the output folder, which is not yet ours.
-    def load(standby: Standby) -> None:
-        if spare_core and has_cache_folder():
-            standby.start()
-
-    run = Run(config, out, say=say, before_parsing=partial(load, _workers) if local else None)
-    if run.state.models:
-        load(_finishers)
-    return run
+    config: Path
+    out: Path
+    options: Options
+    planned: bool  # whether the first round is written already
+    home: Path  # where the command was typed
+    started: bool = False
 
 
-class Driver:
-    """The link between a run and a Snakemake workflow."""
+launch: Launch | None = None
 
-    run: Run
 
-    def __init__(self, workflow: Any, *, example: Path) -> None:
-        self._workflow = workflow
-        if not workflow.is_main_process:
-            os.chdir(os.environ.get(_WORK_VARIABLE, "."))
-            provide_cache_folder(Path.cwd())  # a node may lack the home that the login node has
-            end_calls_on_interrupt()
-            return
+def _from_here(path: Path) -> Path:
+    """Spell a path as a user's rule would."""
+    path = Path(os.path.normpath(path))
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def _config_file(config: Mapping[str, Any], files: list[Any], default: Path | None) -> Path:
+    """Return the file that `scan` names, or the `configfile` that is itself a scan. limitscan reads it for itself."""
+    from snakemake.common.configfile import load_configfile
+
+    given = {key: value for key, value in config.items() if key != "out"}
+    if "scan" in given:
+        return Path(str(given["scan"]))
+    if files and repr(load_configfile(files[-1])) == repr(given):
+        return Path(files[-1])
+    if default and not given:
+        return default
+    raise InputError(
+        "Configs are never merged. Give one --configfile, and no --config but out=DIR. "
+        "In a workflow of your own, name the scan's file under the key `scan`."
+    )
+
+
+class Scan:
+    """One scan in a workflow. With an `example` to fall back on it is the whole workflow, and nothing makes inputs."""
+
+    def __init__(self, config: Mapping[str, Any], workflow: Any, rules: Any, example: Path | None = None) -> None:
+        self._workflow, self._rules, self._alone = workflow, rules, example is not None
         try:
-            self.run = prepared or self._prepare(example)
+            self._config = launch.config if launch else _from_here(_config_file(config, workflow.configfiles, example))
+            self._reader = ConfigReader(self._config)
+            out = Path(str(config.get("out") or default_folder(self._reader.name())))
+            if {"{", "}"} & set(str(out)):
+                raise InputError(f"{out}: Snakemake takes braces for wildcards. Choose another folder with `out`.")
         except InputError as error:
             print(error, file=sys.stderr)
             sys.exit(2)
-        # From here on every path is relative, so no shell, and no Snakemake pattern, sees a user's text.
-        os.chdir(self.run.folder.work)
-        os.environ[_WORK_VARIABLE] = str(self.run.folder.work)
+        # Snakemake keeps an output's backup under the output's own path, which must not lead out of .snakemake.
+        self.folder = Folder(out.resolve() if out.parts.count("..") > 1 else out)
+        self.outputs = [self.folder.root / name for name in ALWAYS_WRITTEN]
+        self.resources = cluster.resources(self.folder)
 
-    def _prepare(self, example: Path) -> Run:
-        """Begin the run for plain `snakemake`. Snakemake's own reading of the config file is not used."""
-        from snakemake.logging import logger
+    @cached_property
+    def options(self) -> Options:
+        """Snakemake's settings, read when first needed: they are not complete while the rules are."""
+        if launch:
+            return launch.options
+        cores, nodes = self._workflow.resource_settings.cores, self._workflow.resource_settings.nodes
+        on_cluster, dag = (
+            nodes is not None and getattr(self._workflow, "non_local_exec", False),
+            self._workflow.dag_settings,
+        )
+        if on_cluster and self._alone:
+            cluster.check_paths([self.folder.root, self._config], as_script=False)
+        force = [name for name in METHODS if dag.forceall or self._rule_name(name) in dag.forcerun]
+        return Options(token_hex(4), nodes if on_cluster else cores or 1, on_cluster, tuple(force), not self._alone)
 
-        files, values = self._workflow.overwrite_configfiles, dict(self._workflow.config_settings.config)
-        out = values.pop("out", None)
-        if len(files) > 1 or values:
-            raise InputError("Configs are never merged. Give one --configfile, and no --config but out=DIR.")
-        config, out = files[0] if files else example, None if out is None else Path(str(out))
-        dry, cores = self._workflow.output_settings.dryrun, self._workflow.resource_settings.cores
-        run = read_run(config, out, logger.info, spare_core=cores != 1 and not dry, local=self._workflow.nodes is None)
-        run.begin(dry_in=self._workflow.snakemake_tmp_dir if dry else None)
-        provide_cache_folder(run.folder.work)
-        return run
+    @cached_property
+    def is_outdated(self) -> bool:
+        """Whether a run is due by the files' content, of which Snakemake sees too little: it goes by their dates."""
+        if launch and launch.planned:
+            return False
+        with suppress(InputError):  # the plan will say what is wrong
+            if not self.options.force and self.folder.outdated.exists() and self.folder.trouble.exists():
+                return not State(self._config, self.folder.root).is_up_to_date()
+        return True
 
-    def targets(self, _: Any) -> list[str]:
-        if self._rounds().jobs(0) or self._forced() or not self.run.is_up_to_date():
-            return [CHECKED]
-        if not self._workflow.output_settings.dryrun:
-            self.run.conclude()
-            self.check()
-        _UP_TO_DATE.touch()  # without any input, the rule would run
-        return [str(_UP_TO_DATE)]
+    def newer_file(self, _: Any) -> list[str]:
+        """Return a temporary file that is newer than the outputs, which starts Snakemake whatever its metadata say."""
+        dates = [path.stat().st_mtime_ns for path in (self.folder.outdated, *self.outputs) if path.exists()]
+        if not dates:
+            return []
+        self._newer = NamedTemporaryFile(prefix="limitscan-outdated-")  # noqa: SIM115 (it lasts as long as Snakemake)
+        os.utime(self._newer.name, ns=(max(dates) + 1_000_000,) * 2)
+        return [self._newer.name]
 
-    def on_start(self) -> None:
-        if prepared:
-            # Snakemake's own answer to `kill` is to wait for the running jobs, however long they take.
-            signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGINT))
+    def inputs(self, _: Any) -> list[str]:
+        if launch:
+            return []
+        with suppress(InputError):
+            return self._paths([self._config.name, *self._reader.early_files()])
+        return self._paths([self._config.name])
 
-    def compute(self, job: str) -> None:
-        work = Path.cwd()
-        _workers.call(worker.main, job, work, log=work / job_file(LOG, job))
+    def round_before(self, wildcards: Any) -> list[str]:
+        """Return all that the round before has asked for, which is what a later checkpoint waits for."""
+        last = read_round(self.folder, int(wildcards.round) - 1)
+        statuses = [self.folder.jobs / f"{job}.json" for job in last.jobs]
+        return [*map(str, (self.folder.round(last.number), *statuses)), *self._paths(last.inputs)]
 
-    def receipts_before(self, wildcards: Any) -> list[str]:
-        return [RECEIPT.format(job=job) for job in self._rounds().jobs(int(wildcards.round) - 1)]
+    def round_of_job(self, wildcards: Any) -> str:
+        return str(self.folder.round(wildcards.job.split("-")[1]))
 
-    def last_round(self, checkpoint: Any) -> list[str]:
-        """Return the last checkpoint's output. `get` raises for one that is yet to run, and Snakemake then runs it."""
-        outputs = []
+    def last_round(self, checkpoints: Any) -> str:
+        """`get` raises for a checkpoint that is yet to run. Snakemake then runs it, and asks again."""
+        checkpoints.plan.get()
         for number in count():
-            if not self._rounds().jobs(number):
+            if read_round(self.folder, number).is_last:
                 break
-            outputs = list(checkpoint.get(round=number + 1).output)
-        return outputs
+            checkpoints.next_round.get(round=number + 1)
+        return str(self.folder.round(number))
 
-    def advance(self) -> None:
-        with self._step():
-            self.run.advance()
+    def published(self, checkpoints: Any) -> list[str]:
+        """Return every table and figure. Which there are is known only once they are written."""
+        checkpoints.publish.get()
+        names = [
+            name for name in Publisher(self.folder).written.files if name.startswith("figures/") or "/" not in name
+        ]
+        return [str(self.folder.root / name) for name in names if "{" not in name]
 
-    def gather(self) -> None:
-        with self._step():
-            self.run.gather(self._finisher("gather"))
+    def command(self, step: str) -> Callable[..., str]:
+        """Return the function that gives a step's command.
 
-    def draw(self, cores: int) -> None:
-        with self._step():
-            self.run.draw(self._finisher("figures"), cores)
+        Snakemake reruns a job whose parameters have changed, but not for one that takes `resources`, as this does.
+        """
 
-    def check(self) -> None:
-        """Fail the workflow if a point failed, now that the others' tables and figures are written."""
-        if not prepared:
-            self.run.say(closing_lines(self.run))
-            if self.run.failures:
-                raise LimitscanError("Some points failed.")
+        def words(wildcards: Any, resources: Any) -> str:
+            if step == "job":
+                return shlex.join([*cluster.PROGRAM, "job", str(self.folder.jobs / f"{wildcards.job}.plan")])
+            config, out = (launch.config, launch.out) if launch else (self._config, self.folder.root)
+            given = [*cluster.PROGRAM, step, f"--out={out}", *["--quiet"] * bool(launch)]
+            if step == "plan":
+                options = self.options
+                given += [f"--config={config}", f"--round={wildcards.get('round', 0)}", f"--run={options.run}"]
+                given += [f"--slots={options.slots}", *(f"--force={name}" for name in options.force)]
+                given += ["--cluster"] * options.cluster + ["--make-inputs"] * options.make_inputs
+            return shlex.join([*(["env", "-C", str(launch.home)] if launch else []), *given])
 
-    @contextmanager
-    def _step(self) -> Iterator[None]:
-        """Snakemake only logs an exception, so it is kept for the user as well."""
-        try:
-            yield
-        except Exception as error:
-            self.run.error = error
-            raise
+        return words
 
-    def _finisher(self, rule: str) -> Callable[..., Any]:
-        return partial(_finishers.call, log=self.run.folder.work / job_file(LOG, rule))
+    def environment(self, _: Any) -> str | None:
+        """Return Snakemake's own conda environment, if it is in one. Jobs need the limitscan that planned them."""
+        return sys.prefix if Path(sys.prefix, "conda-meta").is_dir() else None
 
-    def _forced(self) -> set[str]:
-        settings = self._workflow.dag_settings
-        return set(JOB_RULES) if settings.forceall else set(settings.forcerun)
+    def _rule_name(self, name: str) -> str:
+        """Return what a rule is called outside this module."""
+        return getattr(self._rules, name).rule.name
 
-    def _rounds(self) -> Rounds:
-        """Return the rounds, planned when first asked for: Snakemake's settings are not complete before."""
-        workflow, run = self._workflow, self.run
-        if run.rounds:
-            return run.rounds
-        if forced := self._forced() & set(METHODS):
-            run.force(forced)
-        if workflow.execution_settings:
-            # The steps that follow the jobs need this process: it holds the run and the folder's lock.
-            workflow.execution_settings.use_threads = True
-        cluster = workflow.nodes is not None and workflow.non_local_exec_or_dryrun
-        if workflow.scheduling_settings and not cluster:
-            workflow.scheduling_settings.max_jobs_per_timespan = None  # its timer would delay the exit by a second
-        if cluster and not workflow.dryrun:
-            as_script = getattr(workflow.executor_settings, "pass_command_as_script", False)
-            check_paths([run.folder.root, *workflow.overwrite_configfiles], as_script=as_script)
-        return run.plan(workflow.nodes if cluster else workflow.resource_settings.cores or 1, cluster=cluster)
+    def _paths(self, names: list[str]) -> list[str]:
+        """Return inputs as Snakemake's. One that it cannot take is still digested, and the plan names missing ones."""
+        paths = (os.path.normpath(self._config.parent / os.path.expanduser(name)) for name in names)  # noqa: PTH111
+        return [path for path in paths if "{" not in path and (not self._alone or Path(path).exists())]

@@ -1,0 +1,1 @@
+"""What a config asks for, what of that is missing, and the jobs that compute it."""

@@ -1,0 +1,141 @@
+"""Tasks into jobs, by estimated cost. None of this changes a result."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from heapq import heapreplace
+from math import ceil, inf
+
+from msgspec.structs import replace
+
+from limitscan.model.spec import Model
+from limitscan.pipeline.plan.jobs import TOY_RULE, Deferral, MethodSpec, Share, Task
+from limitscan.pipeline.plan.manifest import Manifest, Wanted
+
+LOCAL_TIMEOUT = 2.0  # seconds: the longest that a core should wait for another's last toys
+SHORTEST_JOB = 0.1  # seconds of work that are worth a job of their own
+LARGEST_JOB = 500  # megabytes of tasks in a local job: its models are copied twice on their way to it
+FITS_PER_TOY_LIMIT = 300  # toys' cost over asymptotic formulae's: a guess, until some are timed
+LAST_ROUND = 8  # nothing is put off beyond it
+
+Jobs = dict[str, list[list[Task]]]  # by rule: each job's tasks
+
+
+def estimate(model: Model, method: MethodSpec) -> tuple[float, float]:
+    """Return the seconds and megabytes that one result should take, from the number of terms in the likelihood."""
+    terms = 0
+    for channel in model.channels:
+        for sample in channel.samples:
+            terms += len(sample.yields) * (1 + len(sample.morphs.names) if sample.morphs else 1)
+            terms += sum(len(factors.names) for factors in (sample.factors, sample.log_factors) if factors)
+    seconds = 1e-3 + 1e-6 * terms
+    has_nuisances = bool(model.parameters) or any(channel.per_bin for channel in model.channels)
+    calculator = method.settings.get("calculator", "toys")
+    if calculator == "toys" or (calculator == "auto" and has_nuisances):
+        seconds *= FITS_PER_TOY_LIMIT
+    return seconds, (100 * terms + 64 * len(model.parameters) ** 2) / 1e6
+
+
+def task_for(wanted: Wanted, manifest: Manifest, models: Mapping[str, Model]) -> Task:
+    digests = manifest.models_of(wanted)
+    costs = [estimate(models[digest], manifest.methods[wanted.label].spec) for digest in digests]
+    seconds, megabytes = map(sum, zip(*costs, strict=True))
+    coordinates = None
+    if wanted.point is None:
+        coordinates = [manifest.coordinates(point) for point in manifest.points_of(*wanted[1:3])]
+    return Task(wanted.key, wanted.label, manifest.describe(wanted), digests, coordinates, seconds, megabytes)
+
+
+@dataclass(frozen=True)
+class Packer:
+    """On one machine, each rule gets an equal job for each core. On a cluster, jobs last about `job_seconds`."""
+
+    slots: int  # jobs at once
+    cluster: bool = False
+    job_seconds: float = 300.0
+    points_per_job: int | None = None
+
+    @property
+    def timeout(self) -> float:
+        """Seconds of toys that are not worth another round."""
+        return self.job_seconds / 5 if self.cluster else LOCAL_TIMEOUT
+
+    @property
+    def survey_budget(self) -> float:
+        """Seconds after which a job of the first round only times toys, so as to end within the time it asked for."""
+        return self.job_seconds if self.cluster else inf
+
+    def shares_work(self, tasks: list[Task]) -> bool:
+        """Whether a job that is done should help the others of its rule: estimates of toys are rough."""
+        return not self.cluster and not self.points_per_job and max(task.seconds for task in tasks) > SHORTEST_JOB
+
+    def survey(self, tasks: Iterable[Task], rules: Mapping[str, str]) -> Jobs:
+        """Return the first round's jobs. `rules` names each label's rule."""
+        by_rule = defaultdict(list)
+        for task in tasks:
+            by_rule[rules[task.label]].append(
+                replace(task, seconds=min(task.seconds, self.timeout), timeout=self.timeout)
+            )
+        jobs: Jobs = {}
+        for rule, its_tasks in by_rule.items():
+            count = self._job_count(its_tasks)
+            if self.points_per_job:
+                count = ceil(len(its_tasks) / self.points_per_job)
+            # Neighbouring points cost about the same, so dealing them out balances costs that are not yet known.
+            # In the random order of their keys, a job's first tasks foretell its pace.
+            jobs[rule] = [sorted(its_tasks[first::count], key=lambda task: task.key) for first in range(count)]
+        return jobs
+
+    def resume(
+        self, number: int, ready: list[Task], deferred: list[tuple[Task, Deferral]], rules: Mapping[str, str]
+    ) -> tuple[Jobs, list[Task]]:
+        """Return the jobs of a later round, and the tasks that wait for its shares of toys.
+
+        The toys of `ready` tasks were made in the round before. `deferred` tasks are finished by one job if that keeps
+        the jobs balanced, and otherwise shared out.
+        """
+        total = sum(deferral.seconds for _, deferral in deferred)
+        longest_whole = self.job_seconds if self.cluster else max(self.timeout, total / (8 * self.slots))
+        by_rule, waiting = defaultdict(list), []
+        for task in ready:
+            by_rule[rules[task.label]].append(self._with_timeout(task, number))
+        for task, deferral in deferred:
+            task = replace(
+                task, seconds=deferral.seconds + deferral.replay, megabytes=max(task.megabytes, 3 * deferral.megabytes)
+            )
+            if self.slots > 1 and deferral.seconds > longest_whole and number < LAST_ROUND:
+                by_rule[TOY_RULE] += self._shares(task, deferral)
+                waiting.append(replace(task, seconds=deferral.replay + deferral.seconds / 50))
+            else:
+                by_rule[rules[task.label]].append(self._with_timeout(task, number))
+        return {rule: self._balance(tasks) for rule, tasks in by_rule.items()}, waiting
+
+    def _with_timeout(self, task: Task, number: int) -> Task:
+        again = self.slots > 1 and number < LAST_ROUND - 1
+        return replace(task, timeout=max(self.timeout, 2 * task.seconds) if again else inf)
+
+    def _shares(self, task: Task, deferral: Deferral) -> list[Task]:
+        count = min(len(deferral.missing), ceil(deferral.seconds / self.job_seconds) if self.cluster else self.slots)
+        shares = [Share(deferral.series, deferral.missing[first::count]) for first in range(count)]
+        return [
+            replace(task, share=share, seconds=deferral.replay + len(share.indices) * deferral.seconds_each)
+            for share in shares
+        ]
+
+    def _job_count(self, tasks: list[Task]) -> int:
+        seconds = sum(task.seconds for task in tasks)
+        if self.cluster:
+            return min(len(tasks), ceil(seconds / self.job_seconds))
+        by_time = min(self.slots, ceil(seconds / SHORTEST_JOB))
+        by_size = self.slots * ceil(sum(task.megabytes for task in tasks) / (self.slots * LARGEST_JOB))
+        return min(len(tasks), by_size if by_size > self.slots else by_time)
+
+    def _balance(self, tasks: list[Task]) -> list[list[Task]]:
+        """Give the longest task left to the shortest job so far."""
+        jobs: list[list[Task]] = [[] for _ in range(self._job_count(tasks))]
+        loads = [(0.0, position) for position in range(len(jobs))]
+        for task in sorted(tasks, key=lambda task: -task.seconds):
+            load, position = loads[0]
+            jobs[position].append(task)
+            heapreplace(loads, (load + task.seconds, position))
+        return jobs

@@ -1,0 +1,204 @@
+"""The rounds of a run. Each is planned by a checkpoint, from the files of the round before.
+
+A round that *surveys* reads the inputs and tries every missing result. Its jobs finish the cheap ones and time the toys
+of the others. Later rounds finish what was put off, or share its toys among jobs for the round after to finish. Once
+nothing is left, `refine` may add points, whose files Snakemake makes before they are surveyed in turn.
+"""
+
+import re
+from collections.abc import Mapping
+from math import inf
+
+import msgspec
+from msgspec.structs import replace
+
+from limitscan.model import codec
+from limitscan.model.spec import Model
+from limitscan.pipeline.plan.jobs import JobStatus, Options, Plan, Request, Round, Task, read_plan
+from limitscan.pipeline.plan.manifest import Manifest, Wanted, recall
+from limitscan.pipeline.plan.packing import Jobs, Packer, task_for
+from limitscan.pipeline.plan.state import State
+from limitscan.pipeline.plan.status import upgrade_notes
+from limitscan.pipeline.progress import toy_forecast
+from limitscan.pipeline.store.folder import Folder, read_json, write_atomically
+
+
+def read_round(folder: Folder, number: int) -> Round:
+    return msgspec.json.decode(folder.round(number).read_bytes(), type=Round)
+
+
+def latest_round(folder: Folder) -> Round | None:
+    numbers = [int(path.stem.removeprefix("round-")) for path in folder.jobs.glob("round-*.json")]
+    return read_json(folder.round(max(numbers, default=0)), Round)
+
+
+def manifest_of(folder: Folder, this: Round) -> Manifest:
+    manifest = recall(folder.jobs / f"manifest-{this.surveyed}")
+    if not manifest:
+        raise OSError(f"{folder.jobs} is damaged. Remove it, and run again.")
+    return manifest
+
+
+def statuses(folder: Folder, this: Round) -> dict[str, JobStatus]:
+    """Return the status of each of a round's jobs that has ended."""
+    return {job: status for job in this.jobs if (status := read_json(folder.jobs / f"{job}.json", JobStatus))}
+
+
+def failures_after(folder: Folder, this: Round) -> dict[str, str]:
+    return this.failures | {key: why for job in statuses(folder, this).values() for key, why in job.failures.items()}
+
+
+def preview(state: State, options: Options) -> str:
+    """Say how much a run would compute, and write nothing."""
+    state.load_refined()
+    missing, jobs = _missing_jobs(state, options, Round(run=options.run))
+    return f"Would compute {_count(missing, state, jobs)}"
+
+
+def first_round(state: State, options: Options) -> Round:
+    """Begin a run. Bad input is refused before anything is written."""
+    folder = state.folder
+    this = Round(run=options.run, inputs=state.reader.late_files() if options.make_inputs else [])
+    if not this.inputs:
+        state.load()
+    state.claim()
+    folder.discard(folder.jobs)  # the jobs of an earlier run stop when their plans are gone
+    folder.staging.mkdir(parents=True)
+    for log in set(folder.logs.glob("*")) - {folder.logs / "plan.log"}:
+        log.unlink()
+    if not folder.outdated.exists():
+        folder.outdated.touch()
+    if not this.inputs:
+        _survey(state, options, this)
+    return _conclude(state, options, this)
+
+
+def next_round(state: State, options: Options, number: int) -> Round:
+    folder = state.folder
+    last = read_round(folder, number - 1)
+    this = Round(run=options.run, number=number, surveyed=last.surveyed, added=last.added)
+    if last.run == options.run:
+        this.tried, this.failures = last.tried, failures_after(folder, last)
+    # When an added point's file changes, Snakemake takes up an earlier run from here.
+    for path in list(folder.jobs.glob("*.json")):
+        if int(path.stem.split("-")[1]) >= number:
+            path.unlink()
+    if last.inputs:
+        state.load(this.added)
+        _survey(state, options, this)
+    elif last.waiting or any(status.deferrals for status in statuses(folder, last).values()):
+        _resume(folder, options, last, this)
+    return _conclude(state, options, this)
+
+
+def _conclude(state: State, options: Options, this: Round) -> Round:
+    """Add the points of `refine` until there is something for Snakemake to do, and write the round."""
+    write_atomically(state.folder.round(this.number), msgspec.json.encode(this))
+    return this
+
+
+def _missing_jobs(state: State, options: Options, this: Round) -> tuple[list[Wanted], Jobs]:
+    """Return the results that are neither stored nor tried yet, and their jobs."""
+    tried = set(this.tried)
+
+    def to_do() -> list[Wanted]:
+        forced = {label for label, entry in state.manifest.methods.items() if entry.spec.name in options.force}
+        return [w for w in state.wanted if w.key not in tried and (w.key not in state.results or w.label in forced)]
+
+    if (missing := to_do()) and not state.models:
+        state.load(state.manifest.added, with_models=True)
+        missing = to_do()
+    # Points with equal models share a key, and are computed once.
+    distinct = sorted({w.key: w for w in missing}.values(), key=lambda wanted: (wanted.label, wanted.combination))
+    tasks = [task_for(wanted, state.manifest, state.models) for wanted in distinct]
+    return missing, _packer(state.manifest, options).survey(tasks, _rules(state.manifest))
+
+
+def _count(missing: list[Wanted], state: State, jobs: Jobs) -> str:
+    by_rule = ", ".join(f"{len(batches):,} {rule}" for rule, batches in jobs.items()) or "none"
+    return f"{len(missing):,} of {len(state.wanted):,} results. Jobs: {by_rule}."
+
+
+def _survey(state: State, options: Options, this: Round) -> None:
+    missing, jobs = _missing_jobs(state, options, this)
+    if stored := {wanted.key for wanted in missing} & state.results.keys():
+        state.store.drop(stored)
+    if missing:
+        this.notes += [*upgrade_notes(state, missing), f"Computing {_count(missing, state, jobs)}"]
+        state.remember()
+    manifest = state.manifest
+    if this.added and (earlier := manifest_of(state.folder, this)) and earlier.read_by == options.run:
+        manifest = replace(manifest, files=manifest.files | earlier.files)  # the next run must see an edit since then
+    this.surveyed, this.tried = this.number, [*this.tried, *(wanted.key for wanted in missing)]
+    write_atomically(state.folder.jobs / f"manifest-{this.number}", replace(manifest, read_by=options.run).encode())
+    packer = _packer(manifest, options)
+    _write_plans(state.folder, this, jobs, packer, manifest, state.models, packer.survey_budget)
+
+
+def _resume(folder: Folder, options: Options, last: Round, this: Round) -> None:
+    """Pack what the last round's jobs put off. Their plans hold the tasks and the models."""
+    tasks: dict[str, Task] = {}
+    models: dict[str, Model] = {}
+    for job in last.jobs:
+        plan = read_plan(folder.jobs / f"{job}.plan")
+        tasks |= {task.key: replace(task, share=None, timeout=inf) for task in plan.tasks}
+        models |= zip(plan.digests, codec.unpack(plan.models), strict=True)
+    waiting = {task.key for task in last.waiting}
+    # A share's job puts its result off only if it did not come to its series. The job that finishes it will tell.
+    put_off = (entry for status in statuses(folder, last).values() for entry in status.deferrals.items())
+    deferred = [(tasks[key], deferral) for key, deferral in put_off if key not in waiting]
+    manifest = manifest_of(folder, last)
+    packer = _packer(manifest, options)
+    jobs, this.waiting = packer.resume(this.number - this.surveyed, last.waiting, deferred, _rules(manifest))
+    _write_plans(folder, this, jobs, packer, manifest, models, inf)
+    later = sum(deferral.seconds_later for _, deferral in deferred)
+    this.notes += toy_forecast(this, options, len(waiting) + len(deferred), later)
+
+
+def _packer(manifest: Manifest, options: Options) -> Packer:
+    return Packer(options.slots, options.cluster, 60 * manifest.minutes_per_job, manifest.points_per_job)
+
+
+def _rules(manifest: Manifest) -> dict[str, str]:
+    return {label: entry.spec.name for label, entry in manifest.methods.items()}
+
+
+def _job_names(rule: str, number: int, batches: list[list[Task]], *, by_point: bool) -> dict[str, list[Task]]:
+    """Name jobs as `cls-0-3` or `cls-0-mass_750`. A name holds nothing that a shell or Snakemake would interpret."""
+    named: dict[str, list[Task]] = {}
+    for position, tasks in enumerate(batches, 1):
+        point = re.sub(r"[^A-Za-z0-9.+-]+", "_", tasks[0].title.removesuffix(f", {rule}"))[:100]
+        name = f"{rule}-{number}-{point if by_point and len(tasks) == 1 else position}"
+        named[f"{name}_job_{position}" if name in named else name] = tasks
+    return named
+
+
+def _write_plans(
+    folder: Folder,
+    this: Round,
+    jobs: Jobs,
+    packer: Packer,
+    manifest: Manifest,
+    models: Mapping[str, Model],
+    budget: float,
+) -> None:
+    for rule, batches in jobs.items():
+        named = _job_names(rule, this.number, batches, by_point=packer.points_per_job == 1)
+        team = {job: len(tasks) for job, tasks in named.items()} if packer.shares_work(batches[0]) else {}
+        for job, tasks in named.items():
+            digests = list(dict.fromkeys(digest for task in tasks for digest in task.models))
+            plan = Plan(
+                writer=f"{this.run}-{job}",
+                budget=budget,
+                report_every=10.0 if packer.cluster else 0.25,
+                partners={other: size for other, size in team.items() if other != job},
+                methods={label: entry.spec for label, entry in manifest.methods.items()},
+                tasks=tasks,
+                digests=digests,
+                models=codec.pack([models[digest] for digest in digests]),
+            )
+            (folder.jobs / f"{job}.plan").write_bytes(msgspec.msgpack.encode(plan))
+            for left in ("tickets", "progress"):
+                (folder.jobs / f"{job}.{left}").unlink(missing_ok=True)
+            megabytes = max(task.megabytes for task in tasks) + 10 * len(plan.models) / 1e6
+            this.jobs[job] = Request(sum(task.seconds for task in tasks), megabytes)

@@ -1,0 +1,1 @@
+"""The output folder: stored results and toys, and the files that are published in it."""
