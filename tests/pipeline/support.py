@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -92,6 +93,16 @@ def command(*arguments, program=COMMAND, expect=0, **options):
     done = subprocess.run([*program, *map(str, arguments)], **options)
     assert done.returncode == expect, f"{done.stdout}\n{done.stderr}"
     return done
+
+
+def snakemake(folder, *arguments, **options):
+    return command(*arguments, program=[*SNAKEMAKE, "--scheduler", "greedy"], cwd=folder, **options)
+
+
+def jobs_of(done):
+    """Return the rule and the wildcards of each job that was run."""
+    jobs = re.findall(r"^local(?:rule|checkpoint) (\w+):\n((?:    .*\n)+)", done.stderr, re.MULTILINE)
+    return sorted(" ".join([rule, *re.findall(r"wildcards: (.*)", lines)]) for rule, lines in jobs)
 
 
 def pausing(environment, pause):

@@ -7,15 +7,16 @@ import shutil
 import pytest
 from pipeline.support import (
     ROOT,
-    SNAKEMAKE,
     WAYS,
     command,
     counting,
     facts,
+    jobs_of,
     limits,
     plan_here,
     run_command,
     run_here,
+    snakemake,
     tree,
     write,
 )
@@ -42,16 +43,6 @@ use rule * from NAME as NAME_*
 """
 
 
-def snakemake(folder, *arguments, **options):
-    return command(*arguments, program=[*SNAKEMAKE, "--scheduler", "greedy"], cwd=folder, **options)
-
-
-def jobs_of(done):
-    """Return the rule and the wildcards of each job that was run."""
-    jobs = re.findall(r"^local(?:rule|checkpoint) (\w+):\n((?:    .*\n)+)", done.stderr, re.MULTILINE)
-    return sorted(" ".join([rule, *re.findall(r"wildcards: (.*)", lines)]) for rule, lines in jobs)
-
-
 def simulated(**more):
     config = counting(figures={"views": [], "points": []}, **more)
     config["channels"]["sr"]["signal"] = {"table": "signals/{mass}.csv", "column": "s"}
@@ -73,6 +64,7 @@ def test_the_files_of_a_config_are_found_before_they_exist(tmp_path):
     }
     for name in ("card_62p5.txt", "simulated_50.csv"):
         (tmp_path / name).touch()
+    config |= {"points": {"mass": [62.5, 80, 100]}, "drop_points": [{"mass": 80}]}
     assert set(ConfigReader(write(tmp_path, config)).early_files()) == {
         *("card_62p5.txt", "card_100.txt", "data.root", "s62.5.csv", "s100.0.csv"),
         *("simulated_50.csv", "model.py", "xs.dat"),

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -30,9 +31,11 @@ def collect_rarely() -> None:
 
 
 @click.group()
-def step() -> None:
+@click.option("--directory", type=_path, default=".", help="Where the step's paths start.")
+def step(directory: Path) -> None:
     """One step of the workflow, as Snakemake runs it."""
     collect_rarely()
+    os.chdir(directory)
 
 
 @step.command()

@@ -9,7 +9,7 @@ from limitscan.config.cluster import Cluster
 from limitscan.config.document import spelling
 from limitscan.config.figures import Figures
 from limitscan.config.methods import METHODS, MethodSettings
-from limitscan.config.points import Points
+from limitscan.config.points import Points, Refine
 from limitscan.config.uncertainties import Uncertainty
 from limitscan.config.values import Value
 from limitscan.errors import InputError
@@ -72,6 +72,7 @@ class Config(Section):
     name: Name | None = None
     points: Points | None = None
     drop_points: tuple[Annotated[dict[str, Name], Field(min_length=1)], ...] = ()
+    refine: Refine | None = None
     channels: Annotated[dict[str, dict[str, Any]], Field(min_length=1)]
     methods: Annotated[dict[str, dict[str, Any] | None], Field(min_length=1), BeforeValidator(_read_methods)] = {
         "cls": None,

@@ -186,9 +186,11 @@ class Scan:
                 self.methods[label] = method._replace(settings=method.settings.model_copy(update={"at": chosen}))
 
     def _middle_point(self) -> Point:
-        counts = [sum(self.has(name, point) for name in self.combinations) for point in self.points]
+        added = set(self.added)  # which must not move it
+        listed = [point for position, point in enumerate(self.points) if position not in added]
+        counts = [sum(self.has(name, point) for name in self.combinations) for point in listed]
         most = max(counts)
-        candidates = [point for point, count in zip(self.points, counts, strict=True) if count == most]
+        candidates = [point for point, count in zip(listed, counts, strict=True) if count == most]
         return candidates[len(candidates) // 2]
 
     def _check_points_are_covered(self) -> None:

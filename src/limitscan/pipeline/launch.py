@@ -77,15 +77,14 @@ def _parse(cores: int | None, profile: str | None, extra: Sequence[str]) -> tupl
     from snakemake.cli import parse_args
     from snakemake.utils import available_cpu_count
 
-    arguments = ["--snakefile", str(packaged("Snakefile")), "--config", "out=.."]
-    arguments += ["--drop-metadata"]  # a file for each job, which no later run reads
+    arguments = ["--snakefile", str(packaged("Snakefile")), "--drop-metadata"]  # which no later run would read
     if profile:
         ours = packaged("workflow") / "profiles" / profile
         arguments += ["--profile", str(ours) if profile.isidentifier() and ours.is_dir() else profile]
     if cores:
         arguments += ["--cores", str(cores)]
     # A folder `profiles/default` where the user happens to stand belongs to some other workflow.
-    arguments += ["--workflow-profile", str(packaged("profiles") / "default"), *extra]
+    arguments += ["--workflow-profile", str(packaged("profiles") / "default"), *extra, "--config", "out=.."]
     try:
         with redirect_stderr(StringIO()) as said:
             parser, args = parse_args(arguments)

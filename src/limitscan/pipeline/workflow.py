@@ -161,13 +161,14 @@ class Scan:
             if step == "job":
                 return shlex.join([*cluster.PROGRAM, "job", str(self.folder.jobs / f"{wildcards.job}.plan")])
             config, out = (launch.config, launch.out) if launch else (self._config, self.folder.root)
-            given = [*cluster.PROGRAM, step, f"--out={out}", *["--quiet"] * bool(launch)]
+            given = [f"--directory={launch.home}", step, "--quiet"] if launch else [step]
+            given += [f"--out={out}"]
             if step == "plan":
                 options = self.options
                 given += [f"--config={config}", f"--round={wildcards.get('round', 0)}", f"--run={options.run}"]
                 given += [f"--slots={options.slots}", *(f"--force={name}" for name in options.force)]
                 given += ["--cluster"] * options.cluster + ["--make-inputs"] * options.make_inputs
-            return shlex.join([*(["env", "-C", str(launch.home)] if launch else []), *given])
+            return shlex.join([*cluster.PROGRAM, *given])
 
         return words
 

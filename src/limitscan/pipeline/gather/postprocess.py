@@ -32,7 +32,7 @@ def publish(folder: Folder, last: Round, *, cores: int = 1) -> None:
     write_atomically(folder.manifest, manifest.encode())
     write_atomically(folder.failures, msgspec.json.encode(reasons))
     stamp, lines, trouble = manifest.stamp(wanted, failures), [], []
-    if not publisher.is_current(stamp):
+    if last.cut_short or not publisher.is_current(stamp):
         from limitscan.pipeline.gather.tables import write_tables
 
         folder.discard(folder.staging)
@@ -52,6 +52,7 @@ def publish(folder: Folder, last: Round, *, cores: int = 1) -> None:
     if failed := [(one, failures[one.key]) for one in wanted if one.key in failures]:
         trouble.append(f"{len(failed):,} of the results failed, and the next run will try them again:")
         trouble += listing(manifest, failed, limit=5)
+    trouble += filter(None, [last.cut_short])
     tried = set(last.tried) - failures.keys()
     computed = [one for one in wanted if one.key in tried]
     publisher.write_run_file(facts(manifest, len(wanted), computed, [one for one, _ in failed]))

@@ -12,7 +12,7 @@ from limitscan.errors import InputError
 from limitscan.inputs.channels.reader import Context, Selection
 from limitscan.inputs.files.sources import Sources
 from limitscan.inputs.files.tables.reading import Tables
-from limitscan.inputs.points.grid import PLACEHOLDER
+from limitscan.inputs.points.grid import PLACEHOLDER, Grid
 from limitscan.inputs.points.listing import make_grid
 from limitscan.inputs.points.patterns import FilePattern
 
@@ -52,10 +52,14 @@ def point_files(document: Any, sources: Sources, added: Sequence[Mapping[str, st
     if not templates:
         return []
     context = Context(sources, Tables(sources, document), Selection("blind", ()))
-    points = validate(Config, document).points
     if added:
-        points = Listing(tuple(added[0]), [tuple(point[axis] for axis in added[0]) for point in added])
-    grid = context.grid = make_grid(points, {}, context.tables)
+        context.grid = Grid(Listing(tuple(added[0]), [tuple(point[axis] for axis in added[0]) for point in added]))
+    else:
+        config = validate(Config, document)
+        axes = make_grid(config.points, {}, context.tables).axes  # imported files may bring more
+        dropped = [point for point in config.drop_points if point.keys() <= axes.keys()]
+        context.grid = make_grid(config.points, {}, context.tables, dropped=dropped)
+    grid = context.grid
     names = []
     for key, template, interpolated in templates:
         pattern = FilePattern(template, context)

@@ -91,7 +91,7 @@ class ConfigReader:
 
         sources, document = self._sources, self.document
         with located(self.path.name):
-            scan = Scan(document, sources, self.path)
+            scan = Scan(document, sources, self.path, added)
             methods = {label: _method_entry(scan, label) for label in scan.methods}
         models: dict[str, Model] = {}
         digests: dict[str, list[str | None]] = {name: [None] * len(scan.points) for name in scan.combinations}
@@ -173,5 +173,7 @@ def _presentation(scan: "Scan", methods: dict[str, MethodEntry]) -> Presentation
         theories=theories,
         figures=config.figures.model_dump(mode="json", exclude_unset=True),
         earlier={label: {name: list(values) for name, values in xy.items()} for label, xy in scan.earlier.items()},
+        added=scan.added,
+        refine=config.refine.model_dump() if config.refine else None,
         provenance=Provenance(scan.public_config(), scan.public_digests(), versions),
     )

@@ -12,15 +12,18 @@ from math import inf
 import msgspec
 from msgspec.structs import replace
 
+from limitscan.errors import InputError
 from limitscan.model import codec
 from limitscan.model.spec import Model
 from limitscan.pipeline.plan.jobs import JobStatus, Options, Plan, Request, Round, Task, read_plan
 from limitscan.pipeline.plan.manifest import Manifest, Wanted, recall
 from limitscan.pipeline.plan.packing import Jobs, Packer, task_for
+from limitscan.pipeline.plan.refine import more_points
 from limitscan.pipeline.plan.state import State
 from limitscan.pipeline.plan.status import upgrade_notes
 from limitscan.pipeline.progress import toy_forecast
 from limitscan.pipeline.store.folder import Folder, read_json, write_atomically
+from limitscan.words import counted
 
 
 def read_round(folder: Folder, number: int) -> Round:
@@ -93,6 +96,20 @@ def next_round(state: State, options: Options, number: int) -> Round:
 
 def _conclude(state: State, options: Options, this: Round) -> Round:
     """Add the points of `refine` until there is something for Snakemake to do, and write the round."""
+    while this.is_last and (more := more_points(state.folder, manifest_of(state.folder, this))):
+        files = state.reader.point_files(more)
+        if files and options.make_inputs:
+            this.added, this.inputs = [*this.added, *more], files
+            break
+        try:
+            if absent := [name for name in files if not (state.reader.path.parent / name).exists()]:
+                raise InputError(f"they need {', '.join(absent)}. Make those, by hand or with a rule, and run again.")
+            state.load([*this.added, *more])
+        except InputError as error:
+            this.cut_short = f"refine cannot add the next {counted(len(more), 'point')}: {error}"
+            break
+        this.added = [*this.added, *more]
+        _survey(state, options, this)
     write_atomically(state.folder.round(this.number), msgspec.json.encode(this))
     return this
 
