@@ -18,8 +18,7 @@ rule all:
     default_target: True
     localrule: True
     input:
-        limitscan_scan.outputs if launch.workflow.launch else rules.scan.input,
-        limitscan_scan.folder.trouble,
+        lambda _: limitscan_scan.targets(checkpoints),
 
 
 onstart:

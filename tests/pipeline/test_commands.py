@@ -3,6 +3,8 @@
 import signal
 import subprocess
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import pyarrow.parquet as pq
 import pytest
@@ -18,6 +20,7 @@ from pipeline.support import (
     counting,
     facts,
     limits,
+    plan_here,
     published,
     run_command,
     run_here,
@@ -26,7 +29,7 @@ from pipeline.support import (
 
 from limitscan.cli import main
 from limitscan.errors import InputError
-from limitscan.pipeline.cluster import check_paths
+from limitscan.pipeline.cluster import check_not_on_eos, check_paths, resources
 from limitscan.pipeline.store.folder import Folder
 
 AWKWARD = """a b'c"$(touch pwned)`touch pwned`{mass}"""
@@ -194,3 +197,13 @@ def test_ctrl_c_while_a_library_loads_stops_quietly(tmp_path, loaded):
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.stderr.read()
     assert process.returncode == 130
+
+
+def test_htcondor_jobs_ask_only_for_what_strict_pools_allow(tmp_path):
+    folder, first = plan_here(write(tmp_path, counting()), tmp_path / "out", cluster=True)
+    asked, job = resources(folder), SimpleNamespace(job=next(iter(first.jobs)))
+    assert "PATH" in asked["getenv"].split(",")
+    assert asked["classad_MaxRuntime"](job, 2) == 60 * asked["runtime"](job, 2)
+    check_not_on_eos([Path("/afs/cern.ch/user/eos/results")])
+    with pytest.raises(InputError, match="/afs"):
+        check_not_on_eos([Path("/eos/user/results")])

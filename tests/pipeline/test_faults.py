@@ -127,7 +127,7 @@ def test_killing_the_whole_run_at_twenty_random_moments(scan):
         "",
         "jobs/*.plan",
         "jobs/*.progress",
-        "logs/publish.log",
+        "jobs/round-1.json",
         "jobs/staging/limits.parquet",
         "jobs/trouble.txt",
     ]

@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -77,17 +78,22 @@ def job(plan: Path, again: bool) -> None:
 @step.command()
 @_out
 @click.option("--cores", type=click.IntRange(min=1), default=1)
+@click.option("--wait", is_flag=True, help="Load the libraries, and then read the number of cores from standard input.")
 @_quiet
 @_parent
-def publish(out: Path, cores: int, quiet: bool) -> None:
+def publish(out: Path, cores: int, wait: bool, quiet: bool) -> None:
     """Write the tables, figures and report."""
     from limitscan.pipeline.gather.postprocess import publish
     from limitscan.pipeline.plan.rounds import latest_round
     from limitscan.pipeline.store.folder import Folder
 
     folder = Folder(out)
-    folder.lock()
     folder.provide_cache()
+    if wait:
+        import_module("limitscan.pipeline.gather.tables")
+        import_module("limitscan.outputs.write").warm_up()
+        cores = int(sys.stdin.read() or sys.exit())
+    folder.lock()
     if not (last := latest_round(folder)):
         raise InputError(f"No run has been planned in {out}.")
     publish(folder, last, cores=cores)

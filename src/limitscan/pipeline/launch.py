@@ -15,12 +15,13 @@ from contextlib import redirect_stderr, suppress
 from io import StringIO
 from pathlib import Path
 from secrets import token_hex
+from subprocess import PIPE, Popen
 from textwrap import indent
 
 from limitscan.config.methods import METHODS
 from limitscan.errors import InputError
 from limitscan.pipeline import workflow
-from limitscan.pipeline.cluster import check_not_on_eos, check_paths
+from limitscan.pipeline.cluster import PROGRAM, check_not_on_eos, check_paths
 from limitscan.pipeline.gather.postprocess import closing_lines, facts, publish
 from limitscan.pipeline.packaged import packaged
 from limitscan.pipeline.plan.jobs import Options
@@ -35,11 +36,19 @@ _stopped = threading.Event()
 
 
 def launch(config: Path, out: Path | None, *, cores: int | None, profile: str | None, extra: Sequence[str]) -> int:
-    """Run a scan, and return the exit status. `extra` goes to Snakemake."""
+    """Run a scan, and return the exit status. `extra` goes to Snakemake.
+
+    Without any, the first and the last step are done from here. The inputs are then read once, and the last step loads
+    its libraries meanwhile, on a core that would be idle.
+    """
     state = State(config, out, lock=True)
     folder = state.folder
     if not extra and state.is_up_to_date():
         return _conclude(state)
+    folder.provide_cache()  # Snakemake cannot start without one
+    locked = os.environ | {LOCKED: str(folder.root.resolve())}
+    last_step = [*PROGRAM, "publish", f"--out={folder.root}", "--quiet", "--wait", f"--parent={os.getpid()}"]
+    publisher = None if extra else Popen(last_step, stdin=PIPE, env=locked, text=True)
     parser, args = _parse(cores, profile, extra)
     on_cluster = args.executor not in (None, "local")
     force = tuple(name for name in METHODS if args.forceall or name in (args.forcerun or ()))
@@ -57,11 +66,10 @@ def launch(config: Path, out: Path | None, *, cores: int | None, profile: str | 
     else:
         first_round(state, options)
         folder.discard(folder.private / ".snakemake")
-    os.environ[LOCKED] = str(folder.root.resolve())
-    folder.provide_cache()  # Snakemake cannot start without one
+    os.environ[LOCKED] = locked[LOCKED]
     workflow.launch = workflow.Launch(config.absolute(), folder.root, options, not extra, Path.cwd())
     del state  # and with it the models
-    return _follow(parser, args, workflow.launch)
+    return _follow(parser, args, workflow.launch, publisher)
 
 
 def _conclude(state: State) -> int:
@@ -107,39 +115,36 @@ def _refusal(said: str, profile: str | None) -> str:
     return f"Snakemake refuses these options: {problem}"
 
 
-def _follow(parser: ArgumentParser, args: Namespace, run: workflow.Launch) -> int:
+def _follow(parser: ArgumentParser, args: Namespace, run: workflow.Launch, publisher: "Popen[str] | None") -> int:
     from snakemake.cli import args_to_api
 
     folder, display, chatter, succeeded = Folder(run.out.resolve()), Display(sys.stderr), StringIO(), False
     args.directory = folder.private
-    with (
-        display.following(folder, run.options),
-        redirect_stderr(sys.stderr if args.verbose else chatter),
-        suppress(KeyboardInterrupt),
-    ):
-        succeeded = args_to_api(args, parser)
-    os.chdir(run.home)
+    with display.following(folder, run.options), suppress(KeyboardInterrupt):
+        with redirect_stderr(sys.stderr if args.verbose else chatter):
+            succeeded = args_to_api(args, parser)
+        os.chdir(run.home)
+        if publisher and succeeded:
+            publisher.communicate(str(min(args.local_cores if run.options.cluster else args.cores, 4)))
     if _stopped.is_set():
         display.say("Stopped. Finished results are kept, and the next run will do the rest.")
         return INTERRUPTED
-    if not run.started:
-        if (
-            succeeded
-            and "Nothing to be done" in chatter.getvalue()
-            and (state := State(run.config, run.out)).is_up_to_date()
-        ):
+    if not run.started and not publisher:
+        if "Nothing to be done" in chatter.getvalue() and (state := State(run.config, run.out)).is_up_to_date():
             return _conclude(state)
         sys.stderr.write(chatter.getvalue())
         return 0 if succeeded else 1
     if shutil.disk_usage(folder.private).free < 1e6:
         raise OSError(f"{run.out}: the disk is full. Make room and run again: finished results are kept.")
+    folder.logs.mkdir(exist_ok=True)
     (folder.logs / "snakemake.log").write_text(chatter.getvalue(), encoding="utf-8", errors="replace")
-    if succeeded or salvage(Folder(run.out), run.options):
-        print(folder.closing.read_text(encoding="utf-8"))
-    else:
+    if not succeeded and not salvage(Folder(run.out), run.options):
         display.say("The workflow failed.")
         _show_end(folder.logs / "snakemake.log")
-    return 0 if succeeded and not folder.trouble.read_bytes() else 1
+    elif folder.trouble.exists():
+        print(folder.closing.read_text(encoding="utf-8"))
+        return 0 if succeeded and not folder.trouble.read_bytes() else 1
+    return 1
 
 
 def _show_end(log: Path) -> None:

@@ -34,7 +34,7 @@ class Launch:
     config: Path
     out: Path
     options: Options
-    planned: bool  # whether the first round is written already
+    planned: bool  # whether it does the first and the last step itself
     home: Path  # where the command was typed
     started: bool = False
 
@@ -143,13 +143,13 @@ class Scan:
             checkpoints.next_round.get(round=number + 1)
         return str(self.folder.round(number))
 
-    def published(self, checkpoints: Any) -> list[str]:
-        """Return every table and figure. Which there are is known only once they are written."""
+    def targets(self, checkpoints: Any) -> list[str]:
+        """Return every table and figure, which are known only once they are written. `limitscan run` needs less."""
+        if launch:
+            return [self.last_round(checkpoints) if launch.planned else str(self.folder.trouble)]
         checkpoints.publish.get()
-        names = [
-            name for name in Publisher(self.folder).written.files if name.startswith("figures/") or "/" not in name
-        ]
-        return [str(self.folder.root / name) for name in names if "{" not in name]
+        names = [name for name in Publisher(self.folder).written.files if not name.startswith("hepdata/")]
+        return [str(self.folder.checked), *(str(self.folder.root / name) for name in names if "{" not in name)]
 
     def command(self, step: str) -> Callable[..., str]:
         """Return the function that gives a step's command.

@@ -66,6 +66,7 @@ class Folder:
         self.staging = self.jobs / "staging"
         self.closing = self.jobs / "closing.txt"
         self.trouble = self.jobs / "trouble.txt"  # written once the tables are published, and empty if all went well
+        self.checked = self.jobs / "checked"
         self._lock = FileLock(self.private.absolute() / "lock", timeout=0, thread_local=False)
 
     def round(self, number: int | str) -> Path:
