@@ -13,7 +13,7 @@ def model_of(channel, mass=125, **rest):
 def expected_yields(model, mu=0.0, **parameters):
     """Return each row's expectation, with the parameters that are not named at their nominal values."""
     likelihood = Likelihood(model)
-    x = likelihood.nominal(mu ** (1 / likelihood.mu_power))
+    x = likelihood.nominal(mu)
     for name, value in parameters.items():
         x[likelihood.names.index(name)] = value
     return likelihood.expected(x)

@@ -96,7 +96,7 @@ def two_cores(reference):
 
 def compile_time():
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-c", "from limitscan.fitting import compile_kernels; compile_kernels()"]
+        command = [sys.executable, "-c", "from limitscan.fitting.precompile import compile_kernels; compile_kernels()"]
         seconds = wall_seconds(command, environment={"LIMITSCAN_CACHE": folder}).seconds
     print(f"Compiling the kernels: {seconds:.1f} s")
 

@@ -2,26 +2,42 @@
 
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
-from limitscan.config.methods import METHODS, MethodSettings
+from limitscan.config.methods import METHODS, LimitSettings, MethodSettings
 from limitscan.model.spec import Model
 from limitscan.model.transforms.freeze import check_patterns, freeze
+from limitscan.model.transforms.parameters import parameter_of_interest, with_poi
 from limitscan.results import Result
 from limitscan.statistics.toys.bank import ToyBank
+
+Share: TypeAlias = float | str  # a fraction, or a percentage such as "95%"
+Patterns: TypeAlias = str | Sequence[str]
+Settings = TypeVar("Settings", bound=MethodSettings)
+
+
+def prepared(model: Model, settings: MethodSettings) -> Model:
+    """Return the model with the settings' parameter of interest, and with their parameters frozen."""
+    return freeze(with_poi(model, settings.poi), settings.freeze)
+
+
+def from_keywords(kind: type[Settings], models: Sequence[Model], keywords: dict[str, Any]) -> Settings:
+    """Return the settings of a Python caller, which no config has checked."""
+    settings = kind.from_keywords(keywords)
+    check_patterns(settings.freeze, models)
+    return settings
 
 
 def compute(method: str, model: Model, settings: MethodSettings, bank: ToyBank | None = None) -> Result:
     """Return one method's answer for one model, or raise `FitError`."""
-    module = import_module(f"limitscan.methods.{method}")
-    return module.compute(freeze(model, settings.freeze), settings, bank or ToyBank())
+    model = prepared(model, settings)
+    if isinstance(settings, LimitSettings) and (high := parameter_of_interest(model).high) < (settings.mu_max or 1e300):
+        settings = settings.model_copy(update={"mu_max": high})
+    return import_module(f"limitscan.methods.{method}").compute(model, settings, bank or ToyBank())
 
 
-def compute_with_keywords(method: str, model: Model, keywords: dict[str, Any]) -> Result:
-    """Do as `compute` for a Python caller, whose settings no config has checked."""
-    settings = METHODS[method].settings.from_keywords(keywords)
-    check_patterns(settings.freeze, [model])
-    return compute(method, model, settings)
+def compute_with_keywords(method: str, /, model: Model, **keywords: Any) -> Result:
+    return compute(method, model, from_keywords(METHODS[method].settings, [model], keywords))
 
 
 def compute_joint(
@@ -32,4 +48,4 @@ def compute_joint(
     Its tables have a column `point`, a position in `models`. Cells of the method's own table join that point's row.
     """
     module = import_module(f"limitscan.methods.{method}")
-    return module.compute_joint([freeze(model, settings.freeze) for model in models], points, settings, bank)
+    return module.compute_joint([prepared(model, settings) for model in models], points, settings, bank)

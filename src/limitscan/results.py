@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from inspect import get_annotations
 from typing import Any, Literal, Protocol, TypeAlias, get_args, get_origin
 
@@ -36,8 +36,15 @@ def as_columns(rows: Sequence[Any]) -> Columns:
     return {name: [getattr(row, name) for row in rows] for name in column_types(record)}
 
 
+class WithDetails:
+    """A result whose further tables are made when they are asked for, or when it is pickled."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"details": partial(dict, vars(self)["details"]())}
+
+
 @dataclass(frozen=True, kw_only=True)
-class Limit:
+class Limit(WithDetails):
     """An upper limit or an interval on the signal strength μ. What was not computed, or is blinded, is None.
 
     `details()` returns rows of further tables:
@@ -95,6 +102,18 @@ class _Test:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Hypotest(_Test, WithDetails):
+    """CLs = `clsb` / `clb` at one μ, and its five expected values. The observed ones are None when blind."""
+
+    cls: float | None
+    clsb: float | None
+    clb: float | None
+    expected: tuple[float, ...]
+    cls_error: float = 0.0
+    details: Callable[[], dict[str, Columns]] = field(default=dict, repr=False, compare=False)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Discovery(_Test):
     """The evidence for a signal at one point. What depends on blinded data is None.
 
@@ -132,7 +151,7 @@ class GlobalP:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TwoHypotheses(_Test):
+class TwoHypotheses(_Test, WithDetails):
     """A test between two signals by q = -2 ln(L(alternative) / L(baseline)). What depends on blinded data is None.
 
     Each p-value is the probability, under its hypothesis, of data at least as much like the other one. CLs is that of

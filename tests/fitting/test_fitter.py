@@ -5,9 +5,10 @@ from made_up_cards import TEMPLATES, model_of
 from scipy.optimize import minimize
 
 import limitscan
-from limitscan.calculators.sampling import Sampling
+from limitscan.fitting.objective import Objective
 from limitscan.model.spec import MU, Channel, Model, Morphs, Parameter, PerBin, Sample
 from limitscan.statistics.asimov import Analysis
+from limitscan.statistics.toys.sampling import Sampling
 
 
 def one_bin(observed, background, parameters, per_bin=()):
@@ -38,12 +39,12 @@ def test_the_curvature_on_asimov_data_is_the_inverse_variance():
 
 def test_quick_fits_agree_with_careful_ones_whatever_their_order():
     analysis = Analysis(count([30, 4, 0], [28.0, 5.0, 0.4], [1.0, 2.0, 1.0], on_background="30%", on_signal="10%"))
-    likelihood, fitter, start = analysis.likelihood, analysis.fitter, analysis.postfit.at(0.0).x
+    likelihood, average, start = analysis.likelihood, analysis.postfit, analysis.postfit.at(0.0).x
     data = Sampling(likelihood, auxiliary=True).draw(np.random.default_rng(1), analysis.postfit.data, 100)
-    careful = [fitter.fit(row, start, 0.0, np.inf).nll for row in data]
-    fitter.fit(analysis.postfit.data, start, 0.0, 0.0)
-    forwards, _ = fitter.fit_many(data, np.tile(start, (100, 1)), 0.0, np.inf, 1e-6)
-    backwards, _ = fitter.fit_many(data[::-1].copy(), np.tile(start, (100, 1)), 0.0, np.inf, 1e-6)
+    careful = [Objective(analysis.minimiser, row).minimise(start, {}).nll for row in data]
+    average.minimise(start, average.between(0.0, 0.0))
+    forwards, _ = average.minimise_toys(data, np.tile(start, (100, 1)), {}, 1e-6)
+    backwards, _ = average.minimise_toys(data[::-1].copy(), np.tile(start, (100, 1)), {}, 1e-6)
     assert forwards == pytest.approx(careful, abs=1e-4)
     assert forwards.tolist() == backwards[::-1].tolist()
 

@@ -91,7 +91,7 @@ def test_sampling_in_many_dimensions_is_right_and_its_error_honest():
 
 
 def test_bands_from_toys_are_the_limits_at_the_counts_quantiles():
-    found = bayes_limit(count(3, 3.2, on_background="1%", on_signal="20%"))
+    found = bayes_limit(count(3, 3.2, on_background="1%", on_signal="20%"), nuisances="hybrid")
     counts = poisson.ppf(norm.cdf([-2, -1, 0, 1, 2]), 3.2)
     limits = [bayes_limit(count(n, 3.2, on_background="1%", on_signal="20%")).observed for n in counts]
     assert found.calculator == "toys"
@@ -135,7 +135,7 @@ def test_a_blind_model_has_only_expected_limits():
 def random_walk_limit(model, steps):
     """Return the 95% quantile of mu from plain Metropolis chains over all the parameters at once."""
     analysis, rng = Analysis(model), np.random.default_rng(1)
-    likelihood, start = analysis.likelihood, analysis.data.at(analysis.data.best.strength + analysis.likelihood.unit).x
+    likelihood, start = analysis.likelihood, analysis.data.at(analysis.data.best.mu + analysis.likelihood.unit).x
     slots = np.append(likelihood.nuisances, likelihood.mu_index)
     low, high = (
         np.append(likelihood.parameters.low[slots[:-1]], 0),

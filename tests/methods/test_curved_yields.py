@@ -28,15 +28,16 @@ def curved(on_signal, on_background, observed=53.0):
         ("400 * (1 - r)", "(1 - r)^2", 0.4),
     ],
 )
-def test_the_limit_is_where_the_added_events_reach_the_plain_limit(on_signal, on_background, below, calculator):
+def test_exclusion_starts_where_the_added_events_reach_the_plain_limit(on_signal, on_background, below, calculator):
     model, events = curved(on_signal, on_background), limitscan.cls_limit(count(53, 50.0), calculator=calculator)
 
     def added(mu):
         signal, background = (evaluate(formula, {MU: mu}) for formula in model.formulas.values())
         return mu * signal + 50 * (background - 1)
 
-    limit = limitscan.cls_limit(model, calculator=calculator)
-    for found, plain in ((limit.observed, events.observed), (limit.expected[2], events.expected[2])):
+    ranges = limitscan.cls_limit(model, calculator=calculator).details()["excluded_mu"]
+    for curve, plain in (("observed", events.observed), ("expected", events.expected[2])):
+        found = ranges["mu_low"][ranges["curve"].index(curve)]
         assert found == pytest.approx(brentq(lambda mu: added(mu) - plain, 0, below), rel=2e-3)  # noqa: B023
 
 

@@ -9,9 +9,9 @@ from scipy.stats import chi2, poisson
 
 import limitscan
 from limitscan.config.methods import DiagnosticsSettings
-from limitscan.methods.diagnostics.binning import Binning
-from limitscan.methods.diagnostics.fits import Fits
 from limitscan.model.spec import MU, Channel, Gaussian, Model, Parameter, PerBin, Sample
+from limitscan.statistics.diagnostics.binning import Binning
+from limitscan.statistics.diagnostics.fits import Fits
 
 
 def table(model, name, fit="best", *, part=None, **settings):

@@ -64,7 +64,7 @@ def test_hybrid_toys_with_a_control_count():
 def test_frequentist_toys_agree_with_the_formula_for_many_events(expected):
     model = count(1700, 1000, signal=300, on_background="5%")
     toys, formula = (discovery(model, calculator=name, expected=expected) for name in ("toys", "auto"))
-    assert (toys.nuisances, formula.calculator) == ("frequentist", "asymptotic")
+    assert (toys.nuisances, formula.calculator) == ("frequentist_ties", "asymptotic")
     assert formula.significance > 9
     assert toys.significance == approx(formula.significance, abs=0.08)
     assert toys.expected_significance == approx(formula.expected_significance, abs=0.15)

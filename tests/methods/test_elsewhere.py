@@ -63,7 +63,7 @@ def test_points_with_data_of_their_own_have_no_global_value(channel):
         assert "do not share their data" in result.global_message
 
 
-@pytest.mark.parametrize(("calculator", "toys"), [("asymptotic", 40_000), ("toys", 2000)])
+@pytest.mark.parametrize(("calculator", "toys"), [("asymptotic", 40_000), ("toys", 8000)])
 def test_upcrossings_agree_with_toys_below_one_in_ten(calculator, toys):
     background = 400 * np.exp(-CENTRES / 40)
     models = bump_hunt(np.round(background + 105 * norm.pdf(CENTRES, 30, 1.5)), background)

@@ -85,7 +85,7 @@ def test_a_small_uncertainty_changes_little(case):
 def test_toys_stay_physical_where_only_an_uncertainty_keeps_a_yield_positive():
     model = count(3, 4, 0, -2, rate="20%")
     limit = limitscan.cls_limit(model)
-    assert limit.nuisances == "frequentist"
+    assert limit.nuisances == "frequentist_ties"
     assert limit.observed == pytest.approx(limitscan.cls_limit(model, calculator="asymptotic").observed, rel=0.08)
     with pytest.raises(limitscan.FitError, match="below zero"):
         limitscan.cls_limit(model, nuisances="hybrid")

@@ -7,7 +7,7 @@ from scipy.stats import poisson
 import limitscan
 from limitscan import dispatch
 from limitscan.config.methods import ClsSettings
-from limitscan.methods.nodes import Span
+from limitscan.statistics.intervals.scan_range import ScanRange
 from limitscan.statistics.poisson import fc_poisson as unified
 from limitscan.statistics.toys.bank import ToyBank
 
@@ -37,9 +37,9 @@ def test_without_nuisance_parameters_toys_give_exact_cls(observed, background, s
 
 
 @pytest.mark.parametrize(("observed", "background"), [(0, 3.0), (1, 0.0), (4, 1.0), (10, 3.5)])
-def test_and_feldman_and_cousins_intervals_before_their_lengthening(observed, background):
+def test_and_feldman_and_cousins_intervals(observed, background):
     toys, counts = limitscan.fc_interval(count(observed, background), calculator="toys"), np.array([observed * 1.0])
-    assert toys.upper == pytest.approx(unified.plain_upper_end(counts, background, cl=0.9)[0], rel=0.05)
+    assert toys.upper == pytest.approx(unified.upper_end(counts, background, cl=0.9)[0], rel=0.05)
     assert toys.lower == pytest.approx(unified.lower_end(counts, background, cl=0.9)[0], rel=0.1)
 
 
@@ -48,7 +48,7 @@ def test_and_feldman_and_cousins_intervals_before_their_lengthening(observed, ba
 def test_limits_tend_to_the_exact_ones_as_uncertainties_shrink(method, observed, background):
     exact = method(count(observed, background))
     nearly = method(count(observed, background, on_background="0.1%", on_signal="0.1%"))
-    assert (nearly.calculator, nearly.nuisances) == ("toys", "hybrid")
+    assert (nearly.calculator, nearly.nuisances) == ("toys", "frequentist_ties")
     assert [nearly.observed, nearly.expected[2]] == pytest.approx([exact.observed, exact.expected[2]], rel=0.05)
 
 
@@ -74,8 +74,8 @@ def test_toys_reach_a_deficit_that_is_deeper_than_the_best_fit_can_go():
 
 
 def test_hybrid_toys_reach_a_deficit_whatever_efficiency_they_draw():
-    limit = limitscan.cls_limit(count([8, 0], [21.0, 4.0], [1.0, 0.5], on_signal="50%"), calculator="toys")
-    assert limit.nuisances == "hybrid"
+    limit = limitscan.cls_limit(count([8, 0], [21.0, 4.0], [1.0, 0.5], on_signal="50%"), nuisances="hybrid")
+    assert (limit.calculator, limit.nuisances) == ("toys", "hybrid")
     assert limit.observed_error <= 0.02 * limit.observed
 
 
@@ -107,7 +107,7 @@ def test_more_precision_adds_toys_and_stored_ones_change_nothing():
 
 
 def test_toys_stop_at_their_cap_and_say_so(monkeypatch):
-    monkeypatch.setattr("limitscan.methods.toy_limits.most_toys", lambda precision: 4000)
+    monkeypatch.setattr("limitscan.statistics.toys.series.most_toys", lambda precision: 4000)
     limit = limitscan.cls_limit(count(3, 2.0, on_background="60%"), precision=0.001)
     assert 4000 <= limit.toys_fitted < 5000
     assert "stopped at the cap" in limit.message
@@ -127,10 +127,10 @@ def with_control_region(signal_region):
         (lambda: count([2, 0], [1.5, 0.3], [1, 2]), "exact", None),
         (lambda: count([90, 120], [100.0, 100.0], [1, 9], on_background="50%"), "asymptotic", None),
         (lambda: count([3] * 40, [3.0] * 40, [0.1] * 40, on_background="5%"), "asymptotic", None),
-        (lambda: count([900, 0], [900.0, 0.2], [1, 1], on_background="5%"), "toys", "frequentist"),
-        (lambda: count(60, 60.0, on_signal="20%"), "asymptotic", None),
-        (lambda: count(60, 60.0, on_signal="40%"), "toys", "hybrid"),
-        (lambda: with_control_region(0.3), "toys", "frequentist"),
+        (lambda: count([900, 0], [900.0, 0.2], [1, 1], on_background="5%"), "toys", "frequentist_ties"),
+        (lambda: count(200, 200.0, on_signal="20%"), "asymptotic", None),
+        (lambda: count(200, 200.0, on_signal="40%"), "toys", "frequentist_ties"),
+        (lambda: with_control_region(0.3), "toys", "frequentist_ties"),
         (lambda: with_control_region(200.0), "asymptotic", None),
     ],
 )
@@ -176,10 +176,10 @@ def test_the_statistics_histogram_beyond_the_data_is_the_tail_with_its_ties():
     assert table["q_observed"][0] - np.array(table["q_low"])[beyond][0] < 1e-3
 
 
-def test_an_upper_band_beyond_the_first_nodes_gets_toys_of_its_own(monkeypatch):
+def test_an_upper_band_beyond_the_first_test_points_gets_toys_of_its_own(monkeypatch):
     model = count(3, 3.0)
     exact = limitscan.fc_interval(model, cl=0.95)
-    monkeypatch.setattr(Span, "around", lambda *_: Span(1.0, 1.15 * exact.expected[2]))
+    monkeypatch.setattr(ScanRange, "around", lambda *_: ScanRange(1.0, 1.15 * exact.expected[2], ()))
     toys = limitscan.fc_interval(model, cl=0.95, calculator="toys")
     assert toys.details()["curves"]["mu"][-1] < toys.expected[3]
     assert toys.expected[2:] == pytest.approx(exact.expected[2:], rel=0.07)

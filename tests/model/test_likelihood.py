@@ -13,7 +13,7 @@ from limitscan.model.codec import digest, pack, unpack
 def test_derivatives_match_finite_differences(seed, interference):
     likelihood = Likelihood(with_every_term(seed, interference=interference))
     step = likelihood.parameters.step
-    x = likelihood.nominal(1.3 * (seed % 3))  # a third of the points have mu = 0
+    x = likelihood.nominal(1.3 * (seed % 3) + 0.1 * interference)  # some have mu = 0, where no root has a slope
     x[likelihood.nuisances] += (
         np.random.default_rng(seed).uniform(-1.5, 1.5, len(x)) * np.minimum(step, 0.3 + (x == 0))
     )[likelihood.nuisances]

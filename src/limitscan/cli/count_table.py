@@ -9,10 +9,10 @@ from scipy.special import ndtri_exp
 from limitscan import dispatch
 from limitscan.config.methods import LimitSettings
 from limitscan.errors import FitError
-from limitscan.methods import count_limits
-from limitscan.methods.credible import count_ends
 from limitscan.model.spec import Model
 from limitscan.results import Discovery, Limit
+from limitscan.statistics.bayes.credible import count_ends
+from limitscan.statistics.poisson import limits
 from limitscan.statistics.poisson import tails as poisson
 from limitscan.statistics.poisson.tails import Count
 from limitscan.statistics.test_statistics import Ordering
@@ -43,7 +43,7 @@ def _known(count: Count, method: str, kind: dict[str, str], cl: float) -> Answer
         return Answer(low / signal if kind else None, high / signal, expected / signal, "exact")
     cl = (1 + cl) / 2 if kind else cl
     ordering = Ordering("two_sided" if method == "fc" else "lhc", modified=method == "cls")
-    ends = count_limits.invert(count, ordering, LimitSettings(cl=cl))
+    ends = limits.invert(count, ordering, LimitSettings(cl=cl))
     lower = ends.lower if method == "fc" else None
     if kind:
         lower = float(poisson.classical_end(observed, background, alpha=1 - cl, side=-1)) / signal
@@ -51,7 +51,7 @@ def _known(count: Count, method: str, kind: dict[str, str], cl: float) -> Answer
 
 
 def _fitted(model: Model, method: str, kind: dict[str, str], cl: float) -> Answer:
-    limit = dispatch.compute_with_keywords(method, model, {"cl": cl, **kind})
+    limit = dispatch.compute_with_keywords(method, model, cl=cl, **kind)
     assert isinstance(limit, Limit) and limit.expected
     return Answer(limit.lower, limit.upper or 0.0, limit.expected[2], limit.calculator)
 
@@ -71,7 +71,7 @@ def _cells(count: Count, model: Model | None, method: str, kind: dict[str, str],
 def _excess(count: Count, model: Model | None) -> str:
     observed, background = count.observed or 0.0, count.background
     if model:
-        found = dispatch.compute_with_keywords("discovery", model, {})
+        found = dispatch.compute_with_keywords("discovery", model)
         assert isinstance(found, Discovery)
         return f"p0 = {found.p0:.3g}, significance {found.significance:.2f}σ ({found.calculator})"
     log_p = float(poisson.log_at_least(observed, background))

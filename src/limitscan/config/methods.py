@@ -24,6 +24,8 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+TIES_KEPT = "frequentist_ties"
+
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Fraction = Annotated[float, BeforeValidator(_fraction), Field(gt=0, lt=1)]
 
@@ -33,6 +35,7 @@ class MethodSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
+    poi: str = "mu"
     freeze: Names = ()
     seed: Annotated[int, Field(ge=0)] = 1
 
@@ -46,9 +49,14 @@ class CalculatorSettings(MethodSettings):
     """How p-values are computed."""
 
     calculator: Literal["auto", "exact", "asymptotic", "toys"] = "auto"
-    nuisances: Literal["auto", "frequentist", "hybrid"] = "auto"
+    nuisances: Literal["auto", "frequentist_ties", "frequentist", "hybrid"] = "auto"
     precision: Fraction = 0.02
     expected: Literal["postfit", "prefit"] = "postfit"
+
+    @property
+    def convention(self) -> str:
+        """How toys treat nuisance parameters."""
+        return TIES_KEPT if self.nuisances == "auto" else self.nuisances
 
 
 class LimitSettings(CalculatorSettings):
@@ -109,6 +117,7 @@ class ClassicalSettings(PowerSettings):
 
 
 Part = Literal["pulls", "impacts", "correlations", "yields", "likelihood_scan", "goodness_of_fit", "injection"]
+PARTS = get_args(Part)
 Strength = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
@@ -133,6 +142,7 @@ class ChosenPointsSettings(MethodSettings):
 class FTestSettings(ChosenPointsSettings):
     """The order that a background function needs. An order is enough if the next improve on it with p >= `alpha`."""
 
+    poi: Literal["mu"] = "mu"
     alpha: Fraction = 0.05
     highest_order: Annotated[int, Field(ge=0, le=MAX_ORDER)] | None = None
 
@@ -150,7 +160,7 @@ class BiasSettings(ChosenPointsSettings):
 class DiagnosticsSettings(ChosenPointsSettings):
     """Fit diagnostics."""
 
-    parts: Annotated[tuple[Part, ...], BeforeValidator(_as_list), Field(min_length=1)] = get_args(Part)
+    parts: Annotated[tuple[Part, ...], BeforeValidator(_as_list), Field(min_length=1)] = PARTS
     expected: Literal["postfit", "prefit"] = "postfit"
     asimov: Strength | None = None
     inject: tuple[Strength, ...] = ()
@@ -176,12 +186,14 @@ class DiscoverySettings(CalculatorSettings):
 
 
 class TwoHypothesesSettings(CalculatorSettings):
+    poi: Literal["mu"] = "mu"
     baseline: Annotated[Names, Field(min_length=1)]
     alternative: Annotated[Names, Field(min_length=1)]
     strength: Literal["fixed", "free"] = "fixed"
 
 
 class ModelIndependentSettings(ChosenPointsSettings, LimitSettings):
+    poi: Literal["mu"] = "mu"
     regions: Names = ()
     luminosity: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
 
@@ -191,7 +203,7 @@ class Method(NamedTuple):
 
     settings: type[MethodSettings]
     table: str = "limits"  # in which each point has one row, with `status` and `message`
-    version: int = 1  # part of every stored result's key: raise it when the method's numbers change
+    version: int = 2  # part of every stored result's key: raise it when the method's numbers change
     joint: Callable[[Any], bool] = lambda settings: False  # whether these settings ask for `compute_joint` as well
 
 

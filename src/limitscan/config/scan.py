@@ -32,6 +32,15 @@ class Theory(Section):
     uncertainty: Uncertainty | None = None
 
 
+class ParameterSettings(Section):
+    """What to change of a parameter of the model, or of `mu`. `value` is where it starts, or stays if it is `fixed`."""
+
+    low: float | None = Field(None, alias="from")
+    to: float | None = None
+    value: Value | None = None
+    fixed: bool | None = None
+
+
 class Combination(Section):
     """One likelihood of several `channels`, or the `best_expected` of several channels or combinations."""
 
@@ -81,6 +90,7 @@ class Config(Section):
     blind: Annotated[tuple[Name, ...], BeforeValidator(_read_blind)] = ()
     seed: NonNegativeInt = 1
     combinations: dict[str, Annotated[Combination, ReadBy(_read_combination, Names | Combination)]] = {}
+    parameters: dict[str, ParameterSettings] = {}
     quantity: Quantity | None = None
     theories: dict[str, Theory] = {}
     derived: dict[str, Name] = {}

@@ -1,5 +1,1 @@
-"""The minimiser, and the likelihood profiled in the signal strength."""
-
-from limitscan.fitting.precompile import compile_kernels
-
-__all__ = ["compile_kernels"]
+"""The lowest minimum of a likelihood, its covariance, and its profile in the parameter of interest."""

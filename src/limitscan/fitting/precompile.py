@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from filelock import FileLock
 
-from limitscan.fitting.fitter import Fitter
+from limitscan.fitting.objective import Minimiser, Objective
 from limitscan.likelihood.kernels.compiler import cache_folder
 from limitscan.likelihood.likelihood import Likelihood
 from limitscan.model.spec import MU, Channel, Model, Sample
@@ -38,5 +38,5 @@ def _is_compiled() -> bool:
 
 def _call_kernels() -> None:
     likelihood = Likelihood(Model((Channel("any", np.ones(1), (Sample("signal", np.ones(1), (MU,)),)),)))
-    Fitter(likelihood).fit(likelihood.observed, likelihood.nominal(1.0), 0.0, np.inf)
+    Objective(Minimiser(likelihood), likelihood.observed).minimise(likelihood.nominal(1.0), {})
     likelihood.derivatives(likelihood.observed, likelihood.nominal(1.0))

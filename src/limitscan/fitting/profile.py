@@ -1,4 +1,4 @@
-"""-log L of one data set, minimised over the nuisance parameters, as a function of the strength."""
+"""-log L of one data set, minimised over the nuisance parameters, as a function of mu."""
 
 from contextlib import suppress
 from math import inf
@@ -6,7 +6,7 @@ from math import inf
 import numpy as np
 
 from limitscan.errors import FitError
-from limitscan.fitting.fitter import TOLERANCE, Fit, Fitter
+from limitscan.fitting.objective import TOLERANCE, Bounds, Fit, Minimiser, Objective
 from limitscan.model.spec import Array
 
 _LOWER = 1e-4  # a fit that is lower by this much has found another minimum
@@ -30,92 +30,108 @@ def hermite_weights(nodes: Array, positions: Array) -> Array:
     return weights
 
 
-class Profile:
-    """Fits to one data set. Each is remembered, and starts from where the nearest earlier one points."""
+class Profile(Objective):
+    """Fits to one data set. Each is remembered, and starts from where the nearest earlier one points.
 
-    def __init__(self, fitter: Fitter, data: Array, start: Array) -> None:
-        self.fitter, self.likelihood, self.data = fitter, fitter.likelihood, data
+    `revision` counts the times that a lower minimum has made earlier fits doubtful.
+    """
+
+    def __init__(self, minimiser: Minimiser, data: Array, start: Array) -> None:
+        super().__init__(minimiser, data)
         self._start = start
         self._fits: dict[float, Fit] = {}
+        self._checked: set[float] = set()
         self._best: Fit | None = None
-        # A yield such as mu^2 has no slope at 0, whatever the data, so a free fit would stay there.
-        self._least_start = self.likelihood.unit / 2 if self.likelihood.is_curved else 0.0
+        self.revision = 0
 
-    def at(self, strength: float) -> Fit:
-        """Return the fit with the strength fixed."""
-        if strength not in self._fits:
-            fit = self._fits[strength] = self.fitter.fit(self.data, self._guess(strength), strength, strength)
-            if self._best and strength >= 0 and fit.nll < self._best.nll - _LOWER:
-                self._best = fit
-                with suppress(FitError):  # where a systematic can cancel the signal, the way down may have no end
-                    self._best = self.fitter.fit(self.data, fit.x, 0.0, inf)
-        return self._fits[strength]
+    def between(self, low: float, high: float) -> Bounds:
+        return {self.likelihood.mu_index: (low, high)}
+
+    def at(self, mu: float) -> Fit:
+        """Return the fit with mu fixed."""
+        if mu not in self._fits:
+            self._remember(self.minimise(self._guess(mu), self.between(mu, mu)))
+        return self._fits[mu]
+
+    def checked(self, mu: float, start: Array | None = None) -> Fit:
+        """Return the lower of that fit and of one from `start`, or from the nominal values, which owes it nothing."""
+        if (mu in self._checked and start is None) or not len(self.likelihood.nuisances):
+            return self.at(mu)
+        self._checked.add(mu)
+        near = self._nearest(mu)
+        foreseen = near.nll + (mu - near.mu) * (near.slope + near.curvature * (mu - near.mu) / 2)
+        with suppress(FitError):
+            afresh = self.minimise(self.likelihood.nominal(mu) if start is None else start, self.between(mu, mu))
+            if abs(afresh.nll - foreseen) < _LOWER:
+                return self._fits.setdefault(mu, afresh)
+            warm, is_physical = self.at(mu), self.likelihood.is_physical
+            if afresh.nll < warm.nll - _LOWER and (is_physical(afresh.x) or not is_physical(warm.x)):
+                self._fits = {known: fit for known, fit in self._fits.items() if known == 0 or known in self._checked}
+                self.revision += 1
+                self._remember(afresh)
+        return self.at(mu)
 
     @property
     def best(self) -> Fit:
-        """The fit with the strength free but not negative."""
+        """The fit with mu free but not negative."""
         if self._best is None:
-            if self.likelihood.is_curved and self.likelihood.has_signal:
-                null, away = self.at(0.0), self.fitter.fit(self.data, self._guess(self._least_start), 0.0, inf)
-                self._best = away if away.nll < null.nll - TOLERANCE else null
-            elif self.likelihood.mu_power == 1:
-                self._best = self._descend_from(self.at(0.0))
-            else:
-                self._best = self._lowest_of_all()
-            self._fits.setdefault(self._best.strength, self._best)
+            likelihood, null = self.likelihood, self.at(0.0)
+            start = null.x
+            if null.slope < 0 and not likelihood.lowers_yields:
+                # Events where only the signal expects any make the slope at 0 all but infinite, and Newton steps tiny.
+                start = self._guess(max(-null.slope / null.curvature, 0.1 * likelihood.unit))
+            is_settled = null.slope >= 0 and not len(self.minimiser.work.stretches.slot)
+            fit = null if is_settled else self.minimise(start, self.between(0.0, inf))
+            self._best = fit if fit.nll < null.nll else null
+            lowest = min((known for known in self._fits.values() if known.mu >= 0), key=lambda known: known.nll)
+            self._fits.setdefault(self._best.mu, self._best)
+            self._remember(lowest, 10 * TOLERANCE)
         return self._best
 
-    @property
-    def free_start(self) -> float:
-        """The strength from which free fits to data like these start."""
-        return max(self.best.strength, self._least_start)
-
     def unbounded(self) -> Fit:
-        """Return the best fit, also where its strength is negative. With a term in sqrt(mu) it cannot be."""
-        if self.best.strength > 0 or self.likelihood.mu_power != 1:
+        """Return the best fit, also where its mu is negative."""
+        if self.best.mu > 0 or self.likelihood.least_mu == 0:
             return self.best
-        return self.physical(self.fitter.fit(self.data, self.best.x, -inf, inf))
+        return self.without_negative_counts(self.minimise(self.best.x, self.between(self.likelihood.least_mu, inf)))
 
-    def physical(self, fit: Fit) -> Fit:
-        """Step back to zero events from a negative strength that an empty bin has stopped (see `curves.WALL`)."""
+    def without_negative_counts(self, fit: Fit) -> Fit:
+        """Step back to zero events from a negative mu that an empty bin has stopped (see `interpolation.WALL`)."""
         likelihood = self.likelihood
         rows = (self.data[: likelihood.n_rows] == 0) & (likelihood.rows.sigma == 0)
-        rows &= likelihood.signal > 1e-6 * likelihood.signal.max()  # a peak's far tail says nothing about the strength
+        rows &= likelihood.signal > 1e-6 * likelihood.signal.max()  # a peak's far tail says nothing about mu
         beyond = -(likelihood.expected(fit.x) * likelihood.rows.weight)[rows] / likelihood.signal[rows]
-        return fit._replace(strength=min(fit.strength + float(beyond.max(initial=0.0)), max(fit.strength, 0.0)))
+        return fit._replace(mu=min(fit.mu + float(beyond.max(initial=0.0)), max(fit.mu, 0.0)))
 
-    def interpolate(self, strengths: Array) -> Array:
-        """Return -log L at strengths between those fitted so far, without fitting."""
-        fits = [self._fits[strength] for strength in sorted(self._fits)]
-        known = np.array([fit.nll for fit in fits] + [fit.slope for fit in fits])
-        return hermite_weights(np.array(sorted(self._fits)), strengths) @ known
+    def interpolate(self, mu: Array) -> Array:
+        """Return -log L at values between those fitted so far, without fitting."""
+        known, nll, slope = np.array(sorted((fit.mu, fit.nll, fit.slope) for fit in self._fits.values())).T
+        if known[0] == 0 < known[-1] and not self.likelihood.is_linear:  # a root has no finite slope there
+            slope[0] = (nll[1] - nll[0]) / known[1]
+        # Beside a steep wall a cubic would swing far below both ends, where no minimum lies between them.
+        right = known.searchsorted(mu).clip(1, len(known) - 1)
+        has_minimum = (slope[right - 1] < 0) & (slope[right] > 0)
+        least = np.where(has_minimum, nll.min() - 1, np.minimum(nll[right - 1], nll[right]))
+        return np.maximum(hermite_weights(known, mu) @ np.append(nll, slope), least)
 
-    def _descend_from(self, fit: Fit) -> Fit:
-        if fit.strength == 0 and fit.slope >= 0:
-            return fit
-        if self.likelihood.lowers_yields and self.likelihood.mu_power == 1:
-            return self.fitter.fit(self.data, fit.x, 0.0, inf)  # a step ahead could take a yield below zero
-        # Events where only the signal expects any make the slope at 0 all but infinite, and Newton steps tiny.
-        strength = fit.strength or max(-fit.slope / fit.curvature, 0.1 * self.likelihood.unit)
-        return self.fitter.fit(self.data, self._guess(strength), 0.0, inf)
+    def _remember(self, fit: Fit, margin: float = _LOWER) -> None:
+        self._fits[fit.mu] = fit
+        if self._best and fit.mu >= 0 and fit.nll < self._best.nll - margin:
+            self._best, self.revision = fit, self.revision + 1
+            with suppress(FitError):  # where a systematic can cancel the signal, the way down may have no end
+                self._best = self.minimise(fit.x, self.between(0.0, inf))
 
-    def _lowest_of_all(self) -> Fit:
-        """Return the lowest of several minima, and of equal ones the weakest."""
-        scan = [self.at(strength) for strength in (0.0, *self.likelihood.scan_grid().tolist())]
-        starts = [left for left, right in zip(scan, [*scan[1:], None], strict=True) if not right or right.slope >= 0]
-        minima = [self._descend_from(fit) for fit in starts if fit.slope < 0 or fit.strength == 0] or scan
-        lowest = min(fit.nll for fit in minima)
-        return next(fit for fit in minima if fit.nll < lowest + _LOWER)
+    def _nearest(self, mu: float) -> Fit:
+        return self._fits[min(self._fits, key=lambda known: abs(known - mu))] if self._fits else self.at(0.0)
 
-    def _guess(self, strength: float) -> Array:
+    def _guess(self, mu: float) -> Array:
         if self._fits:
-            nearest = self._fits[min(self._fits, key=lambda known: abs(known - strength))]
-            change = (strength - nearest.strength) * nearest.tangent
+            nearest = self._nearest(mu)
+            change = (mu - nearest.mu) * nearest.tangent * (self.likelihood.is_linear or nearest.mu > 0)
             change[self.likelihood.mu_index] = 0.0
             in_steps = np.abs(change / self.likelihood.parameters.step)
             size = in_steps.item(in_steps.argmax())  # several times faster than `max` on a short array
             x = nearest.x + (change if size <= _MOST_EXTRAPOLATED else change * (_MOST_EXTRAPOLATED / size))
         else:
             x = self._start.copy()
-        x[self.likelihood.mu_index] = strength
+        x[self.likelihood.mu_index] = mu
         return x

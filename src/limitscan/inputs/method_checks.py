@@ -13,12 +13,13 @@ from limitscan.errors import InputError
 from limitscan.model.functions import check_suits
 from limitscan.model.spec import Function, Model
 from limitscan.model.transforms.freeze import freeze
+from limitscan.model.transforms.parameters import with_poi
 from limitscan.model.transforms.signals import between_signals, signal_regions
 
 
 def _floating(model: Model) -> list[str]:
     per_bin = [p.name for channel in model.channels for p in channel.per_bin if not p.fixed and p.size.any()]
-    return [name for name, parameter in model.parameters.items() if not parameter.fixed] + per_bin
+    return [name for name, parameter in model.parameters.items() if not parameter.fixed and name != model.poi] + per_bin
 
 
 def _check_names(settings: TwoHypothesesSettings | ModelIndependentSettings, model: Model) -> None:
@@ -50,7 +51,7 @@ def check_calculator(settings: MethodSettings, models: Iterable[Model]) -> None:
         return
     choice = "calculator: exact" if calculator == "exact" else "statistic: lep with calculator: asymptotic"
     for model in models:
-        if floating := _floating(freeze(model, settings.freeze)):
+        if floating := _floating(freeze(with_poi(model, settings.poi), settings.freeze)):
             raise InputError(
                 f"{choice} allows no nuisance parameters, but the model has {floating[0]}. "
                 "Use calculator: auto or toys, or add freeze: all."

@@ -24,6 +24,7 @@ from limitscan.inputs.values import bind
 from limitscan.model.spec import Model
 from limitscan.model.transforms.combine import merge
 from limitscan.model.transforms.freeze import check_patterns
+from limitscan.model.transforms.parameters import by_name, changed, with_poi
 from limitscan.model.transforms.project import project
 from limitscan.words import suggestion
 
@@ -131,6 +132,8 @@ class Scan:
 
     def _prepare_channels(self) -> None:
         self._scales = {}
+        valued = {name: given.value for name, given in self.config.parameters.items() if given.value is not None}
+        self._values = {name: bind(value, f"parameters.{name}.value", self._context) for name, value in valued.items()}
         for name, reader in self._readers.items():
             reader.prepare()
             if reader.settings.scale is not None:
@@ -160,6 +163,10 @@ class Scan:
             if factor <= 0:
                 raise self._scales[name].error(point, " must be above 0.")
             model = project(model, factor)
+        for key in [key for key in self.config.parameters if key in by_name(model)]:
+            given, value = self.config.parameters[key], self._values[key].one(point) if key in self._values else None
+            with located(f"parameters.{key}"):
+                model = changed(model, key, value=value, low=given.low, high=given.to, fixed=given.fixed)
         return model
 
     def _models_of(self, combination: str) -> Iterator[Model]:
@@ -167,9 +174,15 @@ class Scan:
 
     def _check_methods(self) -> None:
         """Each check builds only the models that it needs, which for most methods is none."""
+        for name in self.config.parameters:
+            if not any(name in by_name(model) for _, _, model in self.models()):
+                with located("parameters"):
+                    changed(next(self.models())[2], name)  # which says what there is
         for label, (_, settings) in self.methods.items():
             check_patterns(settings.freeze, (model for _, _, model in self.models()), f"methods.{label}.freeze")
             with located(f"methods.{label}"):
+                for _, _, model in self.models() if self.config.parameters or settings.poi != "mu" else ():
+                    with_poi(model, settings.poi)
                 check_calculator(settings, (model for _, _, model in self.models()))
                 for name in self.combinations:
                     check_names(settings, self._models_of(name))

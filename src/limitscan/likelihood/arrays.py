@@ -4,8 +4,9 @@ The parameter vector is laid out as
 
     floating global parameters | mu | fixed parameters, constants and formula steps | per-bin parameters
 
-and its first three parts are the *dense* slots. A *row* is one bin of one channel, and a *cell* is one sample in one
-row. A data vector holds the rows' observations and then one auxiliary measurement for each parameter.
+where mu is the parameter of interest. The first three parts are the *dense* slots. A *row* is one bin of one channel,
+and a *cell* is one sample in one row. A data vector holds the rows' observations and then one auxiliary measurement
+for each parameter.
 An array named `*_start` has one more entry than items: item i owns the range from entry i to entry i + 1.
 """
 
@@ -64,6 +65,7 @@ class Templates(NamedTuple):
     coefficient_start: Indices
     coefficient: Array  # by sample, cell and term
     yields: Array
+    floor: Array  # by cell: a template below this is not physical
     peak_shape: Indices
     peak_constants: Array  # (samples, PEAK_CONSTANTS)
     peak_start: Indices
@@ -109,31 +111,31 @@ class Layout(NamedTuple):
 
 
 class State(NamedTuple):
-    """What one evaluation leaves behind for the derivatives. A `pull` is the derivative of -log L by that quantity."""
+    """What one evaluation leaves behind for the derivatives. An *adjoint* is the derivative of -ln L by a quantity."""
 
     tape_partials: Array  # (steps, 5): by left, right, left twice, both, right twice
     basis: Array
     basis_slope: Array
     basis_curvature: Array
-    basis_pull: Array
+    basis_adjoint: Array
     terms: Array  # scratch, as long as the longest list of terms
     factor_x: Array
     factor_slope: Array  # of the logarithm
     template: Array
     template_slope: Array  # of the link
     template_curvature: Array
-    template_pull: Array
+    template_adjoint: Array
     template_sum: Array
     peak_curvature: Array  # (peak cells, 3): by position twice, both, width twice
     peak_at: Array  # (samples, 2): the position and width at which a peak was last evaluated
     gamma: Array  # by cell: the product of its per-bin factors
     norm: Array
     norm_unscaled: Array  # without the plain scales, which can be 0
-    norm_pull: Array
+    norm_adjoint: Array
     local_effect: Array  # the derivative of its row's expectation by a local
     member_share: Array  # the derivative of a shift's width by a member's normalisation
     expected: Array
-    row_pull: Array
+    row_adjoint: Array
     row_curvature: Array
     constraint_curvature: Array
 

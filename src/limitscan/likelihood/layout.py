@@ -9,7 +9,8 @@ import numpy as np
 from limitscan.likelihood import arrays
 from limitscan.likelihood.arrays import Indices, Layout, Norms, Rows, Templates
 from limitscan.likelihood.slots import Slots, local_slot
-from limitscan.model.spec import Array, Factors, Model, Sample
+from limitscan.model.dependence import degree, degree_of_yield
+from limitscan.model.spec import SQRT_MU, Array, Factors, Mask, Model, Sample
 
 _LINKS = {"linear": arrays.LINEAR, "clipped": arrays.CLIPPED, "log": arrays.LOG}
 _LNN_STEEPNESS = 2.0  # Combine's asymmetric lnN changes over between -1/2 and 1/2
@@ -106,7 +107,7 @@ def _terms(sample: Sample, basis: _Basis) -> tuple[list[int], list[Array]]:
     return linear + basis.bent(linear, sample.morphs.steepness.tolist()), [sample.morphs.slope, sample.morphs.bend]
 
 
-def _templates(samples: Sequence[Sample], first_rows: list[int], basis: _Basis) -> Templates:
+def _templates(samples: Sequence[Sample], first_rows: list[int], basis: _Basis, is_background: Mask) -> Templates:
     terms = [_terms(sample, basis) for sample in samples]
     starts = _starts(len(functions) * len(s.yields) for s, (functions, _) in zip(samples, terms, strict=True))
     coefficient = np.empty(starts[-1])
@@ -119,10 +120,11 @@ def _templates(samples: Sequence[Sample], first_rows: list[int], basis: _Basis) 
         shape[index] = arrays.PEAK_SHAPES.index(peak.shape)
         constants[index, : len(peak.constants)] = peak.constants
     term_basis = _indices(chain.from_iterable(functions for functions, _ in terms))
+    yields, lengths = _joined([sample.yields for sample in samples]), [len(sample.yields) for sample in samples]
     return Templates(
         steepness=np.array(list(basis.steepness), float),
         first_row=_indices(first_rows),
-        cell_start=_starts(len(sample.yields) for sample in samples),
+        cell_start=_starts(lengths),
         link=_indices(arrays.PEAK if sample.peak else _LINKS[sample.link] for sample in samples),
         area=np.array([sample.yields.sum() if sample.normalised else 0.0 for sample in samples], float),
         term_start=_starts(len(functions) for functions, _ in terms),
@@ -130,7 +132,8 @@ def _templates(samples: Sequence[Sample], first_rows: list[int], basis: _Basis) 
         term_slot=term_basis % basis.n_dense,
         coefficient_start=starts,
         coefficient=coefficient,
-        yields=_joined([sample.yields for sample in samples]),
+        yields=yields,
+        floor=np.where(is_background.repeat(lengths), -1 - np.abs(yields), -np.inf),
         peak_shape=shape,
         peak_constants=constants,
         peak_start=_starts(len(sample.yields) if sample.peak else 0 for sample in samples),
@@ -177,21 +180,19 @@ def _rows(model: Model, cell_start: list[int], slots: Slots) -> Rows:
     )
 
 
-def lay_out(model: Model) -> tuple[Layout, tuple[str, ...], Array, int]:
-    """Return a model's arrays, its slots' names, its data vector (NaN where blinded) and `Slots.mu_power`."""
+def lay_out(model: Model) -> tuple[Layout, tuple[str, ...], Array, list[int]]:
+    """Return a model's arrays, its slots' names, its data vector (NaN where blinded) and each sample's degree in mu."""
     samples = [sample for channel in model.channels for sample in channel.samples]
     row_start = accumulate((channel.n_bins for channel in model.channels), initial=0)
     first_rows = [start for channel, start in zip(model.channels, row_start, strict=False) for _ in channel.samples]
     slots = Slots(model, set().union(*(sample.names for sample in samples)))
     basis = _Basis(slots)
     norms = _norms(samples, basis)
-    templates = _templates(samples, first_rows, basis)
+    with_poi = {name for name in (model.poi, SQRT_MU, *model.formulas) if degree(model, name)}
+    degrees = [degree_of_yield(model, sample, with_poi) for sample in samples]
+    is_count = [channel.sigmas is None for channel in model.channels for _ in channel.samples]
+    templates = _templates(samples, first_rows, basis, np.greater(is_count, degrees))
     rows = _rows(model, templates.cell_start.tolist(), slots)
     parameters, names, measured = slots.arrays()
     observed = [np.full(c.n_bins, np.nan) if c.observed is None else c.observed for c in model.channels]
-    return (
-        Layout(parameters, slots.tape(), templates, norms, rows),
-        names,
-        _joined([*observed, measured]),
-        slots.mu_power,
-    )
+    return Layout(parameters, slots.tape(), templates, norms, rows), names, _joined([*observed, measured]), degrees

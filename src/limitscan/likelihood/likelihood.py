@@ -7,10 +7,9 @@ import numpy as np
 from limitscan.likelihood import arrays
 from limitscan.likelihood.kernels.evaluate import differentiate, evaluate
 from limitscan.likelihood.layout import lay_out
-from limitscan.model.formula import names_in
 from limitscan.model.spec import MU, Array, Model
 
-_PROBES = np.geomspace(1e-12, 1e48, 121)  # strengths
+_PROBES = np.geomspace(1e-24, 1e48, 145)  # values of mu
 
 
 def as_rows(vectors: Array) -> Array:
@@ -21,43 +20,39 @@ def as_rows(vectors: Array) -> Array:
 class Likelihood:
     """The likelihood of a model, as a function of a data vector and a parameter vector (see `arrays`).
 
-    The fitted *strength*, at `mu_index`, is mu itself unless the model has a term in sqrt(mu): mu = strength**mu_power.
-    Test statistics are the same in either. One instance serves one thread.
+    `signal` is the rows' change for each unit of mu. Where that is not constant, it is the slope of a straight line to
+    where they have moved by one standard deviation. One instance serves one thread.
     """
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.layout, self.names, self.observed, self.mu_power = lay_out(model)
+        self.layout, self.names, self.observed, degrees = lay_out(model)
         self.parameters, self.rows = self.layout.parameters, self.layout.rows
         self.mu_index = self.parameters.n_global - 1
         self.n_rows = len(self.rows.weight)
         self.state, self.hessian = arrays.new_state(self.layout), arrays.new_hessian(self.layout)
-        # Curved yields depend on mu in some other way than through one factor on each signal, or a term in sqrt(mu).
-        self.is_curved = self.mu_power == 1 and (
-            any(MU in names_in(formula) for formula in model.formulas.values())
-            or any(sample.scales.count(MU) > 1 for channel in model.channels for sample in channel.samples)
-        )
-        parts = self._secant_yields() if self.is_curved else self._nominal_yields()
-        self.signal, self.interference, self.background = parts
-        # The strength that moves the data by about one standard deviation: the scale of every search in it.
-        self.unit = self._unit(self.signal) ** (1 / self.mu_power)
-        if self.mu_power == 2:
-            self.unit = min(self.unit, self._unit(self.interference))
+        templates = self.layout.templates
+        offsets = templates.first_row.astype(np.intp) - templates.cell_start[:-1]
+        self._cells = np.diff(templates.cell_start)
+        self.row_of_cell = offsets.repeat(self._cells) + np.arange(len(templates.yields))
+        self.is_linear = max(degrees) < 2  # whether nu = `background` + mu * `signal`
+        self.signal, self.background = self._signal_and_background()
+        # The mu that moves the data by about one standard deviation: the scale of every search in it.
+        self.unit = self._unit()
+        self.has_signal = self.unit < np.inf
+        self.reference_mu = self.parameters.init.item(self.mu_index)  # of the signal in expected results
         self.parameters.step[self.mu_index] = self.unit if self.has_signal else 1.0
-
-    @property
-    def has_signal(self) -> bool:
-        return self.unit < np.inf
-
-    @property
-    def is_linear(self) -> bool:
-        """Whether nu = `background` + mu * `signal`."""
-        return self.mu_power == 1 and not self.is_curved
 
     @cached_property
     def lowers_yields(self) -> bool:
-        """Whether the signal takes events away anywhere."""
-        return bool(min(self.signal.min(), self.interference.min()) < 0)
+        """Whether the signal may take events away anywhere."""
+        return not self.is_linear or bool(self.signal.min() < 0)
+
+    @property
+    def least_mu(self) -> float:
+        """The bound on a best fit that is reported, which tests do not have: the signal strength may be negative."""
+        low = self.parameters.low.item(self.mu_index)
+        return -np.inf if low == 0 and self.model.poi == MU and self.is_linear else low
 
     @cached_property
     def nuisances(self) -> arrays.Indices:
@@ -66,11 +61,14 @@ class Likelihood:
         floating[self.mu_index] = False
         return np.flatnonzero(floating).astype(np.uint32)
 
-    def nominal(self, strength: float = 0.0) -> Array:
+    def nominal(self, mu: float = 0.0) -> Array:
         """Return the parameters before any fit."""
-        x = self.parameters.init.copy()
-        x[self.mu_index] = strength
-        return x
+        return self.with_mu(self.parameters.init, mu)
+
+    def with_mu(self, x: Array, mu: float) -> Array:
+        changed = x.copy()
+        changed[self.mu_index] = mu
+        return changed
 
     def nll(self, data: Array, x: Array) -> Array:
         """Return -log L, up to a constant that depends on the data, for one or many data and parameter vectors."""
@@ -107,55 +105,39 @@ class Likelihood:
             ]
         return gradient, np.tril(lower) + np.tril(lower, -1).T
 
+    def is_physical(self, x: Array) -> bool:
+        """Say whether no background is lower than minus its nominal yield, less one event."""
+        self.expected(x)
+        return bool((self.state.template >= self.layout.templates.floor).all())
+
     def sample_yields(self, x: Array) -> Array:
         """Return the yield of every cell, sample after sample, without additive per-bin shifts."""
         self.expected(x)
-        return (
-            np.repeat(self.state.norm, np.diff(self.layout.templates.cell_start))
-            * self.state.template
-            * self.state.gamma
-        )
+        return self.state.norm.repeat(self._cells) * self.state.template * self.state.gamma
 
-    def scan_grid(self) -> Array:
-        """Return strengths that resolve a likelihood with interference, up to where the term in mu has taken over."""
-        top = 30 * self.unit
-        if self.signal.any():
-            cancelling = np.abs(self.interference).sum() / np.abs(self.signal).sum()
-            top = 3 * cancelling + 10 * self._unit(self.signal) ** (1 / self.mu_power)
-        return np.geomspace(self.unit / 10, top, int(12 * np.log(10 * top / self.unit)) + 2)
+    def _signal_and_background(self) -> tuple[Array, Array]:
+        """Take differences cell by cell: those of the rows' totals would lose a signal of 1e-45 events."""
+        row_of, counted, without = self.row_of_cell, self.rows.sigma == 0, self.sample_yields(self.nominal())
+        background = np.bincount(row_of, without) * self.rows.weight
 
-    def _nominal_yields(self) -> Array:
-        """Return the rows' terms in mu, in sqrt(mu) and in neither. Differences would lose a signal of 1e-45 events."""
-        cells, parts = self.sample_yields(self.nominal(1.0)), np.zeros((3, self.n_rows))
-        samples = [sample for channel in self.model.channels for sample in channel.samples]
-        templates = self.layout.templates
-        lengths = np.diff(templates.cell_start)
-        kinds = np.array([2 if not sample.is_signal else 0 if MU in sample.scales else 1 for sample in samples])
-        offsets = kinds * self.n_rows + templates.first_row - templates.cell_start[:-1]
-        np.add.at(parts.ravel(), np.repeat(offsets, lengths) + np.arange(len(cells)), cells)
-        return parts * np.where(self.rows.sigma > 0, 1.0, self.rows.weight)
+        def change(mu: float) -> Array:
+            return np.bincount(row_of, self.sample_yields(self.nominal(mu)) - without) * self.rows.weight
 
-    def _secant_yields(self) -> Array:
-        """Return the same terms for yields that are curved in mu: a straight line to where they have moved by 1 sigma.
-
-        Their values at mu = 1 say nothing: a branching fraction's mu (1 - mu) is 0 there.
-        """
-        counted = self.rows.sigma == 0
-        weight = np.where(counted, self.rows.weight, 1.0)
-        background = self.expected(self.nominal()) * weight
+        if self.is_linear:
+            return change(1.0), background
         furthest, signal = 0.0, np.zeros(self.n_rows)
-        for strength in _PROBES.tolist():
-            change = np.nan_to_num(self.expected(self.nominal(strength)) * weight - background, posinf=0, neginf=0)
-            variance = np.where(counted, np.abs(background) + np.abs(change) + 1e-300, self.rows.sigma**2)
-            if (distance := float(np.sum(change * change / variance))) > furthest:
-                furthest, signal = distance, change / strength
+        for mu in _PROBES.tolist():  # mu = 1 says nothing: a branching fraction's mu (1 - mu) is 0 there
+            moved = np.nan_to_num(change(mu), posinf=0, neginf=0)
+            variance = np.where(counted, np.abs(background) + np.abs(moved) + 1e-300, self.rows.sigma**2)
+            if (distance := float(np.sum(moved * moved / variance))) > furthest:
+                furthest, signal = distance, moved / mu
             if furthest >= 1:
                 break
-        return np.array([signal, np.zeros(self.n_rows), background])
+        return signal, background
 
-    def _unit(self, signal: Array) -> float:
-        """Return roughly the factor k for which sum (k s)^2 / variance = 1."""
-        size = np.abs(signal)
+    def _unit(self) -> float:
+        """Return roughly the mu at which sum (mu s)^2 / variance = 1."""
+        size = np.abs(self.signal)
         total = float(size.sum())
         if total == 0:
             return np.inf

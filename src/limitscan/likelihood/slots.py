@@ -1,16 +1,30 @@
 """Gives each parameter, constant and formula step of a model its place in the parameter vector."""
 
-from collections.abc import Iterable
 from functools import lru_cache
-from math import inf, sqrt
-from typing import NamedTuple
+from math import sqrt
+from typing import NamedTuple, cast
 
 import numpy as np
+from msgspec.structs import replace
 
 from limitscan.likelihood.arrays import GAUSSIAN, OPERATIONS, POISSON, UNCONSTRAINED, UNIFORM, Parameters, Tape
-from limitscan.model.spec import MU, SQRT_MU, Array, Formula, Gaussian, Model, Parameter, PerBin, Poisson, Uniform
+from limitscan.model.dependence import denominators, parameters_in
+from limitscan.model.spec import (
+    MU,
+    SQRT_MU,
+    STRENGTH,
+    Array,
+    Formula,
+    Gaussian,
+    Model,
+    Parameter,
+    PerBin,
+    Poisson,
+    Uniform,
+)
 
 SMALLEST_FACTOR = 1e-10  # the kernels divide by per-bin factors
+_SMALLEST_DIVISOR = 1e-4  # of its initial value
 
 
 class Slot(NamedTuple):
@@ -56,37 +70,33 @@ def local_slot(per_bin: PerBin, index: int, size: float) -> Slot:
     return _slot(f"{per_bin.name}[{index}]", Parameter(init, low, per_bin.high, measurement, per_bin.fixed))
 
 
-def _inputs(model: Model, expression: Formula | str | float) -> Iterable[str]:
-    if isinstance(expression, Formula):
-        for argument in expression.arguments:
-            yield from _inputs(model, argument)
-    elif isinstance(expression, str):
-        yield from _inputs(model, model.formulas[expression]) if expression in model.formulas else (expression,)
-
-
 class Slots:
-    """The parameter vector. With a term in sqrt(mu), the fitted strength is sqrt(mu), to keep derivatives finite."""
+    """The parameter vector, for the parameters and formulas `names` that the samples use."""
 
     def __init__(self, model: Model, names: set[str]) -> None:
-        formulas = [name for name in model.formulas if name in names]
-        used = names.union(*(_inputs(model, name) for name in formulas))
-        self.mu_power = 2 if SQRT_MU in used else 1
-        nuisances = [_slot(name, parameter) for name, parameter in model.parameters.items() if name in used]
+        self._model = model
+        formulas = [name for name in (SQRT_MU, *model.formulas) if name in names]
+        used = names.union(*(parameters_in(model, name) for name in formulas))
+        declared = {MU: STRENGTH} | model.parameters
+        for name in denominators(model) - {model.poi}:  # the ratio of two empty control regions stays defined
+            if declared[name].low == 0:
+                declared[name] = replace(declared[name], low=_SMALLEST_DIVISOR * declared[name].init)
+        interest = declared.pop(model.poi)
+        nuisances = [_slot(name, parameter) for name, parameter in declared.items() if name in used]
         self.slots = [slot for slot in nuisances if slot.low < slot.high]
-        self.slots.append(Slot(SQRT_MU if SQRT_MU in used else MU, 0.0, 0.0, inf))
+        self.slots.append(_slot(model.poi, interest))
         self._n_global = len(self.slots)
         self.slots += [slot for slot in nuisances if slot.low == slot.high]
         self.index = {slot.name: index for index, slot in enumerate(self.slots)}
-        self._formulas = {MU: Formula("mul", (SQRT_MU, SQRT_MU)), **model.formulas}
         self._steps: list[tuple[int, int, int, int]] = []
-        for name in (MU, *formulas):
+        for name in formulas:
             self._place(name)
         self.n_dense = len(self.slots)
 
     def _place(self, expression: Formula | str | float) -> int:
         if isinstance(expression, str):
             if expression not in self.index:
-                self.index[expression] = self._place(self._formulas[expression])
+                self.index[expression] = self._place(cast(Formula, self._model.formula(expression)))
             return self.index[expression]
         if isinstance(expression, Formula):
             arguments = [self._place(argument) for argument in expression.arguments]

@@ -7,18 +7,22 @@ from typing import Any, cast
 
 import numpy as np
 
-from limitscan import dispatch
-from limitscan.calculators.curves import MOST_FAILED
-from limitscan.calculators.sampling import Sampling, constrained
-from limitscan.config.methods import BiasSettings
+from limitscan.config.methods import BiasSettings, ChosenPoints
 from limitscan.config.spectra import FunctionForm
+from limitscan.dispatch import Patterns, compute_with_keywords
 from limitscan.errors import FitError
+from limitscan.fitting.objective import Objective
+from limitscan.model.codec import digest
 from limitscan.model.functions import with_function
 from limitscan.model.rows import without_events
 from limitscan.model.spec import Array, Function, Model
 from limitscan.results import NO_SIGNAL, Columns, as_columns
 from limitscan.statistics.asimov import Analysis
 from limitscan.statistics.toys.bank import ToyBank
+from limitscan.statistics.toys.sampling import Sampling, constrained
+from limitscan.statistics.toys.series import Toys
+
+_CHUNK = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,29 +57,16 @@ def _in_form(model: Model, form: FunctionForm | None) -> Model:
     return model
 
 
-def _true_means(truth: Analysis, fitted: Analysis, strength: float) -> tuple[Array, Array]:
+def _true_means(truth: Analysis, fitted: Analysis, injected: float) -> tuple[Array, Array]:
     """Return the means of the data under `truth`, laid out for `fitted`, and the parameters to start its fits from."""
-    x = truth.data.at(0.0).x.copy()
-    x[truth.likelihood.mu_index] = strength
+    x = truth.likelihood.with_mu(truth.data.at(0.0).x, injected)
     likelihood, by_name = fitted.likelihood, dict(zip(truth.likelihood.names, x, strict=True))
-    start = likelihood.nominal(strength)
+    start = likelihood.nominal(injected)
     for slot in np.flatnonzero(constrained(likelihood)):
         start[slot] = by_name[likelihood.names[slot]]
     means = likelihood.asimov(start)
     means[: likelihood.n_rows] = truth.likelihood.asimov(x)[np.flatnonzero(truth.likelihood.rows.weight)]
     return means, start
-
-
-def _pulls(fitted: Analysis, means: Array, start: Array, strength: float, settings: BiasSettings) -> list[float]:
-    sampling, rng = Sampling(fitted.likelihood, auxiliary=True), np.random.default_rng(settings.seed)
-    pulls = []
-    for _ in range(settings.toys):
-        with suppress(FitError):
-            fit = fitted.fitter.fit(sampling.draw(rng, means, 1)[0], start, -inf, inf)
-            pulls.append((fit.strength - strength) * sqrt(fit.curvature))
-    if len(pulls) < (1 - MOST_FAILED) * settings.toys:
-        raise FitError(f"{settings.toys - len(pulls)} of {settings.toys} toys could not be fitted")
-    return pulls
 
 
 def compute(model: Model, settings: BiasSettings, bank: ToyBank) -> Bias:
@@ -86,18 +77,29 @@ def compute(model: Model, settings: BiasSettings, bank: ToyBank) -> Bias:
     likelihood = fitted.likelihood
     if not likelihood.has_signal:
         return Bias(injected=settings.inject, status="no_sensitivity", message=NO_SIGNAL)
-    strength = settings.inject ** (1 / likelihood.mu_power)
-    means, start = _true_means(truth, fitted, strength)
-    asimov = fitted.fitter.fit(means, start, -inf, inf)
-    pulls = _pulls(fitted, means, asimov.x, strength, settings)
+    injected, free = settings.inject, {likelihood.mu_index: (likelihood.least_mu, inf)}
+    means, start = _true_means(truth, fitted, injected)
+    asimov = Objective(fitted.minimiser, means).minimise(start, free)
+    sampling = Sampling(likelihood, auxiliary=True)
+
+    def measure(rng: np.random.Generator) -> Array:
+        pulls = np.full((_CHUNK, 1), np.nan)
+        for pull, data in zip(pulls, sampling.draw(rng, means, _CHUNK), strict=True):
+            with suppress(FitError):
+                fit = Objective(fitted.minimiser, data).minimise(asimov.x, free)
+                pull[0] = (fit.mu - injected) * sqrt(fit.curvature)
+        return pulls
+
+    inputs = (digest(model), settings.generate, settings.fit, injected)
+    pulls = Toys(measure, bank, size=_CHUNK, seed=settings.seed, purpose="bias", inputs=inputs).good(settings.toys)
     # Quantiles, since an empty stretch under the peak gives a few fits a meaningless error.
     low, median, high = np.quantile(pulls, [0.1587, 0.5, 0.8413]).tolist()
-    spurious = fitted.mu(asimov.strength) - settings.inject
+    spurious = asimov.mu - settings.inject
     return Bias(
         injected=settings.inject,
         spurious_mu=spurious,
         spurious_events=spurious * float(likelihood.signal.sum()),
-        asimov_pull=(asimov.strength - strength) * sqrt(asimov.curvature),
+        asimov_pull=(asimov.mu - injected) * sqrt(asimov.curvature),
         median_pull=median,
         pull_error=(high - low) / 2 * sqrt(pi / 2 / len(pulls)),
         pull_width=(high - low) / 2,
@@ -106,6 +108,17 @@ def compute(model: Model, settings: BiasSettings, bank: ToyBank) -> Bias:
     )
 
 
-def bias_study(model: Model, **settings: Any) -> Bias:
-    """Return the bias on μ when data follow another background function. The keywords are those of `bias`."""
-    return cast(Bias, dispatch.compute_with_keywords("bias", model, settings))
+def bias_study(
+    model: Model,
+    *,
+    generate: dict[str, Any] | FunctionForm,
+    fit: dict[str, Any] | FunctionForm | None = None,
+    inject: float = 0.0,
+    at: ChosenPoints = "all",
+    toys: int = 500,
+    poi: str = "mu",
+    freeze: Patterns = (),
+    seed: int = 1,
+) -> Bias:
+    """Return the bias on μ when data follow the background function `generate`."""
+    return cast(Bias, compute_with_keywords("bias", **locals()))

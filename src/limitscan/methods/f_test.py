@@ -1,13 +1,13 @@
 """Which order a background function needs: fits without signal at each order, and a test of every step up."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 from scipy.special import chdtrc, fdtrc
 
-from limitscan import dispatch
-from limitscan.config.methods import FTestSettings
+from limitscan.config.methods import ChosenPoints, FTestSettings
+from limitscan.dispatch import Patterns, Share, compute_with_keywords
 from limitscan.model.functions import with_function
 from limitscan.model.rows import cell_edges
 from limitscan.model.spec import Channel, Model
@@ -86,6 +86,14 @@ def compute(model: Model, settings: FTestSettings, bank: ToyBank) -> FTest:
     return FTest(orders, tuple(step for own in steps.values() for step in own))
 
 
-def f_test(model: Model, **settings: Any) -> FTest:
-    """Return the order that each channel's background function needs. The keywords are those of `f_test`."""
-    return cast(FTest, dispatch.compute_with_keywords("f_test", model, settings))
+def f_test(
+    model: Model,
+    *,
+    alpha: Share = 0.05,
+    highest_order: int | None = None,
+    at: ChosenPoints = "middle",
+    freeze: Patterns = (),
+    seed: int = 1,
+) -> FTest:
+    """Return the order that each channel's background function needs."""
+    return cast(FTest, compute_with_keywords("f_test", **locals()))

@@ -1,16 +1,18 @@
 """For each signal region, the limit on the number of signal events, whatever the signal is."""
 
-from typing import Any, NamedTuple, cast
+from collections.abc import Sequence
+from typing import NamedTuple, cast
 
-from limitscan import dispatch
-from limitscan.config.methods import ClsSettings, DiscoverySettings, ModelIndependentSettings
+from limitscan.config.methods import ChosenPoints, ClsSettings, DiscoverySettings, ModelIndependentSettings
+from limitscan.dispatch import Patterns, Share, compute_with_keywords
 from limitscan.errors import FitError
 from limitscan.methods import cls, discovery
-from limitscan.methods.hypotest import rough_cls_at
 from limitscan.model.spec import Model
 from limitscan.model.transforms.signals import region_models
-from limitscan.results import EXPECTED_COLUMNS, Columns, Region, as_columns
+from limitscan.results import EXPECTED_COLUMNS, Columns, Limit, Region, as_columns
 from limitscan.statistics.asimov import Analysis
+from limitscan.statistics.calculators.calculator import Calculator
+from limitscan.statistics.calculators.selector import calculate
 from limitscan.statistics.toys.bank import ToyBank
 
 
@@ -24,15 +26,17 @@ class Regions(NamedTuple):
 def _region(name: str, model: Model, settings: ModelIndependentSettings, bank: ToyBank) -> Region:
     for_limit = ClsSettings(**settings.model_dump(include=set(ClsSettings.model_fields)))
     for_p0 = DiscoverySettings(**settings.model_dump(include=set(DiscoverySettings.model_fields)))
-    limit, excess = cls.compute(model, for_limit, bank), discovery.compute(model, for_p0, bank)
-    analysis, clb = Analysis(model, settings.expected), None
-    likelihood = analysis.likelihood
-    if limit.observed is not None and limit.status == "ok":
-        clb = rough_cls_at(analysis, limit.observed, for_limit, limit, bank).clb
+    analysis, excess = Analysis(model, settings.expected), discovery.compute(model, for_p0, bank)
+
+    def question(calculator: Calculator) -> tuple[Limit, float | None]:
+        limit = cls.limit_from(calculator, for_limit)
+        has_end = limit.observed and limit.status == "ok"
+        return limit, cls.rough_tails(calculator, limit.observed or 0.0, for_limit).first()[2] if has_end else None
+
+    (limit, clb), likelihood = calculate(analysis, settings, bank, "lhc", question), analysis.likelihood
     row, luminosity = int(likelihood.signal.argmax()), settings.luminosity
     # With the signal free, the region's own count says nothing about its background.
-    predicted = analysis.data.at(0.0).x if analysis.is_blind else analysis.data.unbounded().x.copy()
-    predicted[likelihood.mu_index] = 0.0
+    predicted = likelihood.with_mu((analysis.data.at(0.0) if analysis.is_blind else analysis.data.unbounded()).x, 0.0)
     return Region(
         region=name,
         events=None if analysis.is_blind else float(likelihood.observed[row]),
@@ -60,6 +64,21 @@ def compute(model: Model, settings: ModelIndependentSettings, bank: ToyBank) -> 
     return Regions(rows)
 
 
-def model_independent(model: Model, **settings: Any) -> list[Region]:
-    """Return a row for each signal region. The keywords are those of the `model_independent` method."""
-    return cast(Regions, dispatch.compute_with_keywords("model_independent", model, settings)).rows
+def model_independent(
+    model: Model,
+    *,
+    regions: Patterns = (),
+    luminosity: float | None = None,
+    at: ChosenPoints = "middle",
+    cl: Share = 0.95,
+    bands: Sequence[Share] = (1, 2),
+    mu_max: float | None = None,
+    calculator: str = "auto",
+    nuisances: str = "auto",
+    precision: Share = 0.02,
+    expected: str = "postfit",
+    freeze: Patterns = (),
+    seed: int = 1,
+) -> list[Region]:
+    """Return a row for each signal region."""
+    return cast(Regions, compute_with_keywords("model_independent", **locals())).rows

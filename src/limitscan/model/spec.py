@@ -23,7 +23,7 @@ Array: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 Integers: TypeAlias = NDArray[np.intp]
 
-# Reserved names, for `Sample.scales` and formulas. They have no entry in `Model.parameters`.
+# The signal strength, a parameter that needs no entry in `Model.parameters`, and its root, which needs no formula.
 MU = "<mu>"
 SQRT_MU = "<sqrt mu>"
 SPURIOUS = "spurious signal"  # the name of a background sample that has the signal's shape
@@ -49,7 +49,7 @@ class Uniform(Struct, frozen=True, tag=True):
 
 
 class Parameter(Struct, frozen=True):
-    """A nuisance parameter; without a constraint it is free. `step` is a free one's typical change, if not `init`."""
+    """A parameter; without a constraint it is free. `step` is a free one's typical change, if not `init`."""
 
     init: float
     low: float = -inf
@@ -211,13 +211,24 @@ class Channel(Struct, frozen=True, eq=False):
         return len(self.samples[0].yields)
 
 
+STRENGTH = Parameter(1.0, low=0.0)  # unless a model declares `MU` otherwise
+_ROOT = Formula("sqrt", (MU,))
+
+
 class Model(Struct, frozen=True, eq=False, dict=True):
-    """The likelihood of one point. Parameters that no sample uses are ignored. `groups` name sets of parameters."""
+    """The likelihood of one point. Parameters that no sample uses are ignored. `groups` name sets of parameters.
+
+    `poi` is the parameter of interest: the one that tests and limits are about, and that their code calls mu.
+    """
 
     channels: tuple[Channel, ...]
     parameters: dict[str, Parameter] = {}
     formulas: dict[str, Formula] = {}
     groups: dict[str, tuple[str, ...]] = {}
+    poi: str = MU
+
+    def formula(self, name: str) -> Formula | None:
+        return _ROOT if name == SQRT_MU else self.formulas.get(name)
 
     @property
     def is_blind(self) -> bool:

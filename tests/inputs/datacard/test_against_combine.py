@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 import limitscan
 from limitscan.errors import InputError
-from limitscan.fitting.fitter import Fitter
+from limitscan.fitting.objective import Minimiser
 from limitscan.fitting.profile import Profile
 from limitscan.likelihood.likelihood import Likelihood
 
@@ -45,7 +45,7 @@ def test_asymptotic_limits(reference):
 
 
 def asimov_statistic(likelihood, x):
-    profile = Profile(Fitter(likelihood), likelihood.asimov(x), x)
+    profile = Profile(Minimiser(likelihood), likelihood.asimov(x), x)
     return lambda mu: 2 * (profile.at(mu).nll - profile.at(0.0).nll)
 
 
@@ -62,7 +62,7 @@ def test_combines_upper_band_at_high_mass_is_the_edge_of_its_search(reference):
         theirs = float(row["expected_p2"])
         assert theirs == pytest.approx(EDGE_OF_SEARCH * float(row["expected"]), rel=5e-4)
         likelihood = Likelihood(model_of(reference, TAU_TAU, row["mass"]))
-        fit = Fitter(likelihood).fit(likelihood.observed, likelihood.nominal(), 0.0, 0.0)
+        fit = Profile(Minimiser(likelihood), likelihood.observed, likelihood.nominal()).at(0.0)
         assert asimov_statistic(likelihood, fit.x)(theirs) < band_statistic(0.975) - 0.5
 
 
@@ -71,10 +71,10 @@ def test_combines_lower_band_at_high_mass_is_within_reach_of_a_slightly_worse_fi
     (row,) = heaviest(reference, 1)
     model = model_of(reference, TAU_TAU, row["mass"])
     likelihood = Likelihood(model)
-    fitter, nudged = Fitter(likelihood), likelihood.observed.copy()
+    minimiser, nudged = Minimiser(likelihood), likelihood.observed.copy()
     nudged[model.channels[0].n_bins + model.channels[1].n_bins - 1] = 0.07
-    best = fitter.fit(likelihood.observed, likelihood.nominal(), 0.0, 0.0).x
-    worse = fitter.fit(nudged, best, 0.0, 0.0).x
+    best = Profile(minimiser, likelihood.observed, likelihood.nominal()).at(0.0).x
+    worse = Profile(minimiser, nudged, best).at(0.0).x
     assert 0 < np.diff(likelihood.nll(likelihood.observed, np.array([best, worse]))).item() < 0.03
 
     def lower_band(x):

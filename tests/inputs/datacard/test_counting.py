@@ -144,10 +144,14 @@ def test_wildcards(tmp_path, wildcard, bins):
 
 
 def test_a_signal_that_vanishes_at_r_1_still_has_a_limit(tmp_path):
-    """With 200 r (1 - r) events, the first r that is excluded gives as many as the limit of the plain card."""
+    """With 200 r (1 - r) events, both ends of the excluded r give as many as the limit of the plain card."""
     card = "observation 50\nbin a a\nprocess sig bkg\nprocess 0 1\nrate 200 50\n"
-    plain, r = (limits(model_of(tmp_path, card + more))[0] for more in ("", "f rateParam a sig (1-@0) r"))
-    assert r * (1 - r) == approx(plain, rel=1e-3)
+    plain, model = limits(model_of(tmp_path, card))[0], model_of(tmp_path, card + "f rateParam a sig (1-@0) r")
+    limit = limitscan.cls_limit(model, calculator="asymptotic", mu_max=1)
+    ranges = limit.details()["excluded_mu"]
+    assert (limit.observed, limit.status, ranges["curve"].count("observed")) == (1, "ok", 1)
+    assert [r * (1 - r) for r in (ranges["mu_low"][-1], ranges["mu_high"][-1])] == approx([plain] * 2, rel=1e-3)
+    assert limitscan.cls_limit(model, calculator="asymptotic", mu_max=0.5).observed == approx(ranges["mu_low"][-1])
 
 
 def test_groups_can_be_frozen(tmp_path):

@@ -117,17 +117,17 @@ def solve(rows: Rows, factor: Factor, vector: Array, mu_held: bool) -> None:
 
 
 @kernel
-def factorise(parameters: Parameters, rows: Rows, hessian: Hessian, factor: Factor) -> int:
+def factorise(parameters: Parameters, rows: Rows, hessian: Hessian, factor: Factor, step: Array) -> int:
     """Factorise without the parameters in `factor.held`, damped until positive. Return one that needed it, or -1."""
     _eliminate_locals(parameters, rows, hessian, factor)
     culprit, damping = -1, 0.0
     for _ in range(60):
-        failed = _cholesky(hessian.dense, parameters.step, factor.held, damping, factor.dense)
+        failed = _cholesky(hessian.dense, step, factor.held, damping, factor.dense)
         if failed < 0:
             break
         culprit, damping = failed, max(3 * damping, 0.1)
     if culprit >= 0:  # the least damping that works may leave the matrix all but singular
-        _cholesky(hessian.dense, parameters.step, factor.held, 2 * damping, factor.dense)
+        _cholesky(hessian.dense, step, factor.held, 2 * damping, factor.dense)
     fill(factor.tangent, 0.0)
     factor.tangent[parameters.n_global - 1] = 1.0
     _substitute_back(rows, factor, factor.tangent)

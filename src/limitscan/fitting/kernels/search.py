@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from limitscan.fitting.kernels.factor import Factor, solve
-from limitscan.likelihood.arrays import Layout, Rows, State
+from limitscan.likelihood.arrays import Indices, Layout, Rows, State
 from limitscan.likelihood.kernels.compiler import inline, kernel
 from limitscan.likelihood.kernels.gradient import complete_gradient
 from limitscan.likelihood.kernels.interpolation import WALL
@@ -14,6 +14,7 @@ from limitscan.likelihood.kernels.vectors import add_scaled, dot, set_scaled
 from limitscan.model.spec import Array
 
 MEMORY = 16  # steps whose change of gradient corrects a Hessian, before a new one is computed
+TRIALS = 4
 _REACH = 4.0  # the most that a parameter moves at once, in typical steps, unless it has come further already
 
 
@@ -25,11 +26,25 @@ class Search(NamedTuple):
     trial: Array
     trial_gradient: Array
     start: Array
+    step: Array  # a typical change, which grows for a parameter that has come far
     expected: Array  # at the start of a step
     moves: Array
     gradient_changes: Array
     overlaps: Array
     weights: Array
+    bend_adjoint: Array  # from here on, for `screen`: by dense slot
+    second_order: Array
+    third_order: Array
+    trials: Array  # TRIALS for each nuisance parameter: by turns below and above its value
+
+
+class Stretches(NamedTuple):
+    """Parts of parameters' ranges that each get a fit of their own, from `start`."""
+
+    slot: Indices
+    low: Array
+    high: Array
+    start: Array
 
 
 def new_search(layout: Layout) -> Search:
@@ -38,10 +53,12 @@ def new_search(layout: Layout) -> Search:
     return Search(
         parameters.low.copy(),
         parameters.high.copy(),
-        *np.zeros((5, n)),
+        *np.zeros((6, n)),
         np.zeros(len(layout.rows.weight)),
         *np.zeros((2, MEMORY, n)),
         *np.zeros((2, MEMORY)),
+        *np.zeros((3, parameters.n_dense)),
+        np.zeros(TRIALS * (parameters.n_global - 1)),
     )  # type: ignore[call-arg]
 
 

@@ -19,56 +19,56 @@ def other_scales(norms: Norms, sample: int, x: Array, skip: int, also_skip: int)
 
 
 @inline
-def _pull_locals(rows: Rows, locals_: Array, state: State, gradient: Array) -> None:
-    fill(state.norm_pull, 0.0)
+def _through_locals(rows: Rows, locals_: Array, state: State, gradient: Array) -> None:
+    fill(state.norm_adjoint, 0.0)
     for local in range(len(locals_)):
-        pull = state.row_pull[rows.local_row[local]]
+        adjoint = state.row_adjoint[rows.local_row[local]]
         if rows.local_is_shift[local]:
             for m in range(rows.member_start[local], rows.member_start[local + 1]):
-                state.norm_pull[rows.member_sample[m]] += pull * locals_[local] * state.member_share[m]
+                state.norm_adjoint[rows.member_sample[m]] += adjoint * locals_[local] * state.member_share[m]
         else:
             total = 0.0
             for m in range(rows.member_start[local], rows.member_start[local + 1]):
                 cell = rows.member_cell[m]
                 total += state.norm[rows.member_sample[m]] * state.template[cell] * state.gamma[cell]
             state.local_effect[local] = total / locals_[local]
-        gradient[local] += pull * state.local_effect[local]
+        gradient[local] += adjoint * state.local_effect[local]
 
 
 @inline
-def _pull_templates(templates: Templates, state: State) -> None:
+def _through_templates(templates: Templates, state: State) -> None:
     fill(state.terms, 0.0)
     for sample in range(len(templates.link)):
         first, end = templates.cell_start[sample], templates.cell_start[sample + 1]
-        row_pull, norm = state.row_pull[templates.first_row[sample] :], state.norm[sample]
-        total = state.norm_pull[sample]
+        row_adjoint, norm = state.row_adjoint[templates.first_row[sample] :], state.norm[sample]
+        total = state.norm_adjoint[sample]
         for cell in range(first, end):
-            total += row_pull[cell - first] * state.template[cell] * state.gamma[cell]
-        state.norm_pull[sample] = total
+            total += row_adjoint[cell - first] * state.template[cell] * state.gamma[cell]
+        state.norm_adjoint[sample] = total
         through_area = total / state.template_sum[sample] if templates.area[sample] != 0 else 0.0
         terms = state.terms[templates.term_start[sample] : templates.term_start[sample + 1]]
         for cell in range(first, end):
             index = signed(cell) - signed(first)
-            pull = norm * (row_pull[cell - first] * state.gamma[cell] - through_area)
-            state.template_pull[cell] = pull
+            adjoint = norm * (row_adjoint[cell - first] * state.gamma[cell] - through_area)
+            state.template_adjoint[cell] = adjoint
             add_scaled(
-                terms, pull * state.template_slope[cell], templates.coefficient[terms_of(templates, sample, index)]
+                terms, adjoint * state.template_slope[cell], templates.coefficient[terms_of(templates, sample, index)]
             )
     for k in range(len(state.terms)):
-        state.basis_pull[templates.term_basis[k]] += state.terms[k]
+        state.basis_adjoint[templates.term_basis[k]] += state.terms[k]
 
 
 @inline
-def _pull_norms(norms: Norms, x: Array, state: State, gradient: Array) -> None:
+def _through_norms(norms: Norms, x: Array, state: State, gradient: Array) -> None:
     for sample in range(len(state.norm)):
-        log_pull = state.norm_pull[sample] * state.norm[sample]
+        log_adjoint = state.norm_adjoint[sample] * state.norm[sample]
         for k in range(norms.factor_start[sample], norms.factor_start[sample + 1]):
-            gradient[norms.factor_slot[k]] += log_pull * state.factor_slope[k]
+            gradient[norms.factor_slot[k]] += log_adjoint * state.factor_slope[k]
         for k in range(norms.log_start[sample], norms.log_start[sample + 1]):
-            state.basis_pull[norms.log_basis[k]] += log_pull * norms.log_coefficient[k]
-        scale_pull = state.norm_pull[sample] * state.norm_unscaled[sample]
+            state.basis_adjoint[norms.log_basis[k]] += log_adjoint * norms.log_coefficient[k]
+        scale_adjoint = state.norm_adjoint[sample] * state.norm_unscaled[sample]
         for k in range(norms.scale_start[sample], norms.scale_start[sample + 1]):
-            gradient[norms.scale_slot[k]] += scale_pull * other_scales(norms, sample, x, k, k)
+            gradient[norms.scale_slot[k]] += scale_adjoint * other_scales(norms, sample, x, k, k)
 
 
 @kernel
@@ -76,12 +76,12 @@ def complete_gradient(layout: Layout, state: State, x: Array, gradient: Array) -
     """Add the rows' part to the `gradient` that `value` began."""
     parameters, tape, templates, norms, rows = layout
     n_dense = parameters.n_dense
-    fill(state.basis_pull, 0.0)
-    _pull_locals(rows, x[n_dense:], state, gradient[n_dense:])
-    _pull_templates(templates, state)
-    _pull_norms(norms, x, state, gradient)
+    fill(state.basis_adjoint, 0.0)
+    _through_locals(rows, x[n_dense:], state, gradient[n_dense:])
+    _through_templates(templates, state)
+    _through_norms(norms, x, state, gradient)
     for start in range(0, len(state.basis), n_dense):
-        pulls, slopes = state.basis_pull[start:], state.basis_slope[start:]
+        adjoints, slopes = state.basis_adjoint[start:], state.basis_slope[start:]
         for slot in range(n_dense):
-            gradient[slot] += pulls[slot] * slopes[slot]
+            gradient[slot] += adjoints[slot] * slopes[slot]
     chain_gradient(tape, state.tape_partials, gradient)

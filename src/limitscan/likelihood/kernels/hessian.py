@@ -31,31 +31,31 @@ def _norm_gradients(templates: Templates, norms: Norms, x: Array, state: State, 
     """Fill the gradients of each F and of the logarithm of its unscaled part, and add the terms that need no more."""
     for sample in range(len(state.norm)):
         of_log, of_norm = hessian.log_gradient[sample], hessian.norm_gradient[sample]
-        pull, unscaled = state.norm_pull[sample], state.norm_unscaled[sample]
-        log_pull = pull * state.norm[sample]
+        adjoint, unscaled = state.norm_adjoint[sample], state.norm_unscaled[sample]
+        log_adjoint = adjoint * state.norm[sample]
         fill(of_log, 0.0)
         if templates.area[sample] != 0:
             first = signed(templates.cell_start[sample])
             for index in range(signed(templates.cell_start[sample + 1]) - first):
                 scale = -state.template_slope[first + index] / state.template_sum[sample]
                 _add_morph_gradient(templates, sample, index, scale, state, of_log)
-            add_outer(hessian, log_pull, of_log, of_log)
+            add_outer(hessian, log_adjoint, of_log, of_log)
         for k in range(norms.factor_start[sample], norms.factor_start[sample + 1]):
             slot = norms.factor_slot[k]
             of_log[slot] += state.factor_slope[k]
-            hessian.dense[slot, slot] += log_pull * code4(norms.factor_curve, k, state.factor_x[k])[3]
+            hessian.dense[slot, slot] += log_adjoint * code4(norms.factor_curve, k, state.factor_x[k])[3]
         for k in range(norms.log_start[sample], norms.log_start[sample + 1]):
             basis = norms.log_basis[k]
             of_log[basis % len(hessian.dense)] += norms.log_coefficient[k] * state.basis_slope[basis]
         set_scaled(of_norm, state.norm[sample], of_log)
-        set_scaled(hessian.partner[sample], pull / 2, of_log)
+        set_scaled(hessian.partner[sample], adjoint / 2, of_log)
         for k in range(norms.scale_start[sample], norms.scale_start[sample + 1]):
             slot, slope = norms.scale_slot[k], unscaled * other_scales(norms, sample, x, k, k)
             of_norm[slot] += slope
             for j in range(len(hessian.dense)):
                 add_symmetric(hessian.dense, slot, j, slope * hessian.partner[sample, j])
             for other in range(norms.scale_start[sample], k):
-                both = pull * unscaled * other_scales(norms, sample, x, k, other)
+                both = adjoint * unscaled * other_scales(norms, sample, x, k, other)
                 add_symmetric(hessian.dense, slot, norms.scale_slot[other], both)
 
 
@@ -71,25 +71,28 @@ def _add_cell(templates: Templates, sample: int, index: int, row: int, state: St
         fill(of_morphs, 0.0)
         _add_morph_gradient(templates, sample, index, 1.0, state, of_morphs)
         add_scaled(of_cell, gamma * state.norm[sample] * slope, of_morphs)
-        add_scaled(hessian.partner[sample], gamma * state.row_pull[row] * slope, of_morphs)
-        add_outer(hessian, state.template_pull[cell] * state.template_curvature[cell], of_morphs, of_morphs)
+        add_scaled(hessian.partner[sample], gamma * state.row_adjoint[row] * slope, of_morphs)
+        add_outer(hessian, state.template_adjoint[cell] * state.template_curvature[cell], of_morphs, of_morphs)
     if templates.peak_start[sample + 1] > templates.peak_start[sample]:
         position, width = templates.term_slot[first], templates.term_slot[first + 1]
-        curvature, pull = state.peak_curvature[templates.peak_start[sample] + index], state.template_pull[cell] * slope
-        hessian.dense[position, position] += pull * curvature[0]
-        add_symmetric(hessian.dense, position, width, pull * curvature[1])
-        hessian.dense[width, width] += pull * curvature[2]
+        curvature, adjoint = (
+            state.peak_curvature[templates.peak_start[sample] + index],
+            state.template_adjoint[cell] * slope,
+        )
+        hessian.dense[position, position] += adjoint * curvature[0]
+        add_symmetric(hessian.dense, position, width, adjoint * curvature[1])
+        hessian.dense[width, width] += adjoint * curvature[2]
     add_scaled(hessian.row_gradient, 1.0, of_cell)
 
 
 @inline
-def _add_local(rows: Rows, local: int, x: float, pull: float, state: State, hessian: Hessian) -> None:
-    """Add a local's part to its row's gradient, and start its coupling with pull * d(grad nu)/dx."""
+def _add_local(rows: Rows, local: int, x: float, adjoint: float, state: State, hessian: Hessian) -> None:
+    """Add a local's part to its row's gradient, and start its coupling with adjoint * d(grad nu)/dx."""
     coupling, first, end = hessian.coupling[local], rows.member_start[local], rows.member_start[local + 1]
     fill(coupling, 0.0)
     if not rows.local_is_shift[local]:
         for m in range(first, end):
-            add_scaled(coupling, pull / x, hessian.cell_gradient[rows.member_sample[m]])
+            add_scaled(coupling, adjoint / x, hessian.cell_gradient[rows.member_sample[m]])
         return
     for m in range(first, end):
         add_scaled(coupling, state.member_share[m], hessian.norm_gradient[rows.member_sample[m]])
@@ -97,10 +100,10 @@ def _add_local(rows: Rows, local: int, x: float, pull: float, state: State, hess
     width = state.local_effect[local]
     if end > first + 1 and width > 0:  # the curvature of the square root
         for m in range(first, end):
-            sample, error, half = rows.member_sample[m], rows.member_error[m], pull * x / width / 2
+            sample, error, half = rows.member_sample[m], rows.member_error[m], adjoint * x / width / 2
             add_scaled(hessian.partner[sample], half * error * error, hessian.norm_gradient[sample])
             add_scaled(hessian.partner[sample], -half * state.member_share[m], coupling)
-    set_scaled(coupling, pull, coupling)
+    set_scaled(coupling, adjoint, coupling)
 
 
 @inline
@@ -119,9 +122,9 @@ def _shared_yield(rows: Rows, one: int, other: int, state: State) -> float:
 @inline
 def _add_row(rows: Rows, row: int, locals_: Array, state: State, hessian: Hessian) -> None:
     first, end = signed(rows.local_start[row]), signed(rows.local_start[row + 1])
-    pull, curvature = state.row_pull[row], state.row_curvature[row]
+    adjoint, curvature = state.row_adjoint[row], state.row_curvature[row]
     for local in range(first, end):
-        _add_local(rows, local, locals_[local], pull, state, hessian)
+        _add_local(rows, local, locals_[local], adjoint, state, hessian)
     add_outer(hessian, curvature, hessian.row_gradient, hessian.row_gradient)
     for local in range(first, end):
         effect = state.local_effect[local]
@@ -130,7 +133,7 @@ def _add_row(rows: Rows, row: int, locals_: Array, state: State, hessian: Hessia
         hessian.blocks[local, local - first] = curvature * effect * effect + own
         for other in range(first, local):
             shared = _shared_yield(rows, local, other, state)
-            mixed = pull * shared / (locals_[local] * locals_[other]) if shared != 0 else 0.0
+            mixed = adjoint * shared / (locals_[local] * locals_[other]) if shared != 0 else 0.0
             hessian.blocks[local, other - first] = curvature * effect * state.local_effect[other] + mixed
 
 
@@ -161,7 +164,7 @@ def fill_hessian(layout: Layout, state: State, x: Array, gradient: Array, hessia
         fill(hessian.dense[slot], 0.0)
         hessian.dense[slot, slot] = state.constraint_curvature[slot]
         for i in range(slot + n_dense, len(state.basis), n_dense):
-            hessian.dense[slot, slot] += state.basis_pull[i] * state.basis_curvature[i]
+            hessian.dense[slot, slot] += state.basis_adjoint[i] * state.basis_curvature[i]
     for k in range(len(state.terms)):
         state.terms[k] = state.basis_slope[templates.term_basis[k]]
     _norm_gradients(templates, norms, x, state, hessian)

@@ -13,6 +13,8 @@ Curve = tuple[float, float, float]
 WALL = 1e-3
 # Below this fraction of the count, the logarithm continues as a parabola, so that every start has a finite value.
 _LOG_FLOOR = 1e-10
+# Asimov data have such counts in a peak's far tail. Their curvature, 1 / count, would swamp a Hessian.
+_NO_COUNT = 1e-9
 # A clipped template reaches zero smoothly, within this fraction of its nominal yield.
 _CLIP_WIDTH = 0.02
 
@@ -66,7 +68,7 @@ def link(kind: int, nominal: float, morph: float) -> Curve:
 @inline
 def poisson(count: float, mean: float) -> Curve:
     """Return -log P(count | mean) + log P(count | count), a form that keeps its digits with 1e11 events."""
-    if count == 0:
+    if count < _NO_COUNT:
         return (mean, 1.0, 0.0) if mean >= 0 else (mean + mean * mean / (2 * WALL), 1 + mean / WALL, 1 / WALL)
     at = max(mean, _LOG_FLOOR * count)
     excess = (at - count) / count

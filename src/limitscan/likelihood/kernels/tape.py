@@ -87,7 +87,7 @@ def run_tape(tape: Tape, x: Array, partials: Array) -> None:
         result = _operate(tape.operation[k], x[tape.left[k]], x[tape.right[k]])
         x[tape.result[k]] = result[0]
         for i in range(5):
-            # The branch of a choice that is not taken may be undefined. Its pull is 0, and must not become NaN.
+            # The branch of a choice that is not taken may be undefined. Its adjoint is 0, and must not become NaN.
             partials[k, i] = result[i + 1] if isfinite(result[i + 1]) else 0.0
 
 
@@ -95,14 +95,14 @@ def run_tape(tape: Tape, x: Array, partials: Array) -> None:
 def chain_gradient(tape: Tape, partials: Array, gradient: Array) -> None:
     """Add the derivative by each result to those by its arguments."""
     for k in range(len(tape.result) - 1, -1, -1):
-        pull = gradient[tape.result[k]]
-        gradient[tape.left[k]] += pull * partials[k, 0]
-        gradient[tape.right[k]] += pull * partials[k, 1]
+        adjoint = gradient[tape.result[k]]
+        gradient[tape.left[k]] += adjoint * partials[k, 0]
+        gradient[tape.right[k]] += adjoint * partials[k, 1]
 
 
 @kernel
 def chain_hessian(tape: Tape, partials: Array, gradient: Array, dense: Array, coupling: Array) -> None:
-    """Do the same for second derivatives: H -> J^T H J, plus each step's own curvature times the pull on its result."""
+    """Do the same for second derivatives: H -> J^T H J, plus each step's curvature times its result's adjoint."""
     if len(tape.result) == 0:
         return
     for i in range(len(dense)):

@@ -150,5 +150,5 @@ def value(layout: Layout, state: State, data: Array, x: Array, gradient: Array) 
     for row in range(len(rows.weight)):
         term = row_term(data[row], state.expected[row], rows.weight[row], rows.sigma[row])
         total += term[0]
-        state.row_pull[row], state.row_curvature[row] = term[1], term[2]
+        state.row_adjoint[row], state.row_curvature[row] = term[1], term[2]
     return total

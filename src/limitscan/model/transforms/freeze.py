@@ -12,7 +12,8 @@ from limitscan.words import suggestion
 
 def parameter_names(model: Model) -> list[str]:
     """Return the names of the nuisance parameters, each set of per-bin parameters counted once."""
-    return [*model.parameters, *(per_bin.name for channel in model.channels for per_bin in channel.per_bin)]
+    per_bin = (per_bin.name for channel in model.channels for per_bin in channel.per_bin)
+    return [*(name for name in model.parameters if name != model.poi), *per_bin]
 
 
 def selected_by(model: Model, pattern: str) -> set[str]:

@@ -7,10 +7,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from limitscan.errors import InputError
-from limitscan.model.formula import as_formula, substitute
-from limitscan.model.spec import MU, SQRT_MU, Channel, Formula, Model, Parameter, PerBin, Sample
+from limitscan.model.spec import MU, STRENGTH, Channel, Formula, Model, PerBin, Sample
 
-_STRENGTH, _SCALE, _REST = "<strength>", "<scale>", "<1 - mu>"
+_SHARE, _REST = "<share of the alternative>", "<share of the baseline>"
 MOST_REGIONS = 200
 
 
@@ -26,9 +25,9 @@ def _matching(patterns: Sequence[str], names: Sequence[str], setting: str, kind:
 
 
 def between_signals(model: Model, baseline: Sequence[str], alternative: Sequence[str], *, is_free: bool) -> Model:
-    """Return the model that has the `baseline` signals at μ = 0 and the `alternative` ones at μ = 1.
+    """Return the model whose parameter of interest is 0 for the `baseline` signals and 1 for the `alternative` ones.
 
-    Signals that are neither are present in both. The original μ is 1, or a nuisance parameter if it `is_free`.
+    Signals that are neither are present in both. μ has its reference value, or is a nuisance parameter if it `is_free`.
     """
     signals = [sample for channel in model.channels for sample in channel.samples if sample.is_signal]
     names = [sample.name for sample in signals]
@@ -38,21 +37,18 @@ def between_signals(model: Model, baseline: Sequence[str], alternative: Sequence
     )
     if both := first & second:
         raise InputError(f"the signal {min(both)} is in both baseline and alternative. Name it in one or in neither.")
-    shares = dict.fromkeys(first, (_REST,)) | dict.fromkeys(second, (MU,))
-    has_root = any(SQRT_MU in sample.scales for sample in signals)
-    original = {MU: _STRENGTH, SQRT_MU: _SCALE}
+    shares = dict.fromkeys(first, (_REST,)) | dict.fromkeys(second, (_SHARE,))
 
     def moved(sample: Sample) -> Sample:
-        if not sample.is_signal:
-            return sample
-        return replace(sample, scales=(*(original.get(n, n) for n in sample.scales), *shares.get(sample.name, ())))
+        return replace(sample, scales=(*sample.scales, *shares.get(sample.name, ()))) if sample.is_signal else sample
 
+    strength = replace(model.parameters.get(MU, STRENGTH), fixed=not is_free)
     return replace(
         model,
         channels=tuple(replace(channel, samples=tuple(map(moved, channel.samples))) for channel in model.channels),
-        parameters=model.parameters | {_SCALE: Parameter(1.0, low=0.0, fixed=not is_free)},
-        formulas={name: as_formula(substitute(formula, original)) for name, formula in model.formulas.items()}
-        | {_REST: Formula("sub", (1.0, MU)), _STRENGTH: Formula("mul", (_SCALE, _SCALE if has_root else 1.0))},
+        parameters=model.parameters | {MU: strength, _SHARE: STRENGTH},
+        formulas=model.formulas | {_REST: Formula("sub", (1.0, _SHARE))},
+        poi=_SHARE,
     )
 
 

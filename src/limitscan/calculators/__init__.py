@@ -1,1 +1,0 @@
-"""P-values at a given signal strength: exact, asymptotic or from toys."""

@@ -1,0 +1,113 @@
+"""Which systematics may have a second minimum, from what the gradient at a first one left behind.
+
+A row's term in -ln L is convex in its expectation, so it lies above its tangent. Moving one parameter from x to t
+therefore changes -ln L by at least
+
+    R(t) = constraint(t) - constraint(x) + sum_r adjoint_r [nu_r(t) - nu_r(x)],
+
+and the other parameters, which are at their minimum, can gain nothing to first order. R is negative only where the
+yields curve against the constraint: at the bend between unequal variations, or along a large log-normal factor.
+"""
+
+from math import exp, nan
+
+from limitscan.fitting.kernels.search import TRIALS, Search
+from limitscan.likelihood.arrays import Layout, Norms, State, Templates
+from limitscan.likelihood.kernels.compiler import inline, kernel
+from limitscan.likelihood.kernels.interpolation import bend
+from limitscan.likelihood.kernels.vectors import fill
+from limitscan.model.spec import Array
+
+_SPACING, _REACH = 0.25, 14  # of the values that are tried, and their number on either side of 0
+_BEYOND_MIRROR = 1.3  # further out, the rows' own curvature outweighs R
+_WORTH = 1e-3  # a smaller gain in -ln L needs no fit
+_MOST_CURVED, _LEAST_CURVED = 3.75, -1.25  # the extremes of the second derivative of `bend`
+
+
+@inline
+def is_physical(templates: Templates, state: State) -> bool:
+    """Say whether no background lies far below zero."""
+    below = 0
+    for cell in range(len(templates.floor)):
+        below += state.template[cell] < templates.floor[cell]
+    return below == 0
+
+
+@inline
+def _sum_factors(norms: Norms, state: State, search: Search) -> None:
+    """Sum for each slot the bends of its factors' logarithms, and the terms of their exponentials that curve down."""
+    for sample in range(len(state.norm)):
+        adjoint = state.norm_adjoint[sample] * state.norm[sample]
+        downwards = min(adjoint, 0.0)
+        for k in range(norms.factor_start[sample], norms.factor_start[sample + 1]):
+            slot, slope = norms.factor_slot[k], state.factor_slope[k]
+            search.bend_adjoint[slot] += adjoint * (norms.factor_curve[6, k] - norms.factor_curve[7, k]) / 2
+            search.second_order[slot] += downwards * slope * slope
+            search.third_order[slot] += downwards * slope * slope * slope
+        for k in range(norms.log_start[sample], norms.log_start[sample + 1]):
+            slot, slope = norms.log_basis[k], norms.log_coefficient[k]
+            if slot < len(search.second_order):
+                search.second_order[slot] += downwards * slope * slope
+                search.third_order[slot] += downwards * slope * slope * slope
+
+
+@inline
+def _beyond_tangent(x: float, t: float, steepness: float) -> float:
+    at_x, slope, _ = bend(x, steepness)
+    return bend(t, steepness)[0] - at_x - slope * (t - x)
+
+
+@kernel
+def _remainder(steepness: Array, state: State, search: Search, slot: int, x: float, t: float) -> float:
+    """Return R(t), as the gradient's line plus what each term adds to its tangent."""
+    total = (t - x) * (search.gradient[slot] + state.constraint_curvature[slot] * (t - x) / 2)
+    total += search.bend_adjoint[slot] * _beyond_tangent(x, t, 1.0)
+    for family in range(len(steepness)):
+        adjoint = state.basis_adjoint[(family + 1) * len(search.bend_adjoint) + slot]
+        total += adjoint * _beyond_tangent(x, t, steepness[family])
+    if search.second_order[slot] < 0:
+        u = search.third_order[slot] / search.second_order[slot] * (t - x)
+        total += search.second_order[slot] * (t - x) ** 2 * ((exp(u) - 1 - u) / (u * u) if abs(u) > 1e-3 else 0.5)
+    return total
+
+
+@inline
+def _curves_down(steepness: Array, state: State, search: Search, slot: int) -> bool:
+    """Say whether R may be concave anywhere. For most systematics it cannot."""
+    adjoint = search.bend_adjoint[slot]
+    least = min(_MOST_CURVED * adjoint, _LEAST_CURVED * adjoint) + 4 * search.second_order[slot]
+    for family in range(len(steepness)):
+        adjoint = state.basis_adjoint[(family + 1) * len(search.bend_adjoint) + slot] * steepness[family]
+        least += min(_MOST_CURVED * adjoint, _LEAST_CURVED * adjoint)
+    return state.constraint_curvature[slot] + least < 0
+
+
+@kernel
+def screen(layout: Layout, state: State, search: Search, x: Array) -> None:
+    """Fill `search.trials` for each nuisance parameter with values below and above `x` where R < 0, or with NaN.
+
+    The first is the nearest to the mirror image of `x`, where the yields, and so the other parameters, fit best. The
+    second is where R is lowest.
+    """
+    steepness = layout.templates.steepness
+    fill(search.bend_adjoint, 0.0)
+    fill(search.second_order, 0.0)
+    fill(search.third_order, 0.0)
+    fill(search.trials, nan)
+    _sum_factors(layout.norms, state, search)
+    for slot in range(layout.parameters.n_global - 1):
+        if not _curves_down(steepness, state, search, slot):
+            continue
+        for side in range(2):
+            nearest, deepest, depth = nan, nan, 0.0
+            for k in range(-_REACH, _REACH + 1):
+                t = k * _SPACING
+                if (2 * side - 1) * (t - x[slot]) < _SPACING / 2 or not search.low[slot] <= t <= search.high[slot]:
+                    continue
+                change = _remainder(steepness, state, search, slot, x[slot], t)
+                if change < -_WORTH and not abs(nearest + x[slot]) < abs(t + x[slot]):
+                    nearest = t
+                if change < min(depth, -_WORTH) and abs(t) < abs(x[slot]) + _BEYOND_MIRROR:
+                    deepest, depth = t, change
+            search.trials[TRIALS * slot + side] = nearest
+            search.trials[TRIALS * slot + side + 2] = deepest if abs(deepest - nearest) > 1.5 * _SPACING else nan

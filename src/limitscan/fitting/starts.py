@@ -1,0 +1,103 @@
+"""Where further minima can lie: in each stretch of a parameter's range along which the prediction keeps its direction.
+
+Data are closest to a nearly straight piece of a curve at one place only. So the lowest minimum is the lowest of one fit
+in each stretch. Such curves come from a peak's position or width, and from formulas that turn, as interference does.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
+from math import inf
+
+import numpy as np
+
+from limitscan.fitting.kernels.search import Stretches
+from limitscan.likelihood.likelihood import Likelihood
+from limitscan.model.dependence import turning
+from limitscan.model.spec import Array
+
+_SAME_WAY = 0.3  # the cosine between two directions in one stretch
+_REACH = 4.5  # typical steps to either side
+_MOST_PROBES = 1025
+_ROUNDING = 1e-7  # in standard deviations
+_MOST_FOLDS = 2
+_LARGE = 1.0  # in standard deviations: a systematic that moves the data less makes no deep valley
+_PER_DECADE = 14  # values of mu
+
+
+def moves(likelihood: Likelihood, slot: int, values: Sequence[float] | Array) -> Array:
+    """Return how the rows' means change from each value of a parameter to the next, in standard deviations."""
+    x = np.tile(likelihood.nominal(3 * likelihood.unit if likelihood.has_signal else 0.0), (len(values), 1))
+    x[:, slot] = values
+    rows = likelihood.rows
+    spread = np.where(
+        rows.sigma > 0, rows.sigma, np.sqrt(np.abs(likelihood.background) + rows.weight / rows.weight.sum())
+    )
+    with np.errstate(all="ignore"):
+        steps = np.diff(likelihood.expected(x), axis=0) * rows.weight / spread
+    return np.where((np.abs(steps) > _ROUNDING) & (np.abs(steps) < 1e100), steps, 0.0)
+
+
+def _turns(steps: Array) -> list[int]:
+    """Return the steps at which a new stretch starts."""
+    lengths = np.linalg.norm(steps, axis=1)
+    starts: list[int] = []
+    for index in np.flatnonzero(lengths).tolist():
+        if not starts or steps[index] @ steps[starts[-1]] < _SAME_WAY * lengths[index] * lengths[starts[-1]]:
+            starts.append(index)
+    return starts[1:]
+
+
+def mu_grid(likelihood: Likelihood) -> Array:
+    """Return values that resolve a prediction that is not linear in mu, up to where it turns no more or is used up."""
+    grid = likelihood.unit * np.geomspace(1e-2, 1e12, 14 * _PER_DECADE + 1)
+    top = max([100 * likelihood.unit, *(10 * grid[_turns(moves(likelihood, likelihood.mu_index, grid))])])
+    yields = likelihood.expected(np.array([likelihood.nominal(mu) for mu in grid]))
+    is_defined = np.isfinite(yields).all(axis=1) & (yields[:, likelihood.rows.sigma == 0] >= 0).all(axis=1)
+    return grid[: max(np.flatnonzero(is_defined & (grid <= top)), default=1) + 1]
+
+
+def stretch_edges(likelihood: Likelihood, slot: int) -> Array:
+    """Return the first value that was probed, those at which the prediction has turned, and the last."""
+    parameters, count = likelihood.parameters, 33
+    if slot == likelihood.mu_index:
+        values = mu_grid(likelihood)
+        return values[[0, *_turns(moves(likelihood, slot, values)), -1]]
+    ends = parameters.init[slot] + np.array([-_REACH, _REACH]) * parameters.step[slot]
+    low, high = ends.clip(parameters.low[slot], parameters.high[slot])
+    while True:
+        values = np.linspace(low, high, count)
+        turns = _turns(moves(likelihood, slot, values))
+        if 4 * len(turns) < count or count == _MOST_PROBES:
+            return values[[0, *turns, -1]]
+        count = 2 * count - 1
+
+
+@lru_cache(maxsize=2)
+def folds(likelihood: Likelihood) -> dict[int, list[float]]:
+    """Return the slots along which the prediction turns the most, with the values where it does."""
+    found, names = {}, turning(likelihood.model)
+    for slot in range(likelihood.mu_index):
+        if likelihood.names[slot] in names and len(edges := stretch_edges(likelihood, slot)[1:-1]):
+            found[slot] = (np.inf, edges.tolist())
+        elif likelihood.parameters.low[slot] < 0 < likelihood.parameters.high[slot]:
+            down, up = moves(likelihood, slot, [-1.0, 0.0, 1.0])
+            if down @ up < 0 and (size := min(down @ down, up @ up)) > _LARGE**2:
+                found[slot] = (size, [0.0])
+    return {slot: found[slot][1] for slot in sorted(found, key=lambda slot: -found[slot][0])[:_MOST_FOLDS]}
+
+
+def stretches(likelihood: Likelihood) -> Stretches:
+    found: list[tuple[float, float, float, float]] = []
+    names = turning(likelihood.model) if likelihood.model.formulas else ()
+    for slot in range(likelihood.mu_index) if names else ():
+        if likelihood.names[slot] in names and len(edges := stretch_edges(likelihood, slot)) > 2:
+            middles = (edges[1:] + edges[:-1]) / 2
+            found += [(slot, *ends, x) for ends, x in zip(pairwise([-inf, *edges[1:-1], inf]), middles, strict=True)]
+    if not likelihood.is_linear and likelihood.has_signal:
+        # At mu = 0 a square has no slope and a root an infinite one, so 0 is a stretch of its own.
+        slot, edges = likelihood.mu_index, stretch_edges(likelihood, likelihood.mu_index)
+        bounds, middles = pairwise([1e-6 * edges[0], *edges[1:-1], inf]), np.sqrt(edges[1:] * edges[:-1])
+        found += [(slot, 0.0, 0.0, 0.0), *((slot, *ends, x) for ends, x in zip(bounds, middles, strict=True))]
+    slots, low, high, start = np.array(found, float).reshape(-1, 4).T.copy()
+    return Stretches(slots.astype(np.uint32), low, high, start)

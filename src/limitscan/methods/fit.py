@@ -1,0 +1,50 @@
+"""The best fit of a model to its data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import nan
+
+from msgspec.structs import replace
+
+from limitscan.errors import InputError
+from limitscan.fitting.covariance import Covariance
+from limitscan.model.spec import MU, Model
+from limitscan.model.transforms.parameters import MU_NAME, changed
+from limitscan.statistics.asimov import Analysis
+
+
+@dataclass(frozen=True)
+class BestFit:
+    """`nll` is -ln L up to a constant of the model. An error is 0 if its parameter is fixed, NaN if it ends at a bound,
+    and infinite if nothing measures it."""
+
+    values: dict[str, float]
+    errors: dict[str, float]
+    nll: float
+
+
+def fit(model: Model, *, fixed: Mapping[str, float] | None = None) -> BestFit:
+    """Return the lowest minimum of -ln L within the parameters' ranges, with errors from its Hessian."""
+    if model.is_blind:
+        raise InputError("a fit needs data, but they are blinded. Fit the channels that are not.")
+    analysis = Analysis(replace(model, poi=MU))
+    likelihood, profile = analysis.likelihood, analysis.data
+    slots = {MU_NAME if name == MU else name: slot for slot, name in enumerate(likelihood.names) if name}
+    low, high = likelihood.parameters.low.copy(), likelihood.parameters.high.copy()
+    for name, value in (fixed or {}).items():
+        if name not in slots:
+            changed(model, name)  # which says what is known, unless it is a parameter that nothing uses
+        elif not abs(value) < float("inf"):
+            raise InputError(f"fixed: {name} must be a finite number, not {value}.")
+        else:
+            low[slots[name]] = high[slots[name]] = value
+    bounds = {slot: (low[slot], high[slot]) for slot in slots.values()}
+    starts = (profile.best.x, likelihood.nominal(likelihood.reference_mu))
+    best = min((profile.minimise(start, bounds) for start in starts), key=lambda found: found.nll)
+    if not fixed and best.mu < 0:
+        best = profile.without_negative_counts(best)
+    varied = (low < best.x) & (best.x < high)
+    errors = Covariance.of_fit(likelihood, profile.data, best.x, varied).errors
+    errors[~varied & (low < high)] = nan
+    values = {name: best.x.item(slot) for name, slot in slots.items()} | {MU_NAME: best.mu}
+    return BestFit(values, {name: errors.item(slot) for name, slot in slots.items()}, best.nll)

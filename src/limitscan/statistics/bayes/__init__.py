@@ -1,0 +1,1 @@
+"""Posteriors, integrated over the nuisance parameters, and their credible intervals."""

@@ -1,0 +1,1 @@
+"""From p-values to the strengths that a test accepts."""
