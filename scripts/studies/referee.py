@@ -101,7 +101,7 @@ def coverage(options):
     """The true signal is 1.5 times the median limit, where the formulae exclude it in 4.5% of experiments."""
     searches = [(seed, search, options.experiments) for seed, search in small_searches(options)]
     if not options.only or "small_control_counts" in options.only:
-        searches.append((options.seeds[0], experiments.small_control_counts(), 5 * options.experiments))
+        searches.append((options.seeds.start, experiments.small_control_counts(), 5 * options.experiments))
     by_kind = {}
     for seed, search, repeats in searches:
         if search.kind == "small_control_counts":
