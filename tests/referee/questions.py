@@ -30,18 +30,6 @@ def _nominal_yields(search):
     return total - background, background
 
 
-def _lengthens(search):
-    linear = all(sample.scaling in ("signal", "background") for sample in search.samples)
-    return linear and search.counted[0] and all(effect.kind != "free" for s in search.samples for effect in s.effects)
-
-
-def _lengthened(search, upper):
-    """One count's unified upper end is never below that at nominal parameters, if all of them are constrained."""
-    (signal,), (background,) = _nominal_yields(search)
-    longer = max(upper, sums.unified_count(search.data[0], background)[1] / signal)
-    return longer if (search.gaussian | search.poisson).all() else [upper, longer]
-
-
 def without_toys(search, seed):
     """The questions for the asymptotic and the exact calculator. None if a fit that matters empties a sample."""
     if search.kind == "two_signals":
@@ -85,8 +73,6 @@ def _asymptotic(referee, seed):
             if search.turns:  # no formula holds: the boundary at μ = 0 has its full effect, or none, or some
                 both = np.vstack([ends[:1], referee.ends(referee.wilks, 0.1)])
                 answers = {"observed_lower": both[:, 0], "observed": both[:, 1]}
-            if search.bins == 1 and _lengthens(search):
-                answers = {"observed_lower": ends[0, 0], "observed": _lengthened(search, ends[0, 1])}
             questions.append(question("fc_interval", settings, **answers))
         case 2 if not search.turns:
             questions.append(question("classical_interval", settings, **_six(referee.ends(referee.clsb, 0.05)[:, 1])))
@@ -141,15 +127,15 @@ def with_toys(search, seed, size=8192):
         return question(function, settings | statistic, **answers)
 
     questions = [limits("cls_limit", "cls", 0.05)]
-    if nuisances != "auto":
-        if search.bins > 1 and turn // 4 % 3 == 1:  # one count's upper ends are lengthened
-            questions.append(limits("fc_interval", "fc", 0.1))
-        elif turn // 4 % 3 == 2:
-            questions.append(limits("cls_limit", "cls", 0.05, statistic="tevatron"))
-        else:
-            questions.append(limits("classical_interval", "classical", 0.05))
-        if 0.01 < (p0 := outcomes.p0()) < 0.3:
-            questions.append(question("discovery", settings, significance=-ndtri(p0)))
+    signal = np.abs(_nominal_yields(search)[0])
+    if turn // 4 % 3 == 1 and signal.max() < 0.99 * signal.sum():  # one count's upper ends are lengthened
+        questions.append(limits("fc_interval", "fc", 0.1))
+    elif turn // 4 % 3 == 2:
+        questions.append(limits("cls_limit", "cls", 0.05, statistic="tevatron"))
+    else:
+        questions.append(limits("classical_interval", "classical", 0.05))
+    if nuisances != "auto" and 0.01 < (p0 := outcomes.p0()) < 0.3:
+        questions.append(question("discovery", settings, significance=-ndtri(p0)))
     return [asked for asked in questions if asked["answers"]]
 
 
@@ -177,7 +163,7 @@ def disagreements(asked, result):
         right = min(max(value, low), high)
         least = 1 if "significance" in name or name == "q_observed" else 0
         if name == "observed_lower":
-            least = min(asked["answers"]["observed"][0], 1e3 * value) / 10
+            least = np.nan_to_num(asked["answers"]["observed"][0], posinf=1) / 10
         allowed = max(share * max(abs(right), least), 4 * getattr(result, f"{name}_error", 0))
         if value != right and not (np.isfinite(right) and abs(value - right) <= allowed):
             found.append((name, (low, high), value))

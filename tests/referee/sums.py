@@ -142,26 +142,33 @@ def integrated(formulae, mu, nuisances, size):
 
 
 class KeptTies:
-    """What the default toys add to frequentist ones (docs/statistics.md, "toys")."""
+    """What the default toys add to frequentist ones (docs/statistics.md, "Ties")."""
 
     def __init__(self, formulae):
-        search = formulae.search
+        search, fitted = formulae.search, formulae.data.point(0.0)
         self.background, with_signal = search.expectation(search.nominal([0, 1]))[:, : search.bins]
         self.signal = with_signal - self.background
-        one_sigma = formulae.ends(lambda mu: -formulae.asimov(mu)[None], -1, rows=1)[0, 1]
-        self.sigma = max(1, one_sigma * self.signal.sum())
+
+        def frozen(mu):  # q of the Asimov data, with the nuisance parameters held at the fit without signal
+            points = np.column_stack([mu, np.tile(fitted[1:], (len(mu), 1))])
+            return 2 * search.nll(search.expectation(points), formulae.asimov.data)
+
+        total, statistical = (formulae.ends(lambda mu, q=q: -q(mu)[None], -1)[0, 1] for q in (formulae.asimov, frozen))
+        self.events = (search.expectation(np.r_[1, fitted[1:]]) - formulae.asimov.data).sum()
+        self.sigma, self.weight = max(1, total * self.events), (statistical / total) ** 3
 
     def __call__(self, outcomes, mu, q, weights):
-        """The probability of outcomes that tie with each one at nominal parameters, and have a slightly lower q."""
-        weight = np.log1p(mu * self.signal / np.maximum(self.background, 1e-100))
-        _, group = np.unique((outcomes.rows[:, : len(weight)] @ weight).round(9), return_inverse=True)
+        """The weight of outcomes that tie with each one at nominal parameters, and have a slightly lower q."""
+        per_event = np.log1p(mu * self.signal / np.maximum(self.background, 1e-100))
+        _, group = np.unique((outcomes.rows[:, : len(per_event)] @ per_event).round(9), return_inverse=True)
         q = np.clip(q, -1e3, 1e3)
-        ranked, reach = q + 1e4 * group, 2 * np.sqrt(np.maximum(np.abs(q), 4)) / self.sigma
-        return _at_least(ranked, weights, ranked - reach - TIE) - _at_least(ranked, weights, ranked - TIE)
+        ranked, reach = q + 1e4 * group, 1.2 * np.sqrt(np.maximum(np.abs(q), 4)) / self.sigma
+        return self.weight * (
+            _at_least(ranked, weights, ranked - reach - TIE) - _at_least(ranked, weights, ranked - TIE)
+        )
 
     def floor(self, outcomes, cls):
-        no_event = outcomes.rows[:, : len(self.signal)][:, self.signal > 0].sum(1) == 0
-        return np.maximum(cls, no_event[:, None] * np.exp(-outcomes.mu * self.signal.sum()))
+        return np.maximum(cls, np.exp(-outcomes.mu * self.events))
 
 
 def two_hypotheses(baseline, alternative):
