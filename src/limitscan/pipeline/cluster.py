@@ -53,6 +53,7 @@ def resources(folder: Folder) -> dict[str, Any]:
         "allowed_job_duration": seconds,
         "classad_MaxRuntime": seconds,  # CERN's pool goes by this, and other pools pass over it
         "getenv": _VARIABLES,
+        "htcondor_submit_transfer_executable": False,  # a copy of Python would not find its environment
         # HTCondor signals only a job's first process, Snakemake, which on SIGTERM would wait for the work to finish.
         "htcondor_submit_kill_sig": int(signal.SIGKILL),
     }

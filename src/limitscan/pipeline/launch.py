@@ -56,8 +56,11 @@ def launch(config: Path, out: Path | None, *, cores: int | None, profile: str | 
     if args.dryrun:
         print(preview(state, options), file=sys.stderr)
         return 0
+    as_script = args.executor == "slurm" and args.slurm_pass_command_as_script
     if on_cluster:
-        check_paths([folder.root.resolve()], as_script=args.executor == "slurm" and args.slurm_pass_command_as_script)
+        check_paths([folder.root.resolve()], as_script=as_script)
+    # Snakemake works in DIR/.limitscan, but an HTCondor pool may start a job elsewhere.
+    args.config = [f"out={folder.root.resolve() if on_cluster and not as_script else '..'}"]
     if profile == "lxplus":
         check_not_on_eos([folder.root.resolve(), Path(sys.executable)])
     if extra:  # which may ask for a graph or a report, and for no run
@@ -92,7 +95,7 @@ def _parse(cores: int | None, profile: str | None, extra: Sequence[str]) -> tupl
     if cores:
         arguments += ["--cores", str(cores)]
     # A folder `profiles/default` where the user happens to stand belongs to some other workflow.
-    arguments += ["--workflow-profile", str(packaged("profiles") / "default"), *extra, "--config", "out=.."]
+    arguments += ["--workflow-profile", str(packaged("profiles") / "default"), *extra]
     try:
         with redirect_stderr(StringIO()) as said:
             parser, args = parse_args(arguments)

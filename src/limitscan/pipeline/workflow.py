@@ -96,7 +96,7 @@ class Scan:
         )
         if on_cluster and self._alone:
             cluster.check_paths([self.folder.root, self._config], as_script=False)
-        force = [name for name in METHODS if dag.forceall or self._rule_name(name) in dag.forcerun]
+        force = [name for name in METHODS if dag.forceall or (dag.forcerun and self._rule_name(name) in dag.forcerun)]
         return Options(token_hex(4), nodes if on_cluster else cores or 1, on_cluster, tuple(force), not self._alone)
 
     @cached_property
