@@ -10,6 +10,7 @@ invariances  what the default CLs limit must do whatever the model (tests/refere
 import argparse
 import hashlib
 import json
+import os
 import sys
 import time
 from collections import Counter
@@ -33,8 +34,9 @@ def answers(cache, function, search, *arguments):
     path = cache / f"{arguments[0]}-{hashlib.sha256(repr((search, arguments)).encode()).hexdigest()[:16]}.json"
     if not path.exists():
         cache.mkdir(parents=True, exist_ok=True)
-        path.with_suffix(".part").write_text(json.dumps(function(search, *arguments)))
-        path.with_suffix(".part").replace(path)
+        part = path.with_suffix(f".{os.getpid()}")  # several studies may share the folder
+        part.write_text(json.dumps(function(search, *arguments)))
+        part.replace(path)
     return json.loads(path.read_text())
 
 

@@ -183,7 +183,8 @@ class Search:
             case "asymmetric":
                 return (card_factor if self.format == "datacard" else polynomial_factor)(theta, effect.up, effect.down)
             case "shape" if self.format == "datacard":
-                return card_factor(theta, sum(effect.up) / sum(sample.yields), sum(effect.down) / sum(sample.yields))
+                ratios = np.array([sum(effect.up), sum(effect.down)]) / sum(sample.yields)
+                return card_factor(theta, *ratios) if np.abs(ratios - 1).max() >= 1e-3 else 1  # as in Combine
             case "mc":
                 return 1 + effect.up * theta
             case "free" | "control":
