@@ -24,8 +24,6 @@ from referee.formulae import Formulae
 
 import limitscan
 
-FINE = 65536  # points of the quadrature that a disagreement about toys is checked with
-
 
 def answers(cache, function, search, *arguments):
     """The referee's questions and answers, from the cache if they are there."""
@@ -57,7 +55,7 @@ def compare(options):
         if options.only and search.kind not in options.only:
             continue
         start = time.process_time()
-        all_asked = answers(options.cache, function, search, seed)
+        all_asked = answers(options.cache, function, search, seed, *[questions.COARSE] * toys)
         seconds["referee"] += time.process_time() - start
         if options.fill:
             continue
@@ -77,7 +75,7 @@ def compare(options):
             else:
                 seconds["limitscan"] += time.process_time() - start
                 if toys and questions.disagreements(asked, result):
-                    finer = answers(options.cache, function, search, seed, FINE)
+                    finer = answers(options.cache, function, search, seed, questions.FINE)
                     asked = next((other for other in finer if call(other) == call(asked)), asked)
                 if found := questions.disagreements(asked, result):
                     verdict.append("wrong")
@@ -193,7 +191,7 @@ def show(options):
     print(path.read_text(), *formats.inputs(search)[1].values(), sep="\n")
     print(f"\nmodel = limitscan.load({str(path)!r}).model()")
     function = questions.with_toys if toys else questions.without_toys
-    for asked in answers(options.cache, function, search, options.seeds[0]):
+    for asked in answers(options.cache, function, search, options.seeds[0], *[questions.COARSE] * toys):
         print(f"limitscan.{call(asked)}  #", ", ".join(f"{k} {span(*v)}" for k, v in asked["answers"].items()))
 
 

@@ -13,6 +13,7 @@ from referee.generators import FORMULAE, TOYS, only_signal
 from referee.posterior import bayes_limit
 
 BAND_NAMES = ("expected_m2", "expected_m1", "expected", "expected_p1", "expected_p2")
+COARSE, FINE = 8192, 65536  # points of the quadrature that stands in for toys
 CLEAR_OF_ZERO = 0.05  # a fit that leaves less of a morphed sample depends on how the sample is clipped
 
 
@@ -105,7 +106,7 @@ def _exact(referee):
     return questions
 
 
-def with_toys(search, seed, size=8192):
+def with_toys(search, seed, size=COARSE):
     """The questions for one convention of toys. `size` is the number of points in the quadrature."""
     turn = seed // len(TOYS)
     nuisances = ("auto", "frequentist", "auto", "hybrid")[turn % 4]
@@ -114,15 +115,15 @@ def with_toys(search, seed, size=8192):
     referee = Formulae(search)
     guesses = referee.ends(referee.cls, 0.05)[[0, 3], 1]
     low, high = 0.55 * guesses.min(), 2.2 * guesses.max()
-    grid = np.r_[0, np.geomspace(low, high, int(np.log(high / low) / (0.16 if size <= 8192 else 0.08)) + 1)]
+    grid = np.r_[0, np.geomspace(low, high, int(np.log(high / low) / (0.16 if size <= COARSE else 0.08)) + 1)]
     outcomes = sums.integrated(referee, grid, nuisances, size)
     ties = sums.KeptTies(referee) if nuisances == "auto" and search.counted[0] else None
     settings = {"calculator": "toys", "nuisances": nuisances}
 
     def limits(function, method, alpha, **statistic):
-        first, last = outcomes.upper_ends(outcomes.p_values(method, ties=ties, **statistic), alpha)
-        median = np.r_[outcomes.bands(first, 0.015)[2], outcomes.bands(last, 0.015)[2]]
-        answers = {"observed": np.array([first[0], last[0]]), "expected": median}
+        p_values = (outcomes.p_values(method, ties=ties, tie=tie, **statistic) for tie in (sums.TIE, sums.NEAR_TIE))
+        ends = np.vstack([outcomes.upper_ends(p, alpha) for p in p_values])
+        answers = {"observed": ends[:, 0], "expected": np.array([outcomes.bands(end, 0.015)[2] for end in ends])}
         answers = {name: ends for name, ends in answers.items() if low < ends.min() <= ends.max() < high}
         return question(function, settings | statistic, **answers)
 

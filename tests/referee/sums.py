@@ -10,6 +10,9 @@ from referee.fits import descend, lowest
 from referee.formulae import BANDS
 
 TIE = 1e-7  # statistics that differ by less are equal
+# A bin with a millionth of the signal tells outcomes apart in theory only. The limit jumps as such a bin appears, so to
+# take differences up to this size for ties is right too.
+NEAR_TIE = 1e-4
 
 
 @dataclass
@@ -43,18 +46,18 @@ class Outcomes:
         t = 2 * np.maximum(self.nll - self.least[:, None], 0)
         return t if name == "unified" else np.where(self.mu > self.mu_hat[:, None], t, 0)
 
-    def tails(self, name, ties=None):
+    def tails(self, name, ties, tie):
         """The probabilities, with and without signal, of a statistic at least as large as each outcome's."""
         q, found = self.statistic(name), np.zeros((2, *self.nll.shape))
         for j, mu in enumerate(self.mu):
             weights = self.probability[:, [j, 0]].T
-            found[:, :, j] = _at_least(q[:, j], weights, q[:, j] - TIE)
+            found[:, :, j] = _at_least(q[:, j], weights, q[:, j] - tie)
             if ties:
-                found[:, :, j] += ties(self, mu, q[:, j], weights)
+                found[:, :, j] += ties(self, mu, q[:, j], weights, tie)
         return found
 
-    def p_values(self, method, statistic="lhc", ties=None):
-        with_signal, without = self.tails("unified" if method == "fc" else statistic, ties)
+    def p_values(self, method, statistic="lhc", ties=None, tie=TIE):
+        with_signal, without = self.tails("unified" if method == "fc" else statistic, ties, tie)
         if method != "cls":
             return with_signal
         cls = with_signal / np.maximum(without, 1e-300)
@@ -157,14 +160,15 @@ class KeptTies:
         self.events = (search.expectation(np.r_[1, fitted[1:]]) - formulae.asimov.data).sum()
         self.sigma, self.weight = max(1, total * self.events), (statistical / total) ** 3
 
-    def __call__(self, outcomes, mu, q, weights):
+    def __call__(self, outcomes, mu, q, weights, tie):
         """The weight of outcomes that tie with each one at nominal parameters, and have a slightly lower q."""
         per_event = np.log1p(mu * self.signal / np.maximum(self.background, 1e-100))
+        per_event[per_event < tie * per_event.max()] = 0
         _, group = np.unique((outcomes.rows[:, : len(per_event)] @ per_event).round(9), return_inverse=True)
         q = np.clip(q, -1e3, 1e3)
         ranked, reach = q + 1e4 * group, 1.2 * np.sqrt(np.maximum(np.abs(q), 4)) / self.sigma
         return self.weight * (
-            _at_least(ranked, weights, ranked - reach - TIE) - _at_least(ranked, weights, ranked - TIE)
+            _at_least(ranked, weights, ranked - reach - tie) - _at_least(ranked, weights, ranked - tie)
         )
 
     def floor(self, outcomes, cls):
