@@ -62,7 +62,9 @@ def stretch_edges(likelihood: Likelihood, slot: int) -> Array:
     parameters, count = likelihood.parameters, 33
     if slot == likelihood.mu_index:
         values = mu_grid(likelihood)
-        return values[[0, *_turns(moves(likelihood, slot, values)), -1]]
+        # The prediction is stationary at a turn, where a fit would come to rest. So that gets a stretch of its own.
+        around = [index + side for index in _turns(moves(likelihood, slot, values)) for side in (-1, 1)]
+        return values[sorted({0, *around, len(values) - 1})]
     ends = parameters.init[slot] + np.array([-_REACH, _REACH]) * parameters.step[slot]
     low, high = ends.clip(parameters.low[slot], parameters.high[slot])
     while True:
@@ -97,7 +99,7 @@ def stretches(likelihood: Likelihood) -> Stretches:
     if not likelihood.is_linear and likelihood.has_signal:
         # At mu = 0 a square has no slope and a root an infinite one, so 0 is a stretch of its own.
         slot, edges = likelihood.mu_index, stretch_edges(likelihood, likelihood.mu_index)
-        bounds, middles = pairwise([1e-6 * edges[0], *edges[1:-1], inf]), np.sqrt(edges[1:] * edges[:-1])
+        bounds, middles = pairwise([1e-4 * edges[0], *edges[1:-1], inf]), np.sqrt(edges[1:] * edges[:-1])
         found += [(slot, 0.0, 0.0, 0.0), *((slot, *ends, x) for ends, x in zip(bounds, middles, strict=True))]
     slots, low, high, start = np.array(found, float).reshape(-1, 4).T.copy()
     return Stretches(slots.astype(np.uint32), low, high, start)

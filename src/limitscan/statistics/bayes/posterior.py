@@ -33,6 +33,7 @@ _NEGLIGIBLE = log(1e-6)  # of the posterior's bulk
 _FARTHEST = 1e5  # times its scale: the cut-off of a posterior that does not fall to nothing
 _STEPS = (1.0, 2.2, 3.8)  # in sigma from the peak; further steps grow by a factor
 _ACCURACY = 1e-4  # of the profile's integral between two fits, relative to the whole
+_VOLUME_ACCURACY, _MOST_HALVINGS = 3e-3, 6  # the same for the volume
 _BETWEEN_FITS = 32
 _MOST_FITS = 400
 _DEEPEST = 100.0  # of a log volume under the largest
@@ -80,7 +81,8 @@ class Posterior:
                     steps = np.array([-3.8, -1.5, 0, 1.5, 3.8, 6]) * min(peak.curvature**-0.5, peak.mu / 4)
                     nodes |= {*(peak.mu + steps).tolist()} if peak.nll < self._peak.nll - _NEGLIGIBLE else set()
             nodes = {mu for mu in nodes if mu <= bound}
-        self._nodes = np.array(sorted({max(node, 1e-4 * self._sigma) for node in nodes}))
+        every = np.array(sorted(max(node, 1e-4 * self._sigma) for node in nodes))
+        self._nodes = every[np.diff(every, prepend=0) > 1e-7 * every]
         fitted = self._refined()
         steps = np.arange((len(fitted) - 1) * _BETWEEN_FITS + 1) / _BETWEEN_FITS
         self._mu = np.interp(steps, np.arange(len(fitted)), fitted)
@@ -138,18 +140,32 @@ class Posterior:
 
     def marginalise(self, points: Points) -> None:
         """Integrate over the nuisance parameters, once for each of the `ESTIMATES`."""
-        nodes = self._nodes
         on_lattice = points.positions.shape[1] <= MOST_ON_LATTICE
-        # Where another mode becomes the highest, the profile and the volume each have a kink.
-        for _ in range(on_lattice + bool(folds(self._profile.likelihood)) * (1 + on_lattice)):
-            nodes = np.sort(np.concatenate([nodes, (nodes[1:] + nodes[:-1]) / 2]))
         if not on_lattice and self._is_cut_off and self._log_profile[-1] > _HIGH_PLATEAU:
             raise ImproperError(_IMPROPER)  # chains miss the thin ridge that leads there, and would hide the tail
-        volumes = np.array([log_integrals(Standardised(self._profile, node), points) for node in nodes.tolist()]).T
-        at, wanted = (np.arcsinh(mu / self._sigma) for mu in (nodes, self._mu))
-        # Where every point misses a thin ridge the volume is all but 0, and no cubic may ring about that.
-        volumes = np.maximum(volumes, volumes.max() - _DEEPEST)
-        self._log_volumes = np.hstack([volumes, _tame_slopes(volumes, at)]) @ hermite_weights(at, wanted).T
+        known: dict[float, Array] = {}
+
+        def integrate(more: list[float]) -> None:
+            known.update({mu: log_integrals(Standardised(self._profile, mu), points) for mu in more})
+
+        def interpolated(mu: Array) -> Array:
+            at, wanted = (np.arcsinh(np.divide(values, self._sigma)) for values in (sorted(known), mu))
+            volumes = np.array([known[node] for node in sorted(known)]).T
+            # Where every point misses a thin ridge the volume is all but 0, and no cubic may ring about that.
+            volumes = np.maximum(volumes, volumes.max() - _DEEPEST)
+            return np.hstack([volumes, _tame_slopes(volumes, at)]) @ hermite_weights(at, wanted).T
+
+        integrate(self._nodes.tolist())
+        # The volume changes fast where a parameter meets its bound, or another mode becomes the highest.
+        gaps = np.array(list(pairwise(self._nodes)))
+        for _ in range(_MOST_HALVINGS if on_lattice else 2 * bool(folds(self._profile.likelihood))):
+            middles = gaps.mean(axis=1)
+            guessed = interpolated(middles)[0]
+            integrate(middles.tolist())
+            off = np.abs(interpolated(middles)[0] - guessed) * np.exp(np.interp(middles, self._mu, self._log_profile))
+            halves = np.array([[gaps[:, 0], middles], [middles, gaps[:, 1]]]).transpose(2, 0, 1)
+            gaps = halves[off * np.diff(gaps)[:, 0] > _VOLUME_ACCURACY * self._sigma].reshape(-1, 2)
+        self._log_volumes = interpolated(self._mu)
 
     def _density(self, estimate: int = 0) -> tuple[Array, Array, Array]:
         """Return mu, and the posterior's density and its integral there."""

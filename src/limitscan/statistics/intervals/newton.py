@@ -105,6 +105,11 @@ def lower_end(analysis: Analysis, ordering: Ordering, alpha: float) -> float:
 def _observed_ends(analysis: Analysis, ordering: Ordering, alpha: float, sigma: float) -> tuple[float, float]:
     best, null = analysis.data.best, analysis.data.at(0.0)
     finder, target = _observed_finder(analysis, ordering), sqrt(-2 * log(alpha))
+    if len(analysis.minimiser.work.stretches.slot):
+        # A movable peak can fit the data at several mu, each at a position of its own.
+        grid = {best.mu or sigma, *np.geomspace(sigma / 4, best.mu + 8 * sigma, 8).tolist()}
+        lower, upper = outer_ends(finder.rejected_ranges(target, _below(sorted(grid), ordering.bound)))
+        return lower, min(upper, ordering.bound)
     # The estimate's distance from zero in sigma says where a Gaussian likelihood would have its ends.
     n_sigma = sqrt(max(2 * (null.nll - best.nll), 0)) if best.mu > 0 else -min(null.slope * sigma, 30.0)
     start = best.mu + sigma * (-float(ndtri(alpha * ndtr(n_sigma))) + min(n_sigma, 0.0))
@@ -144,6 +149,7 @@ def tails(
     expected = list(np.exp(ordering.log_p(*log_tails(name, q, sigmas**2, ceiling))))
     if analysis.is_blind:
         return Tails(mu=mu, expected=expected)
+    _reference(analysis.data, ordering)  # first, as in the search for a limit: other fits start from it
     values, reference = nll(analysis.data), _reference(analysis.data, ordering)
     q = statistic_value(name, mu, nll=values, reference=reference.nll, best=reference.mu)
     postfit = sigmas**2 if analysis.expected is analysis.postfit else q_asimov(analysis.postfit)
@@ -152,14 +158,13 @@ def tails(
     return Tails(mu=mu, expected=expected, observed=observed, signal=np.exp(signal), background=np.exp(background))
 
 
-def _grid(analysis: Analysis, ordering: Ordering) -> list[float]:
-    grid, bound = [analysis.grid[0] * 1e-4] * ordering.is_two_sided + analysis.grid, ordering.bound  # 0 may be rejected
+def _below(grid: list[float], bound: float) -> list[float]:
     return grid if bound == inf else sorted({bound / 400, *(mu for mu in grid if mu < bound), bound})
 
 
 def _curves(analysis: Analysis, ordering: Ordering, n_sigmas: Sequence[float], top: float) -> dict[str, Columns]:
     top = min(1.15 * top, ordering.bound)
-    mu = np.array(_grid(analysis, ordering)) if analysis.grid else top * _CURVE_POINTS
+    mu = np.array(_below(analysis.grid, ordering.bound)) if analysis.grid else top * _CURVE_POINTS
 
     def interpolated(profile: Profile) -> Array:
         fractions = _CURVE_FITS[-1:] if profile is analysis.expected else _CURVE_FITS
@@ -187,7 +192,7 @@ def invert(analysis: Analysis, ordering: Ordering, settings: LimitSettings) -> I
             sigma = expected[2] / targets[2] if expected[2] < inf else unit
             lower, upper = _observed_ends(analysis, ordering, alpha, sigma)
     else:
-        grid = _grid(analysis, ordering)
+        grid = _below(analysis.grid, ordering.bound)
         ranges = [finder.rejected_ranges(target, grid) if target else [(0.0, inf)] for target in targets]
         rejected = dict(zip(CURVES[1:], ranges, strict=False))
         expected = [min(outer_ends(found)[1], bound) for found in ranges]

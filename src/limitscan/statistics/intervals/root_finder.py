@@ -11,6 +11,7 @@ from limitscan.fitting.profile import Profile
 _ACCURACY = 2e-5  # of a crossing, relative
 _AGREEMENT = 5e-4  # of the height at a crossing, relative. A p-value of 5% is then within 0.3%
 _MOST_STEPS, _MOST_SEARCHES = 100, 6
+_NEARLY_ZERO = 1e-4  # of a grid's first value
 _LEVEL = 2e-4  # a logarithmic slope this small, far out, means that the height has levelled off
 _NOISE = 2e-3  # a height below this is what the fits' tolerance leaves of a flat profile
 
@@ -68,11 +69,10 @@ class RootFinder:
 
     def rejected_ranges(self, target: float, grid: Sequence[float]) -> list[tuple[float, float]]:
         """Return every range in which the height is above `target`. The grid must resolve its turning points."""
-        points = [self.at(mu) for mu in grid]
+        points = [self.at(mu) for mu in (_NEARLY_ZERO * grid[0], *grid)]
         turns = [self._turn(left, right) for left, right in pairwise(points) if left.power * right.power < 0]
         points = sorted(points + turns)
-        edges = [self.crossing(target, grid[0] / 2, rejected=grid[0])] if points[0].height >= target else []
-        edges = [edge * (edge > 1e-9 * grid[0]) for edge in edges]  # where even 0 is rejected
+        edges = [0.0] if points[0].height >= target else []
         for left, right in pairwise(points):
             if (left.height < target) != (right.height < target):
                 inside, outside = (left, right) if left.height < target else (right, left)
