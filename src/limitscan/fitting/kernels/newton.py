@@ -155,7 +155,8 @@ def _lowest(
     index, slot, low, high, is_careful = signed(0), signed(-1), 0.0, 0.0, careful
     while True:
         rival = np.inf if slot < 0 or isnan(nll) else nll
-        reached, saddle, renewed_now = _descend(layout, work, data, search.start, tolerance, is_careful, rival)
+        hopeless = np.inf if slot == mu else rival  # near a turn a small slope can lead far down
+        reached, saddle, renewed_now = _descend(layout, work, data, search.start, tolerance, is_careful, hopeless)
         renewed |= renewed_now
         if slot >= 0:
             search.low[slot], search.high[slot] = low, high
