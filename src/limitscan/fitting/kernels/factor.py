@@ -125,7 +125,10 @@ def factorise(parameters: Parameters, rows: Rows, hessian: Hessian, factor: Fact
         failed = _cholesky(hessian.dense, step, factor.held, damping, factor.dense)
         if failed < 0:
             break
-        culprit, damping = failed, max(3 * damping, 0.1)
+        # More damping than the downward curvature needs would make a fit creep along a nearly flat direction.
+        row = factor.dense[failed]
+        lacking = (dot(row[:failed], row) - hessian.dense[failed, failed]) * step[failed] * step[failed]
+        culprit, damping = failed, max(3 * damping, min(max(2 * lacking, 1e-6), 0.1))
     if culprit >= 0:  # the least damping that works may leave the matrix all but singular
         _cholesky(hessian.dense, step, factor.held, 2 * damping, factor.dense)
     fill(factor.tangent, 0.0)
