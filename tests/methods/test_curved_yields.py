@@ -41,6 +41,16 @@ def test_exclusion_starts_where_the_added_events_reach_the_plain_limit(on_signal
         assert found == pytest.approx(brentq(lambda mu: added(mu) - plain, 0, below), rel=2e-3)  # noqa: B023
 
 
+def test_a_bounded_interval_on_a_branching_fraction_has_a_piece_at_either_end():
+    """With 200 r (1 - r) events and r up to 1, outcomes are ranked as for a plain count."""
+    plain = limitscan.fc_interval(count(53, 50.0)).upper
+    limit = limitscan.fc_interval(curved("200 * (1 - r)", "1"), mu_max=1)
+    ranges = limit.details()["excluded_mu"]
+    assert (limit.lower, limit.upper, ranges["curve"].count("observed")) == (0, 1, 1)
+    ends = [ranges[column][ranges["curve"].index("observed")] for column in ("mu_low", "mu_high")]
+    assert [200 * r * (1 - r) for r in ends] == pytest.approx([plain] * 2, rel=0.005)
+
+
 def test_a_signal_may_only_take_background_away():
     limit = limitscan.cls_limit(curved("0", "1 - r"), calculator="asymptotic", expected="prefit")
     left = 1 - limit.expected[2]

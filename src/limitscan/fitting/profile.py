@@ -42,6 +42,7 @@ class Profile(Objective):
         self._fits: dict[float, Fit] = {}
         self._checked: set[float] = set()
         self._best: Fit | None = None
+        self._best_below: dict[float, Fit] = {}
         self.revision = 0
 
     def between(self, low: float, high: float) -> Bounds:
@@ -87,6 +88,12 @@ class Profile(Objective):
             self._fits.setdefault(self._best.mu, self._best)
             self._remember(lowest, 10 * TOLERANCE)
         return self._best
+
+    def best_below(self, bound: float) -> Fit:
+        """Return the best fit with mu at most `bound`."""
+        if self.best.mu > bound and bound not in self._best_below:
+            self._best_below[bound] = self.minimise(self.at(bound).x, self.between(0.0, bound))
+        return self._best_below.get(bound, self.best)
 
     def unbounded(self) -> Fit:
         """Return the best fit, also where its mu is negative."""

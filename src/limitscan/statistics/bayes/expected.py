@@ -48,8 +48,8 @@ def _rough_limits(analysis: Analysis, data: Array, sigma: float, cl: float) -> A
     """Return limits that are good enough to put data sets in order: from their profiles, without marginalising."""
     points, grid = sigma * _POINTS, sigma * _GRID
     if analysis.grid:
-        points = np.array(analysis.grid[::2])
-        grid = np.geomspace(points[0], points[-1], 3 * len(points))
+        points = np.array(analysis.grid)
+        grid = np.geomspace(points[0], points[-1], 8 * len(points))
     nll = fit_toys(analysis.expected, data, "tevatron", points, _TOLERANCE).values @ hermite_weights(points, grid).T
     widths = np.gradient(grid)
     mass = np.exp(nll.min(axis=1, keepdims=True) - nll) * widths
@@ -123,7 +123,7 @@ def expected_limits(calculator: Calculator, settings: BayesSettings) -> tuple[tu
         typical = _from_outcomes(analysis, sigma, settings)
     intervals = _intervals(analysis, typical.data, settings)
     limits, error = np.array([interval.upper for interval in intervals]), intervals[2].error
-    if typical.rough_limits is not None and np.isfinite(limits[_AT_MEDIAN]).all():
+    if typical.rough_limits is not None and not analysis.turns and np.isfinite(limits[_AT_MEDIAN]).all():
         ratios = limits / typical.rough_limits
         mean, scatter = ratios[_AT_MEDIAN].mean(), ratios[_AT_MEDIAN].std(ddof=1) / ratios[_AT_MEDIAN].mean()
         ratios[2] = mean

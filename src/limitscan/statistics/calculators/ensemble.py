@@ -125,11 +125,9 @@ class Ensemble:
 
     def statistics(self, mu: Array, outcomes: Outcomes | None = None) -> Array:
         """Return the statistic by mu and outcome: of the ensemble's own outcomes, or of the ones given."""
-        own, bound = outcomes or self.outcomes, self.ordering.bound
+        own = outcomes or self.outcomes
         nll = hermite_weights(self.points, mu) @ own.values.T
         nll[mu == 0] = own.at_zero
-        if bound < np.inf:
-            nll -= hermite_weights(self.points, np.array([bound])) @ own.values.T * (own.best > bound)
         return statistic_value(self.ordering.statistic, mu[:, None], nll=nll, reference=0.0, best=own.best)
 
     def weights(self, mu: Array) -> Array:

@@ -57,7 +57,9 @@ class Enumerated(Counting):
         data[: len(counts), rows] = counts
         log_p = np.array([log_probability(data[:, rows], np.maximum(m[rows], 1e-30)).sum(axis=1) for m in means]).T
         cap = np.where(np.arange(len(data)) < len(counts), 0.0, -np.inf)
-        fits = fit_profiles(analysis.expected, data, design.ordering.statistic, points, _TOLERANCE)
+        fits = fit_profiles(
+            analysis.expected, data, design.ordering.statistic, points, _TOLERANCE, design.ordering.bound
+        )
         outcomes = Outcomes(np.zeros(len(data)), *fits, log_p[:, 0], cap, with_slopes(points, log_p[:, 1:]))
         observed = None if analysis.is_blind else outcomes.one(len(data) - 1)
         return estimate(Ensemble(design, outcomes, observed, is_exact=True))[0]

@@ -33,7 +33,9 @@ def with_slopes(points: Array, values: Array) -> Array:
     return np.hstack([at_points, (above - at_points) / (points * _STEP)])
 
 
-def fit_profiles(guide: Profile, data: Array, name: Statistic, points: Array, tolerance: float) -> ProfileFits:
+def fit_profiles(
+    guide: Profile, data: Array, name: Statistic, points: Array, tolerance: float, bound: float = inf
+) -> ProfileFits:
     """Return the fits to the rows of `data`. `guide` is the profile of data like them, whose fits lead the way."""
     likelihood, count = guide.likelihood, len(data)
     if name == "lep":
@@ -52,7 +54,7 @@ def fit_profiles(guide: Profile, data: Array, name: Statistic, points: Array, to
         return nll, slope, best
 
     offsets, everything = np.zeros((count, len(likelihood.names))), slice(None)
-    reference, _, best = fit(everything, *((0.0, 0.0, 0.0) if name in RATIOS else (guide.best.mu, 0.0, inf)))
+    reference, _, best = fit(everything, *((0.0, 0.0, 0.0) if name in RATIOS else (guide.best.mu, 0.0, bound)))
     at_zero = fit(everything, 0.0, 0.0, 0.0)[0] if name in ("two_sided", "lower") else reference.copy()
     nll, slopes = np.tile(reference[:, None], len(points)), np.zeros((count, len(points)))
     for k, mu in enumerate(points.tolist()):
@@ -61,16 +63,18 @@ def fit_profiles(guide: Profile, data: Array, name: Statistic, points: Array, to
         needed = np.flatnonzero((best < points[min(k + 1, len(points) - 1)]) | (not skips))
         nll[needed, k], slopes[needed, k], _ = fit(needed, mu, mu, mu)
         lower = np.flatnonzero(nll[:, k] < reference - _LOWER)
-        if name not in RATIOS and lower.size:
-            reference[lower], _, best[lower] = fit(lower, mu, 0.0, inf)
+        if name not in RATIOS and lower.size and mu <= bound:
+            reference[lower], _, best[lower] = fit(lower, mu, 0.0, bound)
     return ProfileFits(best, at_zero - reference, np.hstack([nll - reference[:, None], slopes]))
 
 
-def fit_toys(guide: Profile, data: Array, name: Statistic, points: Array, tolerance: float) -> ProfileFits:
+def fit_toys(
+    guide: Profile, data: Array, name: Statistic, points: Array, tolerance: float, bound: float = inf
+) -> ProfileFits:
     """Do as `fit_profiles`. Data sets that differ in whole counts only are fitted tightly, and equal ones once."""
     if (np.diff(data[:2], axis=0) % 1 > 0).any():
-        return fit_profiles(guide, data, name, points, tolerance)
+        return fit_profiles(guide, data, name, points, tolerance, bound)
     as_bytes = np.ascontiguousarray(data).view(f"V{data.shape[1] * data.itemsize}").ravel()
     _, first, inverse = np.unique(as_bytes, return_index=True, return_inverse=True)
-    distinct = fit_profiles(guide, data[first], name, points, DISCRETE_TOLERANCE)
+    distinct = fit_profiles(guide, data[first], name, points, DISCRETE_TOLERANCE, bound)
     return ProfileFits(*(column[inverse] for column in distinct))

@@ -1,7 +1,7 @@
 """Where closed forms, sums and the asymptotic formulae hold. scripts/studies/ calibrates the numbers."""
 
 from functools import partial
-from math import inf, sqrt
+from math import inf
 
 import numpy as np
 from scipy.special import kl_div
@@ -20,6 +20,7 @@ ENOUGH_STEPS = 12.0  # events in a standard deviation, where one count says all
 FIRM_SIGNAL = 0.82  # what `signal_left` is with an uncertainty of about 30%
 MOST_BIAS = 0.1  # in standard deviations
 _MEDIAN_LIMIT = 1.96  # its separation
+_HIDDEN = 0.03  # the separation of a signal that the nuisance parameters hide whole
 _PAIRS = 3
 
 
@@ -129,4 +130,4 @@ def formulae_hold(analysis: Analysis, statistic: Statistic) -> bool:
         edges = [edge for ends in finder.rejected_ranges(_MEDIAN_LIMIT, analysis.grid) for edge in ends]
     if edges := [edge for edge in edges if 0 < edge < inf]:
         return all(_hold_at(analysis, edge) for edge in edges)
-    return finder.at(100 * unit).height < sqrt(1e-3)  # toys can add nothing where any signal is hidden whole
+    return statistic != "lower" and finder.at(100 * unit).height < _HIDDEN  # toys can find no upper end there either

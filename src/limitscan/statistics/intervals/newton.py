@@ -53,15 +53,15 @@ def needed_separation(ordering: Ordering, n_sigma: float, alpha: float, ceiling:
     return search(accepted=best, rejected=ceiling)
 
 
-def _ceiling(profile: Profile, ordering: Ordering) -> float:
-    """Return the ordering's bound in sigma."""
-    return separation(profile, ordering.bound)[0] if ordering.bound < inf else inf
+def _ceiling(analysis: Analysis, profile: Profile, ordering: Ordering) -> float:
+    """Return the ordering's bound in sigma: the farthest that the prediction gets below it."""
+    below = _below(analysis.grid, ordering.bound) if ordering.bound < inf else []
+    return max((separation(profile, mu)[0] for mu in below), default=inf)
 
 
 def _reference(profile: Profile, ordering: Ordering) -> Fit:
     """Return the fit that a statistic compares with."""
-    fit = profile.at(0.0) if ordering.statistic in RATIOS else profile.best
-    return fit if fit.mu <= ordering.bound else profile.at(ordering.bound)
+    return profile.at(0.0) if ordering.statistic in RATIOS else profile.best_below(ordering.bound)
 
 
 def _farthest(analysis: Analysis, ordering: Ordering, mu: float) -> float:
@@ -80,7 +80,9 @@ def _observed_height(analysis: Analysis, ordering: Ordering, mu: float) -> tuple
         ordering.statistic, mu, nll=fit.nll + fit.slope * step, reference=reference.nll, best=reference.mu
     )
     sigmas, slope = max(separation(analysis.postfit, mu), (_farthest(analysis, ordering, mu), 0.0))
-    tails = log_tails(ordering.statistic, q, (sigmas + slope * step) ** 2, _ceiling(analysis.postfit, ordering))
+    tails = log_tails(
+        ordering.statistic, q, (sigmas + slope * step) ** 2, _ceiling(analysis, analysis.postfit, ordering)
+    )
     return _height_of(ordering.log_p(*tails), mu)
 
 
@@ -93,7 +95,7 @@ def lower_end(analysis: Analysis, ordering: Ordering, alpha: float) -> float:
     best = _reference(analysis.data, ordering)
     q0 = max(2 * (analysis.data.at(0.0).nll - best.nll), 0.0)
     # At mu = 0 there is only the upper tail.
-    ceiling = _ceiling(analysis.postfit, ordering)
+    ceiling = _ceiling(analysis, analysis.postfit, ordering)
     if ndtr(-sqrt(q0) if sqrt(q0) <= ceiling else -(q0 + ceiling**2) / (2 * ceiling)) >= alpha:
         return 0.0
     finder, target, least = _observed_finder(analysis, ordering), sqrt(-2 * log(alpha)), _LEAST_LOWER * best.mu
@@ -144,7 +146,7 @@ def tails(
     def q_asimov(profile: Profile) -> Array:
         return np.maximum(2 * (nll(profile) - profile.at(0.0).nll), 0)
 
-    sigmas, ceiling = np.sqrt(q_asimov(analysis.expected)), _ceiling(analysis.expected, ordering)
+    sigmas, ceiling = np.sqrt(q_asimov(analysis.expected)), _ceiling(analysis, analysis.expected, ordering)
     q = statistic_at(name, np.array(n_sigmas)[:, None], sigmas, ceiling)
     expected = list(np.exp(ordering.log_p(*log_tails(name, q, sigmas**2, ceiling))))
     if analysis.is_blind:
@@ -153,7 +155,7 @@ def tails(
     values, reference = nll(analysis.data), _reference(analysis.data, ordering)
     q = statistic_value(name, mu, nll=values, reference=reference.nll, best=reference.mu)
     postfit = sigmas**2 if analysis.expected is analysis.postfit else q_asimov(analysis.postfit)
-    signal, background = log_tails(name, q, postfit, _ceiling(analysis.postfit, ordering))
+    signal, background = log_tails(name, q, postfit, _ceiling(analysis, analysis.postfit, ordering))
     observed = np.exp(ordering.log_p(signal, background))
     return Tails(mu=mu, expected=expected, observed=observed, signal=np.exp(signal), background=np.exp(background))
 
@@ -179,7 +181,7 @@ def invert(analysis: Analysis, ordering: Ordering, settings: LimitSettings) -> I
     """Return the observed and expected ends: by Newton's search if the prediction is linear in mu, else by a scan."""
     alpha, unit = 1 - settings.cl, analysis.likelihood.unit
     finder = RootFinder(partial(separation, analysis.expected), analysis.expected)
-    ceiling, bound = _ceiling(analysis.expected, ordering), ordering.bound
+    ceiling, bound = _ceiling(analysis, analysis.expected, ordering), ordering.bound
     targets = [needed_separation(ordering, n, alpha, ceiling) for n in settings.band_sigmas + settings.power_sigmas]
     lower = upper = None
     rejected = {}
@@ -206,7 +208,9 @@ def invert(analysis: Analysis, ordering: Ordering, settings: LimitSettings) -> I
         upper=upper,
         expected=tuple(expected[:5]),
         least_powerful=sum(expected[5:]),
-        sensitivity=_mean_upper_end(finder, ordering, alpha, unit, ceiling) if ordering.is_two_sided else None,
+        sensitivity=min(_mean_upper_end(finder, ordering, alpha, unit, ceiling), bound)
+        if ordering.is_two_sided
+        else None,
         rejected=rejected,
         details=partial(_curves, analysis, ordering, settings.band_sigmas, top),
     )

@@ -85,15 +85,18 @@ class Mixture:
 
     def observed(self) -> Outcomes:
         """Return the data's own fits, interpolated as the toys' are so that equal outcomes tie."""
-        profile, name = self._analysis.data, self._design.ordering.statistic
-        fits = fit_profiles(profile, profile.data[None], name, self._points, DISCRETE_TOLERANCE)
+        profile, ordering = self._analysis.data, self._design.ordering
+        fits = fit_profiles(
+            profile, profile.data[None], ordering.statistic, self._points, DISCRETE_TOLERANCE, ordering.bound
+        )
         if not np.isfinite(np.column_stack(fits)).all():
             raise FitError("a fit to the data did not converge")
         tie = nominal_statistic(profile.likelihood, profile.data[None])
         return Outcomes(tie, *fits, np.zeros(1), np.zeros(1), np.zeros_like(fits.values))
 
     def _fitted(self, mu: float, data: Array) -> Array:
-        fits = fit_toys(self._guides[mu], data, self._design.ordering.statistic, self._points, _TOLERANCE)
+        ordering = self._design.ordering
+        fits = fit_toys(self._guides[mu], data, ordering.statistic, self._points, _TOLERANCE, ordering.bound)
         return np.column_stack([nominal_statistic(self._likelihood, data), *fits])
 
     @cached_property
