@@ -1,6 +1,7 @@
 """Whether the errors that toys quote are honest: the spread over 100 seeds, and the bias against a precise run."""
 
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import numpy as np
 
@@ -8,16 +9,13 @@ import limitscan
 
 SEEDS = range(10, 110)
 FIVE_BINS = {"observed": [9, 3, 4, 0, 1], "background": [8, 4.5, 2.2, 0.9, 0.3], "signal": [0.2, 0.6, 1, 0.7, 0.3]}
+ONE_BIN = {"observed": 2, "background": 3.1, "background_uncertainty": "15%"}
 CASES = {
-    "CLs, one bin, hybrid": (limitscan.cls_limit, {"observed": 2, "background": 3.1, "background_uncertainty": "15%"}),
-    "CLs, one bin, frequentist": (
-        limitscan.cls_limit,
-        {"observed": 6, "background": 5.5, "background_uncertainty": "50%"},
-    ),
-    "CLs, five bins, frequentist": (limitscan.cls_limit, FIVE_BINS | {"background_uncertainty": "30%"}),
-    "CLs, five bins, hybrid": (limitscan.cls_limit, FIVE_BINS | {"background_uncertainty": "5%"}),
+    "CLs, one bin": (limitscan.cls_limit, ONE_BIN),
+    "CLs, one bin, hybrid": (partial(limitscan.cls_limit, nuisances="hybrid"), ONE_BIN),
+    "CLs, five bins": (limitscan.cls_limit, FIVE_BINS | {"background_uncertainty": "30%"}),
     "CLs, a deficit": (limitscan.cls_limit, {"observed": 2, "background": 11, "background_uncertainty": "20%"}),
-    "FC, five bins, frequentist": (limitscan.fc_interval, FIVE_BINS | {"background_uncertainty": "30%"}),
+    "FC, five bins": (limitscan.fc_interval, FIVE_BINS | {"background_uncertainty": "30%"}),
 }
 
 

@@ -14,7 +14,7 @@ from limitscan.model.spec import Array
 from limitscan.results import Columns
 from limitscan.statistics.asimov import Analysis, separation
 from limitscan.statistics.calculators.formulae import log_tails, statistic_at
-from limitscan.statistics.intervals.interval import CURVES, Interval, Tails, outer_ends
+from limitscan.statistics.intervals.interval import CURVES, Interval, Ranges, Tails, outer_ends
 from limitscan.statistics.intervals.root_finder import RootFinder
 from limitscan.statistics.test_statistics import RATIOS, Ordering, statistic_value
 
@@ -104,14 +104,19 @@ def lower_end(analysis: Analysis, ordering: Ordering, alpha: float) -> float:
     return finder.crossing(target, best.mu / 2, accepted=best.mu, rejected=least)
 
 
+def _scanned_ends(analysis: Analysis, ordering: Ordering, rejected: Ranges) -> tuple[float, float]:
+    lower, upper = outer_ends(rejected)
+    is_tiny = upper < analysis.likelihood.unit / 10 and separation(analysis.postfit, upper)[0] < _NEARLY_ZERO
+    return lower, 0.0 if ordering.may_be_empty and is_tiny else min(upper, ordering.bound)
+
+
 def _observed_ends(analysis: Analysis, ordering: Ordering, alpha: float, sigma: float) -> tuple[float, float]:
     best, null = analysis.data.best, analysis.data.at(0.0)
     finder, target = _observed_finder(analysis, ordering), sqrt(-2 * log(alpha))
     if len(analysis.minimiser.work.stretches.slot):
         # A movable peak can fit the data at several mu, each at a position of its own.
         grid = {best.mu or sigma, *np.geomspace(sigma / 4, best.mu + 8 * sigma, 8).tolist()}
-        lower, upper = outer_ends(finder.rejected_ranges(target, _below(sorted(grid), ordering.bound)))
-        return lower, min(upper, ordering.bound)
+        return _scanned_ends(analysis, ordering, finder.rejected_ranges(target, _below(sorted(grid), ordering.bound)))
     # The estimate's distance from zero in sigma says where a Gaussian likelihood would have its ends.
     n_sigma = sqrt(max(2 * (null.nll - best.nll), 0)) if best.mu > 0 else -min(null.slope * sigma, 30.0)
     start = best.mu + sigma * (-float(ndtri(alpha * ndtr(n_sigma))) + min(n_sigma, 0.0))
@@ -200,8 +205,7 @@ def invert(analysis: Analysis, ordering: Ordering, settings: LimitSettings) -> I
         expected = [min(outer_ends(found)[1], bound) for found in ranges]
         if not analysis.is_blind:
             rejected["observed"] = _observed_finder(analysis, ordering).rejected_ranges(sqrt(-2 * log(alpha)), grid)
-            lower, upper = outer_ends(rejected["observed"])
-            upper = min(upper, bound)
+            lower, upper = _scanned_ends(analysis, ordering, rejected["observed"])
     top = max((end for end in (*expected, upper or 0.0) if 0 < end < inf), default=10 * unit)
     return Interval(
         lower=lower,
