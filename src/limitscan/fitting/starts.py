@@ -7,16 +7,17 @@ in each stretch. Such curves come from a peak's position or width, and from form
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
-from math import inf
+from math import inf, log
 
 import numpy as np
 
 from limitscan.fitting.kernels.search import Stretches
 from limitscan.likelihood.likelihood import Likelihood
 from limitscan.model.dependence import turning
-from limitscan.model.spec import Array
+from limitscan.model.spec import Array, Mask
 
 _SAME_WAY = 0.3  # the cosine between two directions in one stretch
+_SAME_SIZE, _FADED = 2.5, 0.05  # a peak that leaves the range keeps its direction, and fades to this share
 _REACH = 4.5  # typical steps to either side
 _MOST_PROBES = 1025
 _ROUNDING = 1e-7  # in standard deviations
@@ -38,12 +39,15 @@ def moves(likelihood: Likelihood, slot: int, values: Sequence[float] | Array) ->
     return np.where((np.abs(steps) > _ROUNDING) & (np.abs(steps) < 1e100), steps, 0.0)
 
 
-def _turns(steps: Array) -> list[int]:
-    """Return the steps at which a new stretch starts."""
+def _turns(steps: Array, most_change: float = inf) -> list[int]:
+    """Return the steps at which a new stretch starts: the direction is another, or the size by `most_change` times."""
     lengths = np.linalg.norm(steps, axis=1)
+    sizes = np.log(lengths + _FADED * lengths.max() + _ROUNDING)
     starts: list[int] = []
     for index in np.flatnonzero(lengths).tolist():
-        if not starts or steps[index] @ steps[starts[-1]] < _SAME_WAY * lengths[index] * lengths[starts[-1]]:
+        first = starts[-1] if starts else index
+        has_turned = steps[index] @ steps[first] < _SAME_WAY * lengths[index] * lengths[first]
+        if not starts or has_turned or abs(sizes[index] - sizes[first]) > log(most_change):
             starts.append(index)
     return starts[1:]
 
@@ -52,9 +56,16 @@ def mu_grid(likelihood: Likelihood) -> Array:
     """Return values that resolve a prediction that is not linear in mu, up to where it turns no more or is used up."""
     grid = likelihood.unit * np.geomspace(1e-2, 1e12, 14 * _PER_DECADE + 1)
     top = max([100 * likelihood.unit, *(10 * grid[_turns(moves(likelihood, likelihood.mu_index, grid))])])
-    yields = likelihood.expected(np.array([likelihood.nominal(mu) for mu in grid]))
-    is_defined = np.isfinite(yields).all(axis=1) & (yields[:, likelihood.rows.sigma == 0] >= 0).all(axis=1)
-    return grid[: max(np.flatnonzero(is_defined & (grid <= top)), default=1) + 1]
+    counted = likelihood.rows.sigma == 0
+
+    def are_defined(mu: Array) -> Mask:
+        yields = likelihood.expected(np.array([likelihood.nominal(one) for one in mu]))
+        return np.isfinite(yields).all(axis=1) & (yields[:, counted] >= 0).all(axis=1)
+
+    last = max(np.flatnonzero(are_defined(grid) & (grid <= top)), default=1)
+    # Much can happen just before a yield is used up, as where r (1 - r) passes through 0.
+    further = np.linspace(grid[last], grid[min(last + 1, len(grid) - 1)], 2000)[1:-1]
+    return np.append(grid[: last + 1], further[are_defined(further)][-2:-1] if grid[last] * 1.2 < top else [])
 
 
 def stretch_edges(likelihood: Likelihood, slot: int) -> Array:
@@ -69,7 +80,7 @@ def stretch_edges(likelihood: Likelihood, slot: int) -> Array:
     low, high = ends.clip(parameters.low[slot], parameters.high[slot])
     while True:
         values = np.linspace(low, high, count)
-        turns = _turns(moves(likelihood, slot, values))
+        turns = _turns(moves(likelihood, slot, values), _SAME_SIZE)
         if 4 * len(turns) < count or count == _MOST_PROBES:
             return values[[0, *turns, -1]]
         count = 2 * count - 1

@@ -160,7 +160,8 @@ def _lowest(
         renewed |= renewed_now
         if slot >= 0:
             search.low[slot], search.high[slot] = low, high
-            if reached < rival - _LOWER and (is_physical(layout.templates, work.state) or not was_physical):
+            gain = min(_LOWER, 10 * tolerance) if slot in (mu, ridge) else _LOWER  # these show, however small
+            if reached < rival - gain and (is_physical(layout.templates, work.state) or not was_physical):
                 slot, is_careful, minima = -1, True, minima + 1
                 continue
         elif minima == 0 or not isnan(reached):

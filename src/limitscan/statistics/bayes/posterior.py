@@ -93,7 +93,8 @@ class Posterior:
         """Return values of mu from the peak outwards, until the profile is negligible or the prior ends."""
         peak, sigmas, last_height = self._peak, 0.0, 0.0
         nodes: list[float] = []
-        scale = peak.mu + self._sigma
+        likelihood = self._profile.likelihood
+        scale = peak.mu + self._sigma + (0 if likelihood.is_linear else mu_grid(likelihood)[-1] / 10)
         while True:
             sigmas = next((step for step in _STEPS if step > sigmas), sigmas * (1.7 if sigmas < 20 else 3))
             mu = peak.mu + side * sigmas * self._sigma

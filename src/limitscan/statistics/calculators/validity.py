@@ -8,7 +8,7 @@ from scipy.special import kl_div
 
 from limitscan.likelihood.likelihood import Likelihood
 from limitscan.model.spec import Array
-from limitscan.statistics.asimov import Analysis, asimov_profile, separation
+from limitscan.statistics.asimov import Analysis, asimov_profile, observed_q0, separation
 from limitscan.statistics.calculators.profile_fits import fit_profiles
 from limitscan.statistics.intervals.root_finder import RootFinder
 from limitscan.statistics.poisson.tails import Count
@@ -21,6 +21,7 @@ FIRM_SIGNAL = 0.82  # what `signal_left` is with an uncertainty of about 30%
 MOST_BIAS = 0.1  # in standard deviations
 _MEDIAN_LIMIT = 1.96  # its separation
 _HIDDEN = 0.03  # the separation of a signal that the nuisance parameters hide whole
+_EVIDENT = 10.0  # sigma
 _PAIRS = 3
 
 
@@ -117,6 +118,14 @@ def _hold_at(analysis: Analysis, mu: float) -> bool:
     )
 
 
+def _hold_before_the_fit(analysis: Analysis, statistic: Statistic) -> bool:
+    """Where the data show a signal beyond doubt, the fit without it is distorted, and says little about the model."""
+    is_evident = (
+        analysis.expected_from == "postfit" and not analysis.is_blind and observed_q0(analysis.data) > _EVIDENT**2
+    )
+    return is_evident and formulae_hold(Analysis(analysis.likelihood.model, "prefit"), statistic)
+
+
 def formulae_hold(analysis: Analysis, statistic: Statistic) -> bool:
     """Say whether the asymptotic formulae can be trusted, as judged at the median expected limit."""
     likelihood, unit = analysis.likelihood, analysis.likelihood.unit
@@ -129,5 +138,5 @@ def formulae_hold(analysis: Analysis, statistic: Statistic) -> bool:
     else:
         edges = [edge for ends in finder.rejected_ranges(_MEDIAN_LIMIT, analysis.grid) for edge in ends]
     if edges := [edge for edge in edges if 0 < edge < inf]:
-        return all(_hold_at(analysis, edge) for edge in edges)
+        return all(_hold_at(analysis, edge) for edge in edges) or _hold_before_the_fit(analysis, statistic)
     return statistic != "lower" and finder.at(100 * unit).height < _HIDDEN  # toys can find no upper end there either

@@ -24,6 +24,7 @@ from limitscan.statistics.test_statistics import Ordering
 # Ratios of neighbouring values of mu: for one outcome, for all of them, and within one step of the first.
 _FINE, _COARSE, _ZOOM = 1.0125, 1.05, 24
 _WINDOW = 1.3  # half samples look for the median within this factor
+_FEW_OUTCOMES = 3000
 _TINY = 1e-300
 _FIRM = -np.log(4)  # a margin below which a p-value is no longer on the saw teeth of discrete outcomes
 
@@ -69,7 +70,9 @@ class Inversion:
 
     def rejected(self, outcome: Outcomes, low: float = 0.0, high: float = inf) -> tuple[Ranges, float]:
         """Return one outcome's rejected ranges, seen between `low` and `high`, and the error on its upper end."""
-        grid = _grid(max(low, self._low), min(high, self._high), _FINE)
+        # A sum over few outcomes can accept a sliver between two of them.
+        is_small = self.ensemble.is_exact and self.ensemble.size < _FEW_OUTCOMES
+        grid = _grid(max(low, self._low), min(high, self._high), _FINE ** (0.2 if is_small else 1))
         margins = np.array([*self._without_islands(grid, self.margins(outcome, grid).T, outcome.best)]).T
         halves = np.clip(_upper_ends(grid, margins.T), grid[0], grid[-1])
         is_out = margins[0] < 0
