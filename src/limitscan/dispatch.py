@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from importlib import import_module
+from math import inf
 from typing import Any, TypeAlias, TypeVar
 
-from limitscan.config.methods import METHODS, LimitSettings, MethodSettings
+from limitscan.config.methods import METHODS, LimitSettings, MethodSettings, ModelIndependentSettings
 from limitscan.model.spec import Model
 from limitscan.model.transforms.freeze import check_patterns, freeze
 from limitscan.model.transforms.parameters import parameter_of_interest, with_poi
@@ -31,7 +32,8 @@ def from_keywords(kind: type[Settings], models: Sequence[Model], keywords: dict[
 def compute(method: str, model: Model, settings: MethodSettings, bank: ToyBank | None = None) -> Result:
     """Return one method's answer for one model, or raise `FitError`."""
     model = prepared(model, settings)
-    if isinstance(settings, LimitSettings) and (high := parameter_of_interest(model).high) < (settings.mu_max or 1e300):
+    high, is_on_events = parameter_of_interest(model).high, isinstance(settings, ModelIndependentSettings)
+    if isinstance(settings, LimitSettings) and high < (settings.mu_max or inf) and not is_on_events:
         settings = settings.model_copy(update={"mu_max": high})
     return import_module(f"limitscan.methods.{method}").compute(model, settings, bank or ToyBank())
 

@@ -72,6 +72,8 @@ def test_a_constant_may_follow_an_axis(tmp_path):
 def test_the_end_of_mus_range_is_a_physical_bound(tmp_path):
     limit = limitscan.cls_limit(scan(tmp_path, {"mu": {"to": 2}}).model())
     assert (limit.observed, limit.status) == (2, "no_sensitivity")
+    free, bounded = (limitscan.model_independent(scan(tmp_path, given).model()) for given in ({}, {"mu": {"to": 2}}))
+    assert bounded == free  # whose limits are on events
 
 
 def test_a_limit_on_another_parameter_is_that_of_the_same_model_typed(tmp_path):

@@ -18,7 +18,7 @@ from limitscan.model.spec import Array, Mask
 
 _SAME_WAY = 0.3  # the cosine between two directions in one stretch
 _SAME_SIZE, _FADED = 2.5, 0.05  # a peak that leaves the range keeps its direction, and fades to this share
-_REACH = 4.5  # typical steps to either side
+_REACH, _FAR = 4.5, 8.5  # typical steps to either side
 _MOST_PROBES = 1025
 _ROUNDING = 1e-7  # in standard deviations
 _MOST_FOLDS = 2
@@ -76,14 +76,21 @@ def stretch_edges(likelihood: Likelihood, slot: int) -> Array:
         # The prediction is stationary at a turn, where a fit would come to rest. So that gets a stretch of its own.
         around = [index + side for index in _turns(moves(likelihood, slot, values)) for side in (-1, 1)]
         return values[sorted({0, *around, len(values) - 1})]
-    ends = parameters.init[slot] + np.array([-_REACH, _REACH]) * parameters.step[slot]
-    low, high = ends.clip(parameters.low[slot], parameters.high[slot])
+    ends = parameters.init[slot] + np.array([-_FAR, -_REACH, _REACH, _FAR]) * parameters.step[slot]
+    far_below, low, high, far_above = ends.clip(parameters.low[slot], parameters.high[slot])
     while True:
         values = np.linspace(low, high, count)
-        turns = _turns(moves(likelihood, slot, values), _SAME_SIZE)
-        if 4 * len(turns) < count or count == _MOST_PROBES:
-            return values[[0, *turns, -1]]
+        steps = moves(likelihood, slot, values)
+        if 4 * len(turns := _turns(steps, _SAME_SIZE)) < count or count == _MOST_PROBES:
+            break
         count = 2 * count - 1
+
+    def beyond(far: float) -> list[float]:
+        """Return a further end if a peak has left the range there, and so hides any signal."""
+        has_left = np.abs(moves(likelihood, slot, [far, far + values[1] - low])).max() < np.abs(steps).max() / 2
+        return [far] if turns and has_left and far not in (low, high) else []
+
+    return np.array([*beyond(far_below), *values[[0, *turns, -1]], *beyond(far_above)])
 
 
 @lru_cache(maxsize=2)

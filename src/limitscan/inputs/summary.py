@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from limitscan.inputs.files.tables.usage import usage_lines
 from limitscan.inputs.points.grid import Point
 from limitscan.inputs.scan import Scan
-from limitscan.model.spec import Channel, Model
+from limitscan.model.spec import MU, Channel, Model
 from limitscan.words import counted
 
 _LISTED = 12
@@ -27,7 +27,7 @@ def _axis(scan: Scan, axis: str) -> str:
 
 
 def _size(model: Model) -> str:
-    floating = [name for name, parameter in model.parameters.items() if not parameter.fixed]
+    floating = [name for name, parameter in model.parameters.items() if not parameter.fixed and name != MU]
     n_bins = sum(channel.n_bins for channel in model.channels if channel.positions is None)
     per_bin = sum(int((p.size != 0).sum()) for channel in model.channels for p in channel.per_bin if not p.fixed)
     return (
@@ -59,12 +59,12 @@ def _details(scan: Scan, combination: str, point: Point, model: Model) -> list[s
             f"signal: {_some(signals) or 'none'}; backgrounds: {_some(backgrounds) or 'none'}"
         )
     for label, fixed in (("parameters", False), ("fixed", True)):
-        if names := [name for name, parameter in model.parameters.items() if parameter.fixed == fixed]:
+        if names := [name for name, parameter in model.parameters.items() if parameter.fixed == fixed and name != MU]:
             lines.append(f"  {label}: {_some(names)}")
     owners: dict[str, list[str]] = defaultdict(list)
     for owner, part in scan.parts_at(point, combination).items():
         for name, parameter in part.parameters.items():
-            owners[name] += [] if parameter.fixed else [owner]
+            owners[name] += [] if parameter.fixed or name == MU else [owner]
     shared: dict[str, list[str]] = defaultdict(list)
     for name, by in owners.items():
         if len(by) > 1:

@@ -5,7 +5,7 @@ from made_up_cards import HISTOGRAMS, TEMPLATES, limits, write_root, yields
 
 import limitscan
 from limitscan.errors import InputError
-from limitscan.pipeline.reading import ConfigReader
+from limitscan.pipeline.plan.reading import ConfigReader
 
 
 def config(folder, file, options="", rest="", **signals):

@@ -97,7 +97,8 @@ def region_models(model: Model, patterns: Sequence[str]) -> Iterator[tuple[str, 
     """
     regions = signal_regions(model, patterns)
     controls = tuple(_without_signal(channel) for channel in model.channels if channel not in regions)
+    others = {name: parameter for name, parameter in model.parameters.items() if name != MU}
     for channel in regions:
         for index in range(channel.n_bins):
             name = channel.name if channel.n_bins == 1 else f"{channel.name}, bin {index + 1}"
-            yield name, replace(model, channels=(_one_bin(channel, index), *controls))
+            yield name, replace(model, channels=(_one_bin(channel, index), *controls), parameters=others)
