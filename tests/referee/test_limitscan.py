@@ -1,0 +1,45 @@
+"""limitscan against the referee, on a few searches of each kind. scripts/studies/referee.py runs thousands."""
+
+from dataclasses import replace
+
+import pytest
+
+import limitscan
+from referee import formats, generators, invariances, questions
+
+
+def assert_agreement(search, all_asked):
+    model = formats.model_of(search)
+    assert all_asked
+    for asked in all_asked:
+        assert not questions.disagreements(asked, questions.ask(model, asked)), asked
+
+
+@pytest.mark.parametrize("seed", range(3 * len(generators.FORMULAE)))
+def test_asymptotic_and_exact_results(seed):
+    search = generators.make(seed)
+    assert_agreement(search, questions.without_toys(search, seed))
+
+
+# Each kind once, under the conventions in turn. The peaks, which come last, take too long and are left to the study.
+@pytest.mark.parametrize("seed", [turn * (len(generators.TOYS) + 1) for turn in range(len(generators.TOYS) - 2)])
+def test_results_from_toys(seed):
+    search = generators.make(seed, small=True)
+    assert_agreement(search, questions.with_toys(search, seed))
+
+
+@pytest.mark.parametrize("seed", range(len(invariances.SYMMETRIC)))
+@pytest.mark.parametrize("check", invariances.CHECKS)
+def test_the_default_limit_is_invariant(check, seed):
+    search, fault = check(seed)
+    assert fault is None, formats.inputs(search)
+
+
+@pytest.mark.parametrize("kind", ["free", "control_counts", "tiny_bins", "large_counts", "interference", "square_root"])
+def test_a_search_has_one_result_in_every_format(kind):
+    search = generators.make(generators.FORMULAE.index(kind))
+    models = [formats.model_of(replace(search, format=name)) for name in formats.formats_of(search)]
+    first, *others = (limitscan.cls_limit(model, calculator="asymptotic") for model in models)
+    assert others
+    for other in others:
+        assert (other.observed, *other.expected) == pytest.approx((first.observed, *first.expected), rel=1e-3)
