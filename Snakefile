@@ -6,8 +6,10 @@ To put a scan between rules of your own, see docs/workflows.md.
 
 from pathlib import Path
 
+from limitscan.cli.steps import collect_rarely
 from limitscan.pipeline import launch
 
+collect_rarely()
 limitscan_example = Path(workflow.basedir, "config", "config.yaml")
 
 
@@ -23,6 +25,10 @@ rule all:
 
 onstart:
     launch.on_start(limitscan_scan)
+
+
+onsuccess:
+    launch.on_success()
 
 
 onerror:

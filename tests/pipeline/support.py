@@ -49,7 +49,7 @@ def plan_here(config, out, *, slots=1, cluster=False, force=()):
     try:
         return state.folder, first_round(state, Options(token_hex(4), slots, cluster, tuple(force)))
     finally:
-        state.folder.unlock()
+        state.folder._lock.release(force=True)  # a run holds it until its process ends
 
 
 def work_here(folder, job):

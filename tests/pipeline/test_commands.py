@@ -137,7 +137,6 @@ def test_a_second_run_is_refused_while_the_first_lives(tmp_path):
     for name in ("run", "clean"):
         assert "already running" in command(name, config, "--out", tmp_path / "out", expect=2).stderr
     assert "to do: 3" in invoke("status", config, "--out", tmp_path / "out").output
-    first.unlock()
 
 
 def test_init_writes_an_example_that_checks_and_overwrites_nothing(tmp_path):

@@ -8,7 +8,7 @@ from pipeline.support import assert_same_tables, counting, limits, plan_here, ru
 
 from limitscan.model import codec
 from limitscan.pipeline import cluster as batch
-from limitscan.pipeline.plan.jobs import Deferral, Task
+from limitscan.pipeline.plan.jobs import Deferral, MethodSpec, Task
 from limitscan.pipeline.plan.packing import Packer
 from limitscan.pipeline.plan.state import State
 from limitscan.pipeline.store import bank as stored_bank
@@ -16,6 +16,8 @@ from limitscan.pipeline.store.clean import clean
 from limitscan.pipeline.store.folder import Folder
 from limitscan.pipeline.store.store import Store
 from limitscan.results import Limit
+
+CLS = MethodSpec("cls", {})
 
 
 class Toys:
@@ -133,9 +135,9 @@ def test_forcing_makes_the_toys_again(tmp_path, toys):
 @pytest.mark.parametrize("costs", [[600], [600, 20, 20], [30] * 3, [10] * 25, list(range(5, 100, 7))])
 def test_two_cores_get_equal_work(costs):
     deferred = [
-        (Task(str(k), "cls", "", []), Deferral("s", list(range(100)), cost / 100, 0, 1)) for k, cost in enumerate(costs)
+        (Task(str(k), CLS, "", []), Deferral("s", list(range(100)), cost / 100, 0, 1)) for k, cost in enumerate(costs)
     ]
-    jobs, _ = Packer(2).resume(1, [], deferred, {"cls": "cls"})
+    jobs, _ = Packer(2).resume(1, [], deferred)
     seconds = [sum(task.seconds for task in tasks) for batches in jobs.values() for tasks in batches]
     assert sum(seconds) == pytest.approx(sum(costs))
     assert sum(map(max, seconds[::2], seconds[1::2])) <= 1.05 * sum(costs) / 2
@@ -143,8 +145,8 @@ def test_two_cores_get_equal_work(costs):
 
 @pytest.mark.parametrize(("megabytes", "jobs"), [(1, 2), (200, 4), (5000, 10)])
 def test_large_models_are_spread_over_more_jobs_than_cores(megabytes, jobs):
-    tasks = [Task(str(k), "cls", "", [], seconds=1, megabytes=megabytes) for k in range(10)]
-    assert len(Packer(2).survey(tasks, {"cls": "cls"})["cls"]) == jobs
+    tasks = [Task(str(k), CLS, "", [], seconds=1, megabytes=megabytes) for k in range(10)]
+    assert len(Packer(2).survey(tasks)["cls"]) == jobs
 
 
 def test_a_job_that_is_done_takes_over_what_its_partner_has_not_begun(tmp_path, toys, add_method):

@@ -21,6 +21,7 @@ from pipeline.support import (
     write,
 )
 
+from limitscan.pipeline.plan.files import early_files
 from limitscan.pipeline.plan.reading import ConfigReader
 
 SIMULATE = """
@@ -65,7 +66,7 @@ def test_the_files_of_a_config_are_found_before_they_exist(tmp_path):
     for name in ("card_62p5.txt", "simulated_50.csv"):
         (tmp_path / name).touch()
     config |= {"points": {"mass": [62.5, 80, 100]}, "drop_points": [{"mass": 80}]}
-    assert set(ConfigReader(write(tmp_path, config)).early_files()) == {
+    assert set(early_files(ConfigReader(write(tmp_path, config)))) == {
         *("card_62p5.txt", "card_100.txt", "data.root", "s62.5.csv", "s100.0.csv"),
         *("simulated_50.csv", "model.py", "xs.dat"),
     }

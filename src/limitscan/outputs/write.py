@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import Executor
+from importlib import import_module
 from io import BytesIO
 from pathlib import Path
 from typing import TypeAlias
@@ -32,6 +33,7 @@ def warm_up() -> None:
     """
     draw_sample(Figures())
     template()
+    import_module("scipy.interpolate")
 
 
 def write_outputs(folder: Path, pool: Executor | None = None, helpers: int = 0) -> list[Path]:
@@ -39,10 +41,11 @@ def write_outputs(folder: Path, pool: Executor | None = None, helpers: int = 0) 
 
     The figures are shared with as many `helpers` in a `pool` of processes. The files are the same without.
     """
-    shared = [pool.submit(_draw_share, folder, share, helpers + 1) for share in range(helpers)] if pool else []
     findings = Findings(FinishedRun(folder))
     plots, settings = all_plots(findings), findings.run.settings
     words, exclusions = summary(findings), exclusion_table(findings.run, findings.exclusions)
+    # Only now, so that forked helpers start with the libraries that the exclusions have loaded.
+    shared = [pool.submit(_draw_share, folder, share, helpers + 1) for share in range(helpers)] if pool else []
     files = dict(_documents(findings, words, exclusions))
     drawn = {plot.name: render(plot, settings) for plot in plots[len(shared) :: len(shared) + 1]}
     for share in shared:

@@ -27,7 +27,7 @@ from limitscan.pipeline.packaged import packaged
 from limitscan.pipeline.plan.jobs import Options
 from limitscan.pipeline.plan.rounds import first_round, latest_round, preview, statuses
 from limitscan.pipeline.plan.state import State
-from limitscan.pipeline.progress import Display
+from limitscan.pipeline.progress import following
 from limitscan.pipeline.store.folder import LOCKED, Folder
 from limitscan.pipeline.store.publish import Publisher
 
@@ -105,7 +105,6 @@ def _parse(cores: int | None, profile: str | None, extra: Sequence[str]) -> tupl
         raise InputError(_refusal(said.getvalue(), profile)) from None
     if args.executor in (None, "local"):
         args.cores = args.cores or args.jobs or available_cpu_count()
-        args.max_jobs_per_timespan = None  # its timer would delay the exit by a second
     args.report = args.report and Path(args.report).absolute()
     return parser, args
 
@@ -121,16 +120,16 @@ def _refusal(said: str, profile: str | None) -> str:
 def _follow(parser: ArgumentParser, args: Namespace, run: workflow.Launch, publisher: "Popen[str] | None") -> int:
     from snakemake.cli import args_to_api
 
-    folder, display, chatter, succeeded = Folder(run.out.resolve()), Display(sys.stderr), StringIO(), False
+    folder, chatter, succeeded = Folder(run.out.resolve()), StringIO(), False
     args.directory = folder.private
-    with display.following(folder, run.options), suppress(KeyboardInterrupt):
+    with following(folder, run.options), suppress(KeyboardInterrupt):
         with redirect_stderr(sys.stderr if args.verbose else chatter):
             succeeded = args_to_api(args, parser)
         os.chdir(run.home)
         if publisher and succeeded:
             publisher.communicate(str(min(args.local_cores if run.options.cluster else args.cores, 4)))
     if _stopped.is_set():
-        display.say("Stopped. Finished results are kept, and the next run will do the rest.")
+        print("Stopped. Finished results are kept, and the next run will do the rest.", file=sys.stderr)
         return INTERRUPTED
     if not run.started and not publisher:
         if "Nothing to be done" in chatter.getvalue() and (state := State(run.config, run.out)).is_up_to_date():
@@ -142,7 +141,7 @@ def _follow(parser: ArgumentParser, args: Namespace, run: workflow.Launch, publi
     folder.logs.mkdir(exist_ok=True)
     (folder.logs / "snakemake.log").write_text(chatter.getvalue(), encoding="utf-8", errors="replace")
     if not succeeded and not salvage(Folder(run.out), run.options):
-        display.say("The workflow failed.")
+        print("The workflow failed.", file=sys.stderr)
         _show_end(folder.logs / "snakemake.log")
     elif folder.trouble.exists():
         print(folder.closing.read_text(encoding="utf-8"))
@@ -190,6 +189,13 @@ def on_start(scan: workflow.Scan) -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
+
+
+def on_success() -> None:
+    """Stop the timers that pace Snakemake's submissions, for which its exit would wait a second."""
+    for thread in threading.enumerate():
+        if isinstance(thread, threading.Timer):
+            thread.cancel()
 
 
 def on_error(scan: workflow.Scan) -> None:

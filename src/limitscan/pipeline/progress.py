@@ -1,12 +1,15 @@
 """How far a run has come, and how long it should take."""
 
+import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from math import inf
 from time import monotonic
 from typing import TextIO
 
-from limitscan.pipeline.plan.jobs import Options, Progress, Round
+from limitscan.pipeline.plan.jobs import JobStatus, Options, Round
 from limitscan.pipeline.store.folder import Folder, read_json
 
 LINE_EVERY = 10.0  # seconds, at first; lines grow rarer as a run goes on
@@ -27,108 +30,60 @@ def toy_forecast(this: Round, options: Options, results: int, seconds_later: flo
     return [f"Toys for {results:,} of the results should take about {cost}."] if wall > LINE_EVERY / 2 else []
 
 
-class Display:
-    """A bar on a terminal, and plain lines elsewhere."""
-
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
-        self._bar = _Bar(stream) if stream.isatty() else None
-        self._notes = {""}
-        self._round, self._first_seen = -1, (0.0, 0.0)
-        self._started = self._last_line = monotonic()
-
-    def say(self, line: str) -> None:
-        if self._bar:
-            self._bar.say(line)
-        else:
-            print(line, file=self._stream, flush=True)
-
-    @contextmanager
-    def following(self, folder: Folder, options: Options) -> Iterator[None]:
-        """Show the notes and the progress of a run's rounds, as their files appear."""
-        stop = threading.Event()
-
-        def follow() -> None:
-            current, stopping = None, False
-            while not stopping:
-                stopping = stop.wait(3.0 if options.cluster and current else 0.25)
-                while (
-                    new := read_json(folder.round(current.number + 1 if current else 0), Round)
-                ) and new.run == options.run:
-                    current = new
-                    for note in new.notes:
-                        self.say(note)
-                if current and not stopping:
-                    self._update(current, folder)
-
-        thread = threading.Thread(target=follow, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join()
-            if self._bar:
-                self._bar.close()
-
-    def _update(self, this: Round, folder: Folder) -> None:
-        reports = [read_json(folder.jobs / f"{job}.progress", Progress) or Progress() for job in this.jobs]
-        for note in {report.note for report in reports} - self._notes:
-            self._notes.add(note)
-            self.say(note)
-        if not this.jobs:
-            self._show("Writing tables and figures", None, "")
-            return
-        done, total = sum(report.seconds_done for report in reports), sum(job.seconds for job in this.jobs.values())
-        stage = f"Toys, round {this.number - this.surveyed}" if this.number > this.surveyed else "Computing"
-        self._show(stage, fraction := min(done / total, 1.0), self._time_left(this.number, fraction))
-
-    def _time_left(self, number: int, fraction: float) -> str:
-        """Extrapolate from the first sign of progress, since queues and start-up say nothing about the pace."""
-        if number != self._round or not self._first_seen[1]:
-            self._round, self._first_seen = number, (monotonic(), fraction)
-        since, then = self._first_seen
-        return f"{duration((monotonic() - since) * (1 - fraction) / (fraction - then))} left" if fraction > then else ""
-
-    def _show(self, stage: str, fraction: float | None, left: str) -> None:
-        if self._bar:
-            self._bar.show(stage, fraction, left)
-        elif fraction not in (0, 1) and monotonic() - self._last_line > max(
-            LINE_EVERY, (monotonic() - self._started) / 10
-        ):
-            self._last_line = monotonic()
-            self.say(stage if fraction is None else f"{stage}: {fraction:.0%}" + (f", about {left}" if left else ""))
+@contextmanager
+def following(folder: Folder, options: Options) -> Iterator[None]:
+    """Show a run's notes and progress as their files appear: with a bar on a terminal, and in plain lines elsewhere."""
+    stop = threading.Event()
+    thread = threading.Thread(target=_follow, args=(folder, options, sys.stderr, stop), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
 
 
-class _Bar:
-    def __init__(self, stream: TextIO) -> None:
-        from rich import console, progress
+def _follow(folder: Folder, options: Options, stream: TextIO, stop: threading.Event) -> None:
+    from rich import console, progress
 
-        self._progress = progress.Progress(
-            "{task.description}",
-            progress.BarColumn(),
-            progress.TaskProgressColumn(),
-            "{task.fields[left]}",
-            console=console.Console(file=stream),
-            auto_refresh=False,
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        )
-        self._stage = ""
+    bar = progress.Progress(
+        *("{task.description}", progress.BarColumn(), progress.TaskProgressColumn(), "{task.fields[left]}"),
+        console=console.Console(file=stream),
+        speed_estimate_period=inf,  # from the first sign of progress: queues and start-up say nothing about the pace
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+        disable=not stream.isatty(),
+    )
+    say, said, this, stopping = partial(bar.console.out, highlight=False), {""}, None, False
+    started = last_line = monotonic()
+    with nullcontext() if bar.disable else bar:
+        while not stopping:
+            stopping = stop.wait(3.0 if options.cluster and this else 0.25)
+            while (new := read_json(folder.round(this.number + 1 if this else 0), Round)) and new.run == options.run:
+                if this:
+                    bar.remove_task(bar.task_ids[0])
+                this = new
+                bar.add_task(_stage(this), total=sum(job.seconds for job in this.jobs.values()) or None, left="")
+                for note in this.notes:
+                    say(note)
+            if not this or stopping:
+                continue
+            reports = [read_json(folder.jobs / f"{job}.progress", JobStatus) or JobStatus() for job in this.jobs]
+            for note in {report.note for report in reports} - said:
+                said.add(note)
+                say(note)
+            (task,) = bar.tasks
+            left = f"about {duration(task.time_remaining)} left" if task.time_remaining else ""
+            bar.update(task.id, completed=sum(report.seconds_done for report in reports), left=left, refresh=True)
+            is_due = monotonic() - last_line > max(LINE_EVERY, (monotonic() - started) / 10)
+            if bar.disable and is_due and (left or not this.jobs):
+                last_line = monotonic()
+                say(task.description + (f": {task.percentage:.0f}%, {left}" if left else ""))
 
-    def say(self, line: str) -> None:
-        self._progress.console.print(line, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
-    def show(self, stage: str, fraction: float | None, left: str) -> None:
-        if stage != self._stage:
-            for old in self._progress.task_ids:
-                self._progress.remove_task(old)
-            self._stage = stage
-            self._progress.add_task(stage, total=None if fraction is None else 1.0, left=left)
-            self._progress.start()
-        self._progress.update(self._progress.task_ids[0], completed=fraction, left=left, refresh=True)
-
-    def close(self) -> None:
-        if self._stage:
-            self._progress.stop()
+def _stage(this: Round) -> str:
+    if not this.jobs:
+        return "Writing tables and figures"
+    return f"Toys, round {this.number - this.surveyed}" if this.number > this.surveyed else "Computing"

@@ -6,16 +6,19 @@ import sys
 import traceback
 from collections.abc import Iterator
 from importlib import import_module
+from io import BytesIO
 from pathlib import Path
 from time import perf_counter
 
 import msgspec
+from msgspec.structs import replace
 
 from limitscan import dispatch
 from limitscan.config.methods import METHODS
 from limitscan.errors import LimitscanError
 from limitscan.model import codec
-from limitscan.pipeline.plan.jobs import JobStatus, Progress, Task, read_plan
+from limitscan.model.spec import Model
+from limitscan.pipeline.plan.jobs import JobStatus, Plan, Task, read_plan
 from limitscan.pipeline.store.bank import Deferred, ShareMade, StoredBank
 from limitscan.pipeline.store.folder import Folder, write_atomically
 from limitscan.pipeline.store.store import Store, StoredResult
@@ -25,30 +28,20 @@ CHEAP = 0.1  # seconds of toys that are never worth putting off
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)  # a scheduler sends the second before it kills
 
 
-class _Batch:
-    """A plan, ready for use."""
+def _tasks_of(file: Path, plan: Plan) -> Iterator[tuple[Task, list[Model]]]:
+    """Yield the tasks that no other job takes. A byte appended to a file draws a number that nobody else gets."""
+    models = dict(zip(plan.digests, codec.unpack(plan.models), strict=True))
+    with file.with_suffix(".tickets").open("ab", buffering=0) if plan.partners else BytesIO() as tickets:
+        while tickets.write(b".") and tickets.tell() <= len(plan.tasks):
+            task = plan.tasks[tickets.tell() - 1]
+            yield task, [models[digest] for digest in task.models]
 
-    def __init__(self, path: Path) -> None:
-        self.plan = plan = read_plan(path)
-        self.tickets = path.with_suffix(".tickets")
-        self._models = dict(zip(plan.digests, codec.unpack(plan.models), strict=True))
-        self._settings = {label: METHODS[spec.name].settings(**spec.settings) for label, spec in plan.methods.items()}
 
-    def take(self) -> Iterator[Task]:
-        """Yield the tasks that no other job takes. A byte appended to a file draws a number that nobody else gets."""
-        if not self.plan.partners:
-            yield from self.plan.tasks
-            return
-        with self.tickets.open("ab", buffering=0) as tickets:
-            while tickets.write(b".") and tickets.tell() <= len(self.plan.tasks):
-                yield self.plan.tasks[tickets.tell() - 1]
-
-    def compute(self, task: Task, bank: StoredBank) -> Result:
-        name, settings = self.plan.methods[task.label].name, self._settings[task.label]
-        models = [self._models[digest] for digest in task.models]
-        if task.coordinates is None:
-            return dispatch.compute(name, models[0], settings, bank)
-        return dispatch.compute_joint(name, models, task.coordinates, settings, bank)
+def _compute(task: Task, models: list[Model], bank: StoredBank) -> Result:
+    settings = METHODS[task.method.name].settings(**task.method.settings)
+    if task.coordinates is None:
+        return dispatch.compute(task.method.name, models[0], settings, bank)
+    return dispatch.compute_joint(task.method.name, models, task.coordinates, settings, bank)
 
 
 class Worker:
@@ -56,82 +49,68 @@ class Worker:
 
     def __init__(self, plan: Path, store: Path) -> None:
         self._file = plan
-        self._own = _Batch(plan)
-        self._plan = self._own.plan
+        self._plan = read_plan(plan)
         self._store = Store(store, self._plan.writer)
         self._unsaved: list[tuple[str, bytes]] = []
         self._status = JobStatus()
-        self._progress = Progress()
         self._reported = perf_counter()
-
-    def methods(self) -> set[str]:
-        return {self._plan.methods[task.label].name for task in self._plan.tasks}
 
     def announce(self, note: str) -> None:
         print(note)
-        self._progress.note = note
+        self._status.note = note
         self._report()
 
     def run(self, *, again: bool = False) -> None:
         """Do the tasks, but for those that an earlier attempt at this job stored."""
         stored = set() if again else set(self._store.results.read(self._plan.writer))
-        started = perf_counter()
+        # Loading must not be timed as part of the first task, whose toys would then look cheap beside it.
+        for name in {task.method.name for task in self._plan.tasks}:
+            import_module(f"limitscan.methods.{name}")
+        deadline = perf_counter() + self._plan.budget
         try:
-            for batch in self._batches():
-                for task in batch.take():
-                    if task.key not in stored:
-                        self._do(batch, task, CHEAP if perf_counter() - started > self._plan.budget else task.timeout)
-                    self._progress.seconds_done += task.seconds
-                    self._report_if_due()
+            for task, models in self._tasks():
+                if task.key not in stored:
+                    self._do(replace(task, timeout=CHEAP) if perf_counter() > deadline else task, models)
+                self._status.seconds_done += task.seconds
+                self._report_if_due()
         finally:
             self._save()
         self._report()
         write_atomically(self._file.with_suffix(".json"), msgspec.json.encode(self._status))
 
-    def _batches(self) -> Iterator[_Batch]:
-        """Yield this job's batch, and then those of running partners that have tasks left."""
-        self._own.tickets.unlink(missing_ok=True)  # an earlier attempt's
-        yield self._own
+    def _tasks(self) -> Iterator[tuple[Task, list[Model]]]:
+        """Yield this job's tasks, and then those that running partners have left."""
+        self._file.with_suffix(".tickets").unlink(missing_ok=True)  # an earlier attempt's
+        yield from _tasks_of(self._file, self._plan)
         for job, tasks in self._plan.partners.items():
             tickets = self._file.with_name(f"{job}.tickets")
             if tickets.exists() and tickets.stat().st_size < tasks:
-                yield _Batch(tickets.with_suffix(".plan"))
+                yield from _tasks_of(tickets, read_plan(tickets.with_suffix(".plan")))
 
-    def _do(self, batch: _Batch, task: Task, timeout: float) -> None:
+    def _do(self, task: Task, models: list[Model]) -> None:
         started = perf_counter()
-        bank = StoredBank(
-            self._store,
-            task.models[0],
-            timeout=timeout,
-            share=task.share,
-            after_chunk=lambda: self._report_if_due(min(perf_counter() - started, task.seconds)),
-        )
+        bank = StoredBank(self._store, task, lambda: self._report_if_due(min(perf_counter() - started, task.seconds)))
         outcome = ""
         try:
-            outcome = self._attempt(batch, task, bank)
+            tables = _compute(task, models, bank).tables()
+            self._unsaved.append((task.key, _encode_result(StoredResult(tables, list(bank.series)))))
+            outcome = "done"
+        except ShareMade:
+            outcome = "made a share of its toys"
+        except Deferred as stop:
+            self._status.deferrals[task.key] = stop.deferral
+            outcome = f"put off, with about {stop.deferral.seconds:.1f} s of toys to go"
+        except (OSError, MemoryError):
+            raise  # the job's trouble, not the point's: another attempt may have more room
+        except Exception as error:
+            if not (foreseen := isinstance(error, LimitscanError)):
+                traceback.print_exc(file=sys.stdout)
+            self._status.failures[task.key] = str(error) if foreseen else f"{type(error).__name__}: {error}"
+            outcome = f"failed: {error}"
         finally:
             bank.close(finished=outcome == "done")
         toys = f", {bank.chunks_made} new chunks of toys" if bank.series else ""
         print(f"{task.title}: {outcome} ({perf_counter() - started:.3f} s{toys})")
-
-    def _attempt(self, batch: _Batch, task: Task, bank: StoredBank) -> str:
-        try:
-            tables = batch.compute(task, bank).tables()
-            self._unsaved.append((task.key, _encode_result(StoredResult(tables, bank.series))))
-        except ShareMade:
-            return "made a share of its toys"
-        except Deferred as stop:
-            self._status.deferrals[task.key] = stop.deferral
-            return f"put off, with about {stop.deferral.seconds:.1f} s of toys to go"
-        except (OSError, MemoryError):
-            raise  # the job's trouble, not the point's: another attempt may have more room
-        except Exception as error:
-            foreseen = isinstance(error, LimitscanError)
-            if not foreseen:
-                traceback.print_exc(file=sys.stdout)
-            self._status.failures[task.key] = str(error) if foreseen else f"{type(error).__name__}: {error}"
-            return f"failed: {error}"
-        return "done"
 
     def _report_if_due(self, seconds_into_task: float = 0.0) -> None:
         if perf_counter() - self._reported < self._plan.report_every:
@@ -142,7 +121,7 @@ class Worker:
         self._report(seconds_into_task)
 
     def _report(self, seconds_into_task: float = 0.0) -> None:
-        progress = Progress(self._progress.seconds_done + seconds_into_task, self._progress.note)
+        progress = JobStatus(seconds_done=self._status.seconds_done + seconds_into_task, note=self._status.note)
         write_atomically(self._file.with_suffix(".progress"), msgspec.json.encode(progress))
         sys.stdout.flush()
         self._reported = perf_counter()
@@ -175,8 +154,5 @@ def main(plan: Path, *, again: bool = False) -> None:
     from limitscan.fitting.precompile import compile_kernels, load_kernels
 
     compile_kernels(announce=worker.announce)
-    # Loading must not be timed as part of the first task, whose toys would then look cheap beside it.
     load_kernels()
-    for name in worker.methods():
-        import_module(f"limitscan.methods.{name}")
     worker.run(again=again)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
 from pathlib import Path
 from secrets import token_hex
 from tempfile import NamedTemporaryFile
@@ -16,6 +15,7 @@ from typing import Any
 from limitscan.config.methods import METHODS
 from limitscan.errors import InputError
 from limitscan.pipeline import cluster
+from limitscan.pipeline.plan.files import early_files
 from limitscan.pipeline.plan.jobs import TOY_RULE, Options
 from limitscan.pipeline.plan.reading import ConfigReader
 from limitscan.pipeline.plan.rounds import read_round
@@ -24,7 +24,6 @@ from limitscan.pipeline.store.folder import Folder, default_folder
 from limitscan.pipeline.store.publish import Publisher
 
 JOB_RULES = (*METHODS, TOY_RULE)
-ALWAYS_WRITTEN = ("limits.parquet", "limits.csv", "report.html")
 
 
 @dataclass
@@ -81,7 +80,6 @@ class Scan:
             sys.exit(2)
         # Snakemake keeps an output's backup under the output's own path, which must not lead out of .snakemake.
         self.folder = Folder(out.resolve() if out.parts.count("..") > 1 else out)
-        self.outputs = [self.folder.root / name for name in ALWAYS_WRITTEN]
         self.resources = cluster.resources(self.folder)
 
     @cached_property
@@ -89,15 +87,14 @@ class Scan:
         """Snakemake's settings, read when first needed: they are not complete while the rules are."""
         if launch:
             return launch.options
-        cores, nodes = self._workflow.resource_settings.cores, self._workflow.resource_settings.nodes
-        on_cluster, dag = (
-            nodes is not None and getattr(self._workflow, "non_local_exec", False),
-            self._workflow.dag_settings,
-        )
+        resources, dag = self._workflow.resource_settings, self._workflow.dag_settings
+        on_cluster = resources.nodes is not None and getattr(self._workflow, "non_local_exec", False)
         if on_cluster and self._alone:
             cluster.check_paths([self.folder.root, self._config], as_script=False)
-        force = [name for name in METHODS if dag.forceall or (dag.forcerun and self._rule_name(name) in dag.forcerun)]
-        return Options(token_hex(4), nodes if on_cluster else cores or 1, on_cluster, tuple(force), not self._alone)
+        # Outside this module, a rule has another name.
+        force = tuple(name for name in METHODS if dag.forceall or getattr(self._rules, name).rule.name in dag.forcerun)
+        slots = resources.nodes if on_cluster else resources.cores or 1
+        return Options(token_hex(4), slots, on_cluster, force, not self._alone)
 
     @cached_property
     def is_outdated(self) -> bool:
@@ -111,8 +108,8 @@ class Scan:
 
     def newer_file(self, _: Any) -> list[str]:
         """Return a temporary file that is newer than the outputs, which starts Snakemake whatever its metadata say."""
-        dates = [path.stat().st_mtime_ns for path in (self.folder.outdated, *self.outputs) if path.exists()]
-        if not dates:
+        outputs = (self.folder.root / name for name in ("limits.parquet", "limits.csv", "report.html"))
+        if not (dates := [path.stat().st_mtime_ns for path in (self.folder.outdated, *outputs) if path.exists()]):
             return []
         self._newer = NamedTemporaryFile(prefix="limitscan-outdated-")  # noqa: SIM115 (it lasts as long as Snakemake)
         os.utime(self._newer.name, ns=(max(dates) + 1_000_000,) * 2)
@@ -122,7 +119,7 @@ class Scan:
         if launch:
             return []
         with suppress(InputError):
-            return self._paths([self._config.name, *self._reader.early_files()])
+            return self._paths([self._config.name, *early_files(self._reader)])
         return self._paths([self._config.name])
 
     def round_before(self, wildcards: Any) -> list[str]:
@@ -137,10 +134,9 @@ class Scan:
     def last_round(self, checkpoints: Any) -> str:
         """`get` raises for a checkpoint that is yet to run. Snakemake then runs it, and asks again."""
         checkpoints.plan.get()
-        for number in count():
-            if read_round(self.folder, number).is_last:
-                break
-            checkpoints.next_round.get(round=number + 1)
+        number = 0
+        while not read_round(self.folder, number).is_last:
+            checkpoints.next_round.get(round=(number := number + 1))
         return str(self.folder.round(number))
 
     def targets(self, checkpoints: Any) -> list[str]:
@@ -175,10 +171,6 @@ class Scan:
     def environment(self, _: Any) -> str | None:
         """Return Snakemake's own conda environment, if it is in one. Jobs need the limitscan that planned them."""
         return sys.prefix if Path(sys.prefix, "conda-meta").is_dir() else None
-
-    def _rule_name(self, name: str) -> str:
-        """Return what a rule is called outside this module."""
-        return getattr(self._rules, name).rule.name
 
     def _paths(self, names: list[str]) -> list[str]:
         """Return inputs as Snakemake's. One that it cannot take is still digested, and the plan names missing ones."""

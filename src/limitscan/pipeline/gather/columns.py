@@ -1,6 +1,7 @@
 """Many results' rows into typed columns."""
 
 from collections.abc import Mapping
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +20,7 @@ class TableBuilder:
         self._owners: list[tuple[int | None, str, str]] = []
         self._counts: list[int] = []
         self._batches: list[pa.Table] = []
-        self._cells: Columns = {name: [] for name in declared}
+        self._pending: list[tuple[Columns, int]] = []
         self._rows = 0
 
     def add(self, owner: tuple[int | None, str, str], columns: Columns) -> None:
@@ -27,11 +28,7 @@ class TableBuilder:
         count = len(next(iter(columns.values()), ()))
         self._owners.append(owner)
         self._counts.append(count)
-        for name, cells in columns.items():
-            held = self._cells.setdefault(name, [])
-            if len(held) < self._rows:
-                held += [None] * (self._rows - len(held))
-            held += cells
+        self._pending.append((columns, count))
         self._rows += count
         if self._rows >= _BATCH:
             self._convert()
@@ -40,24 +37,18 @@ class TableBuilder:
         """Return each row's point, combination and method, and the columns."""
         self._convert()
         table = pa.concat_tables(self._batches, promote_options="permissive")
-        columns = {
-            name: column.cast(pa.float64()) if name not in self._types and _is_number(column.type) else column
-            for name, column in zip(table.column_names, table.columns, strict=True)
-        }
+        columns = dict(zip(table.column_names, table.columns, strict=True))
+        for name in columns.keys() - self._types.keys():
+            if columns[name].type in (pa.null(), pa.int64()):
+                columns[name] = columns[name].cast(pa.float64())
         rows = np.repeat(np.arange(len(self._counts)), self._counts)
-        kinds = (pa.int64(), pa.string(), pa.string())
-        return [
-            pa.array([owner[k] for owner in self._owners], kind).take(rows) for k, kind in enumerate(kinds)
-        ], columns
+        kinds = enumerate((pa.int64(), pa.string(), pa.string()))
+        return [pa.array([owner[k] for owner in self._owners], kind).take(rows) for k, kind in kinds], columns
 
     def _convert(self) -> None:
-        arrays = {
-            name: pa.array(cells + [None] * (self._rows - len(cells)), self._types.get(name), from_pandas=True)
-            for name, cells in self._cells.items()
-        }
+        arrays = {}
+        for name in dict.fromkeys(chain(self._types, *(columns for columns, _ in self._pending))):
+            cells = chain.from_iterable(columns.get(name) or [None] * count for columns, count in self._pending)
+            arrays[name] = pa.array(list(cells), self._types.get(name), from_pandas=True)
         self._batches.append(pa.table(arrays))
-        self._cells, self._rows = {name: [] for name in self._cells}, 0
-
-
-def _is_number(kind: pa.DataType) -> bool:
-    return pa.types.is_null(kind) or pa.types.is_integer(kind)
+        self._pending, self._rows = [], 0

@@ -26,7 +26,8 @@ def publish(folder: Folder, last: Round, *, cores: int = 1) -> None:
     """Publish what the store holds after this round. A result that no job came to counts as failed."""
     manifest, store, publisher = manifest_of(folder, last), Store(folder.store), Publisher(folder)
     if last.tried:
-        store.compact()
+        store.results.compact()
+        store.toys.compact()
     results, wanted, reasons = store.results.read(), manifest.results(), failures_after(folder, last)
     failures = {one.key: reasons.get(one.key, UNFINISHED) for one in wanted if one.key not in results}
     write_atomically(folder.manifest, manifest.encode())

@@ -9,54 +9,9 @@ from msgspec import Struct, msgpack
 TOY_RULE = "toys"
 
 
-class Share(Struct, frozen=True):
-    """Some of the chunks of one series of toys."""
-
-    series: str
-    indices: list[int]
-
-
-class Task(Struct, frozen=True, omit_defaults=True):
-    """One result to compute or, with a `share`, some toys to make for it. Defaults are left out: JSON has no inf."""
-
-    key: str
-    label: str  # of its method
-    title: str  # for logs
-    models: list[str]  # by digest: one, or every point's for a joint result
-    coordinates: list[dict[str, Any]] | None = None  # of a joint result's models
-    seconds: float = 0.0  # an estimate
-    megabytes: float = 0.0  # likewise
-    timeout: float = inf  # toys that would take more seconds than this are put off to the next round
-    share: Share | None = None
-
-
 class MethodSpec(Struct, frozen=True):
     name: str
     settings: dict[str, Any]
-
-
-class Request(Struct, frozen=True):
-    """What a job should need."""
-
-    seconds: float
-    megabytes: float
-
-
-class Plan(Struct, frozen=True):
-    """All that a job needs, so that it never opens a user's file, and an edit during the run is harmless."""
-
-    writer: str  # names the job's files in the store
-    budget: float  # after this many seconds, the job puts off all toys but the cheapest
-    report_every: float  # seconds
-    partners: dict[str, int]  # the jobs that this one helps once it is done, and how many tasks each has
-    methods: dict[str, MethodSpec]
-    tasks: list[Task]
-    digests: list[str]
-    models: bytes  # packed, in the order of `digests`
-
-
-def read_plan(path: Path) -> Plan:
-    return msgpack.decode(path.read_bytes(), type=Plan)
 
 
 class Deferral(Struct, frozen=True):
@@ -74,14 +29,52 @@ class Deferral(Struct, frozen=True):
         return len(self.missing) * self.seconds_each
 
 
+class Task(Struct, frozen=True, omit_defaults=True):
+    """One result to compute or, with a `share`, some toys to make for it. Defaults are left out: JSON has no inf."""
+
+    key: str
+    method: MethodSpec
+    title: str  # for logs
+    models: list[str]  # by digest: one, or every point's for a joint result
+    coordinates: list[dict[str, Any]] | None = None  # of a joint result's models
+    seconds: float = 0.0  # an estimate
+    megabytes: float = 0.0  # likewise
+    timeout: float = inf  # toys that would take more seconds than this are put off to the next round
+    share: Deferral | None = None  # with only those `missing` that this task makes
+
+    @property
+    def rule(self) -> str:
+        return TOY_RULE if self.share else self.method.name
+
+
+class Request(Struct, frozen=True):
+    """What a job should need."""
+
+    seconds: float
+    megabytes: float
+
+
+class Plan(Struct, frozen=True):
+    """All that a job needs, so that it never opens a user's file, and an edit during the run is harmless."""
+
+    writer: str  # names the job's files in the store
+    budget: float  # after this many seconds, the job puts off all toys but the cheapest
+    report_every: float  # seconds
+    partners: dict[str, int]  # the jobs that this one helps once it is done, and how many tasks each has
+    tasks: list[Task]
+    digests: list[str]
+    models: bytes  # packed, in the order of `digests`
+
+
+def read_plan(path: Path) -> Plan:
+    return msgpack.decode(path.read_bytes(), type=Plan)
+
+
 class JobStatus(Struct):
-    """What a job did not store, by key. A failure is never stored, so the next run tries it again."""
+    """How far a job is, and what it did not store, by key. The next run tries a failure again."""
 
     failures: dict[str, str] = {}
     deferrals: dict[str, Deferral] = {}
-
-
-class Progress(Struct):
     seconds_done: float = 0.0  # of the tasks' estimates
     note: str = ""  # for the user
 

@@ -123,17 +123,10 @@ class Manifest(Struct, frozen=True, kw_only=True):
         return [*self.point_results(), *self.joint_results()]
 
 
-def recall(path: Path) -> Manifest | None:
+def recall(path: Path, *, checked: bool = True) -> Manifest | None:
     """Return a stored manifest, unless it is damaged or this version cannot read it."""
     with suppress(OSError, ValueError):
         content = path.read_bytes()
-        if sha256(content[32:]).digest() == content[:32]:
-            return msgpack.decode(content[32:], type=Manifest)
-    return None
-
-
-def recall_unchecked(path: Path) -> Manifest | None:
-    """Return the manifest of limitscan 0.1.0. Its `code` is another, so it only tells why a result is missing."""
-    with suppress(OSError, ValueError):
-        return msgpack.decode(path.read_bytes(), type=Manifest)
+        if not checked or sha256(content[32:]).digest() == content[:32]:
+            return msgpack.decode(content[32:] if checked else content, type=Manifest)
     return None

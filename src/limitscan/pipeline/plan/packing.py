@@ -1,15 +1,16 @@
 """Tasks into jobs, by estimated cost. None of this changes a result."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from heapq import heapreplace
+from itertools import groupby
 from math import ceil, inf
+from operator import attrgetter
 
 from msgspec.structs import replace
 
 from limitscan.model.spec import Model
-from limitscan.pipeline.plan.jobs import TOY_RULE, Deferral, MethodSpec, Share, Task
+from limitscan.pipeline.plan.jobs import Deferral, MethodSpec, Task
 from limitscan.pipeline.plan.manifest import Manifest, Wanted
 
 LOCAL_TIMEOUT = 2.0  # seconds: the longest that a core should wait for another's last toys
@@ -37,13 +38,16 @@ def estimate(model: Model, method: MethodSpec) -> tuple[float, float]:
 
 
 def task_for(wanted: Wanted, manifest: Manifest, models: Mapping[str, Model]) -> Task:
-    digests = manifest.models_of(wanted)
-    costs = [estimate(models[digest], manifest.methods[wanted.label].spec) for digest in digests]
-    seconds, megabytes = map(sum, zip(*costs, strict=True))
+    digests, method = manifest.models_of(wanted), manifest.methods[wanted.label].spec
+    seconds, megabytes = map(sum, zip(*(estimate(models[digest], method) for digest in digests), strict=True))
     coordinates = None
     if wanted.point is None:
         coordinates = [manifest.coordinates(point) for point in manifest.points_of(*wanted[1:3])]
-    return Task(wanted.key, wanted.label, manifest.describe(wanted), digests, coordinates, seconds, megabytes)
+    return Task(wanted.key, method, manifest.describe(wanted), digests, coordinates, seconds, megabytes)
+
+
+def _by_rule(tasks: Iterable[Task], pack: Callable[[list[Task]], list[list[Task]]]) -> Jobs:
+    return {rule: pack(list(its)) for rule, its in groupby(sorted(tasks, key=attrgetter("rule")), attrgetter("rule"))}
 
 
 @dataclass(frozen=True)
@@ -60,35 +64,22 @@ class Packer:
         """Seconds of toys that are not worth another round."""
         return self.job_seconds / 5 if self.cluster else LOCAL_TIMEOUT
 
-    @property
-    def survey_budget(self) -> float:
-        """Seconds after which a job of the first round only times toys, so as to end within the time it asked for."""
-        return self.job_seconds if self.cluster else inf
-
     def shares_work(self, tasks: list[Task]) -> bool:
         """Whether a job that is done should help the others of its rule: estimates of toys are rough."""
         return not self.cluster and not self.points_per_job and max(task.seconds for task in tasks) > SHORTEST_JOB
 
-    def survey(self, tasks: Iterable[Task], rules: Mapping[str, str]) -> Jobs:
-        """Return the first round's jobs. `rules` names each label's rule."""
-        by_rule = defaultdict(list)
-        for task in tasks:
-            by_rule[rules[task.label]].append(
-                replace(task, seconds=min(task.seconds, self.timeout), timeout=self.timeout)
-            )
-        jobs: Jobs = {}
-        for rule, its_tasks in by_rule.items():
-            count = self._job_count(its_tasks)
-            if self.points_per_job:
-                count = ceil(len(its_tasks) / self.points_per_job)
-            # Neighbouring points cost about the same, so dealing them out balances costs that are not yet known.
-            # In the random order of their keys, a job's first tasks foretell its pace.
-            jobs[rule] = [sorted(its_tasks[first::count], key=lambda task: task.key) for first in range(count)]
-        return jobs
+    def survey(self, tasks: Iterable[Task]) -> Jobs:
+        """Return the first round's jobs."""
+        timed = (replace(task, seconds=min(task.seconds, self.timeout), timeout=self.timeout) for task in tasks)
+        return _by_rule(timed, self._deal)
 
-    def resume(
-        self, number: int, ready: list[Task], deferred: list[tuple[Task, Deferral]], rules: Mapping[str, str]
-    ) -> tuple[Jobs, list[Task]]:
+    def _deal(self, tasks: list[Task]) -> list[list[Task]]:
+        count = ceil(len(tasks) / self.points_per_job) if self.points_per_job else self._job_count(tasks)
+        # Neighbouring points cost about the same, so dealing them out balances costs that are not yet known.
+        # In the random order of their keys, a job's first tasks foretell its pace.
+        return [sorted(tasks[first::count], key=lambda task: task.key) for first in range(count)]
+
+    def resume(self, number: int, ready: list[Task], deferred: list[tuple[Task, Deferral]]) -> tuple[Jobs, list[Task]]:
         """Return the jobs of a later round, and the tasks that wait for its shares of toys.
 
         The toys of `ready` tasks were made in the round before. `deferred` tasks are finished by one job if that keeps
@@ -96,19 +87,17 @@ class Packer:
         """
         total = sum(deferral.seconds for _, deferral in deferred)
         longest_whole = self.job_seconds if self.cluster else max(self.timeout, total / (8 * self.slots))
-        by_rule, waiting = defaultdict(list), []
-        for task in ready:
-            by_rule[rules[task.label]].append(self._with_timeout(task, number))
+        tasks, waiting = [self._with_timeout(task, number) for task in ready], []
         for task, deferral in deferred:
             task = replace(
                 task, seconds=deferral.seconds + deferral.replay, megabytes=max(task.megabytes, 3 * deferral.megabytes)
             )
             if self.slots > 1 and deferral.seconds > longest_whole and number < LAST_ROUND:
-                by_rule[TOY_RULE] += self._shares(task, deferral)
+                tasks += self._shares(task, deferral)
                 waiting.append(replace(task, seconds=deferral.replay + deferral.seconds / 50))
             else:
-                by_rule[rules[task.label]].append(self._with_timeout(task, number))
-        return {rule: self._balance(tasks) for rule, tasks in by_rule.items()}, waiting
+                tasks.append(self._with_timeout(task, number))
+        return _by_rule(tasks, self._balance), waiting
 
     def _with_timeout(self, task: Task, number: int) -> Task:
         again = self.slots > 1 and number < LAST_ROUND - 1
@@ -116,11 +105,8 @@ class Packer:
 
     def _shares(self, task: Task, deferral: Deferral) -> list[Task]:
         count = min(len(deferral.missing), ceil(deferral.seconds / self.job_seconds) if self.cluster else self.slots)
-        shares = [Share(deferral.series, deferral.missing[first::count]) for first in range(count)]
-        return [
-            replace(task, share=share, seconds=deferral.replay + len(share.indices) * deferral.seconds_each)
-            for share in shares
-        ]
+        shares = [replace(deferral, missing=deferral.missing[first::count]) for first in range(count)]
+        return [replace(task, share=share, seconds=share.replay + share.seconds) for share in shares]
 
     def _job_count(self, tasks: list[Task]) -> int:
         seconds = sum(task.seconds for task in tasks)

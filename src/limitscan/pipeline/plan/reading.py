@@ -1,7 +1,7 @@
 """A config into a manifest and its models."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from math import isnan
 from pathlib import Path
@@ -25,8 +25,6 @@ from limitscan.pipeline.store.folder import digest_of_file
 if TYPE_CHECKING:
     from limitscan.inputs.scan import Scan
 
-_LIBRARIES = ("numpy", "scipy", "numba", "snakemake")
-
 
 class ConfigReader:
     """Reads no more than it is asked for: a run with nothing to do needs the name and the files' digests at most."""
@@ -34,6 +32,7 @@ class ConfigReader:
     def __init__(self, config: Path) -> None:
         self.path = config.absolute()
         self._sources = Sources(self.path.parent)
+        self._place = os.fsencode(f"{self.path.parent}\0{os.path.expanduser('~')}")  # noqa: PTH111 (needs no home)
 
     @cached_property
     def document(self) -> Any:
@@ -45,30 +44,9 @@ class ConfigReader:
         given = self.document.get("name") if isinstance(self.document, dict) else None
         return ("" if given is None else spelling(given).strip()) or plain_stem(self.path)
 
-    def early_files(self) -> list[str]:
-        """Return the files that the config names, as far as the config alone tells."""
-        from limitscan.pipeline.plan import files
-
-        return files.fixed_files(self.document) + ([] if files.has_points_table(self.document) else self.point_files())
-
-    def late_files(self) -> list[str]:
-        """Return the other files: those of the points that a table lists."""
-        from limitscan.pipeline.plan import files
-
-        return self.point_files() if files.has_points_table(self.document) else []
-
-    def point_files(self, added: Sequence[Mapping[str, str]] = ()) -> list[str]:
-        from limitscan.pipeline.plan import files
-
-        with located(self.path.name):
-            return files.point_files(self.document, Sources(self.path.parent), added)
-
     def reads_as(self, manifest: Manifest) -> bool:
         """Whether unchanged files give that manifest again. From another place, a path may lead to another file."""
-        return manifest.code == code_digest() and manifest.place == self._place() and not manifest.volatile
-
-    def _place(self) -> bytes:
-        return os.fsencode(f"{self.path.parent}\0{os.path.expanduser('~')}")  # noqa: PTH111 (needs no home)
+        return manifest.code == code_digest() and manifest.place == self._place and not manifest.volatile
 
     def changed_since(self, manifest: Manifest) -> list[str]:
         """Return the files and patterns that are no longer as they were when the manifest was made."""
@@ -112,7 +90,7 @@ class ConfigReader:
             methods=methods,
             points_per_job=scan.config.cluster.points_per_job,
             minutes_per_job=scan.config.cluster.minutes_per_job,
-            place=self._place(),
+            place=self._place,
             volatile=sources.is_volatile,
             added=[dict(point) for point in added],
         )
@@ -129,21 +107,14 @@ def _method_entry(scan: "Scan", label: str) -> MethodEntry:
     method, values = METHODS[name], settings.model_dump(mode="json")
     # `at` says where a method runs, not what it computes.
     digest = digest_of(name, method.version, {key: value for key, value in values.items() if key != "at"})
-    with located(f"methods.{label}.at"):
-        points = _chosen_points(scan, values["at"]) if values.get("at") else None
-    return MethodEntry(MethodSpec(name, values), digest, method.joint(settings), points)
-
-
-def _chosen_points(scan: "Scan", choices: Iterable[dict[str, Any]]) -> frozenset[int]:
-    """Return the points that have all the coordinates of any one choice."""
     chosen: set[int] = set()
-    for choice in choices:
-        found = matching_points(choice, scan.columns) if choice.keys() <= scan.columns.keys() else []
-        if not found:
-            where = ", ".join(f"{name} {value}" for name, value in choice.items())
-            raise InputError(f"the scan has no point with {where}. `limitscan check` lists its axes.")
+    for choice in values.get("at") or ():
+        if not (found := choice.keys() <= scan.columns.keys() and matching_points(choice, scan.columns)):
+            where = ", ".join(f"{axis} {value}" for axis, value in choice.items())
+            with located(f"methods.{label}.at"):
+                raise InputError(f"the scan has no point with {where}. `limitscan check` lists its axes.")
         chosen.update(found)
-    return frozenset(chosen)
+    return MethodEntry(MethodSpec(name, values), digest, method.joint(settings), frozenset(chosen) or None)
 
 
 def _per_point(values: Any) -> PerPoint:
@@ -159,9 +130,8 @@ def _presentation(scan: "Scan", methods: dict[str, MethodEntry]) -> Presentation
         name: Theory(_per_point(curve.values), *(None if edge is None else _per_point(edge) for edge in curve[1:]))
         for name, curve in scan.theories.items()
     }
-    versions = {"limitscan": __version__, "python": python_version()} | {
-        n: library_versions().get(n, "") for n in _LIBRARIES
-    }
+    versions = {"limitscan": __version__, "python": python_version()}
+    versions |= {name: library_versions().get(name, "") for name in ("numpy", "scipy", "numba", "snakemake")}
     return Presentation(
         name=scan.name,
         axes=list(scan.axes),

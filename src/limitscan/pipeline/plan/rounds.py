@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from limitscan.errors import InputError
 from limitscan.model import codec
 from limitscan.model.spec import Model
+from limitscan.pipeline.plan.files import has_points_table, point_files
 from limitscan.pipeline.plan.jobs import JobStatus, Options, Plan, Request, Round, Task, read_plan
 from limitscan.pipeline.plan.manifest import Manifest, Wanted, recall
 from limitscan.pipeline.plan.packing import Jobs, Packer, task_for
@@ -61,7 +62,8 @@ def preview(state: State, options: Options) -> str:
 def first_round(state: State, options: Options) -> Round:
     """Begin a run. Bad input is refused before anything is written."""
     folder = state.folder
-    this = Round(run=options.run, inputs=state.reader.late_files() if options.make_inputs else [])
+    waits = options.make_inputs and has_points_table(state.reader.document)
+    this = Round(run=options.run, inputs=point_files(state.reader) if waits else [])
     if not this.inputs:
         state.load()
     state.claim()
@@ -97,7 +99,7 @@ def next_round(state: State, options: Options, number: int) -> Round:
 def _conclude(state: State, options: Options, this: Round) -> Round:
     """Add the points of `refine` until there is something for Snakemake to do, and write the round."""
     while this.is_last and (more := more_points(state.folder, manifest_of(state.folder, this))):
-        files = state.reader.point_files(more)
+        files = point_files(state.reader, more)
         if files and options.make_inputs:
             this.added, this.inputs = [*this.added, *more], files
             break
@@ -128,7 +130,7 @@ def _missing_jobs(state: State, options: Options, this: Round) -> tuple[list[Wan
     # Points with equal models share a key, and are computed once.
     distinct = sorted({w.key: w for w in missing}.values(), key=lambda wanted: (wanted.label, wanted.combination))
     tasks = [task_for(wanted, state.manifest, state.models) for wanted in distinct]
-    return missing, _packer(state.manifest, options).survey(tasks, _rules(state.manifest))
+    return missing, _packer(state.manifest, options).survey(tasks)
 
 
 def _count(missing: list[Wanted], state: State, jobs: Jobs) -> str:
@@ -148,8 +150,7 @@ def _survey(state: State, options: Options, this: Round) -> None:
         manifest = replace(manifest, files=manifest.files | earlier.files)  # the next run must see an edit since then
     this.surveyed, this.tried = this.number, [*this.tried, *(wanted.key for wanted in missing)]
     write_atomically(state.folder.jobs / f"manifest-{this.number}", replace(manifest, read_by=options.run).encode())
-    packer = _packer(manifest, options)
-    _write_plans(state.folder, this, jobs, packer, manifest, state.models, packer.survey_budget)
+    _write_plans(state.folder, this, jobs, _packer(manifest, options), state.models)
 
 
 def _resume(folder: Folder, options: Options, last: Round, this: Round) -> None:
@@ -164,20 +165,15 @@ def _resume(folder: Folder, options: Options, last: Round, this: Round) -> None:
     # A share's job puts its result off only if it did not come to its series. The job that finishes it will tell.
     put_off = (entry for status in statuses(folder, last).values() for entry in status.deferrals.items())
     deferred = [(tasks[key], deferral) for key, deferral in put_off if key not in waiting]
-    manifest = manifest_of(folder, last)
-    packer = _packer(manifest, options)
-    jobs, this.waiting = packer.resume(this.number - this.surveyed, last.waiting, deferred, _rules(manifest))
-    _write_plans(folder, this, jobs, packer, manifest, models, inf)
+    packer = _packer(manifest_of(folder, last), options)
+    jobs, this.waiting = packer.resume(this.number - this.surveyed, last.waiting, deferred)
+    _write_plans(folder, this, jobs, packer, models)
     later = sum(deferral.seconds_later for _, deferral in deferred)
     this.notes += toy_forecast(this, options, len(waiting) + len(deferred), later)
 
 
 def _packer(manifest: Manifest, options: Options) -> Packer:
     return Packer(options.slots, options.cluster, 60 * manifest.minutes_per_job, manifest.points_per_job)
-
-
-def _rules(manifest: Manifest) -> dict[str, str]:
-    return {label: entry.spec.name for label, entry in manifest.methods.items()}
 
 
 def _job_names(rule: str, number: int, batches: list[list[Task]], *, by_point: bool) -> dict[str, list[Task]]:
@@ -190,15 +186,7 @@ def _job_names(rule: str, number: int, batches: list[list[Task]], *, by_point: b
     return named
 
 
-def _write_plans(
-    folder: Folder,
-    this: Round,
-    jobs: Jobs,
-    packer: Packer,
-    manifest: Manifest,
-    models: Mapping[str, Model],
-    budget: float,
-) -> None:
+def _write_plans(folder: Folder, this: Round, jobs: Jobs, packer: Packer, models: Mapping[str, Model]) -> None:
     for rule, batches in jobs.items():
         named = _job_names(rule, this.number, batches, by_point=packer.points_per_job == 1)
         team = {job: len(tasks) for job, tasks in named.items()} if packer.shares_work(batches[0]) else {}
@@ -206,10 +194,9 @@ def _write_plans(
             digests = list(dict.fromkeys(digest for task in tasks for digest in task.models))
             plan = Plan(
                 writer=f"{this.run}-{job}",
-                budget=budget,
+                budget=packer.job_seconds if packer.cluster and this.surveyed == this.number else inf,
                 report_every=10.0 if packer.cluster else 0.25,
                 partners={other: size for other, size in team.items() if other != job},
-                methods={label: entry.spec for label, entry in manifest.methods.items()},
                 tasks=tasks,
                 digests=digests,
                 models=codec.pack([models[digest] for digest in digests]),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from limitscan.errors import InputError
 from limitscan.model.spec import Model
-from limitscan.pipeline.plan.manifest import Manifest, Wanted, recall, recall_unchecked
+from limitscan.pipeline.plan.manifest import Manifest, Wanted, recall
 from limitscan.pipeline.plan.reading import ConfigReader
 from limitscan.pipeline.store.folder import Folder, default_folder, write_atomically
 from limitscan.pipeline.store.publish import Publisher
@@ -29,7 +29,8 @@ class State:
             self.folder.lock()
         self.store = Store(self.folder.store)
         self.models: dict[str, Model] = {}  # by digest, once the inputs have been parsed
-        self.previous = recall(self.folder.manifest) or recall_unchecked(self.folder.private / "catalogue.msgpack")
+        # The catalogue is of limitscan 0.1.0. Its `code` is another, so it only tells why a result is missing.
+        self.previous = recall(self.folder.manifest) or recall(self.folder.private / "catalogue.msgpack", checked=False)
         self._owner = self._find_owner()
         if self._owner != self.reader.path and (not self.previous or self.changed_files):
             raise InputError(

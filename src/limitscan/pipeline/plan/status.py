@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from functools import cached_property
 
 from limitscan.pipeline.plan.manifest import Manifest, Wanted
 from limitscan.pipeline.plan.state import State
@@ -29,14 +28,10 @@ def listing(manifest: Manifest, reasons: Iterable[tuple[Wanted, str]], limit: in
 
 def status(state: State, limit: int | None) -> str:
     state.load_refined()
-    manifest, missing, failures = (
-        state.manifest,
-        state.missing(),
-        read_json(state.folder.failures, dict[str, str]) or {},
-    )
+    manifest, missing = state.manifest, state.missing()
+    failures = read_json(state.folder.failures, dict[str, str]) or {}
     failed = [(wanted, failures[wanted.key]) for wanted in missing if wanted.key in failures]
-    history = _History(state)
-    to_do = [(wanted, history.why_missing(wanted)) for wanted in missing if wanted.key not in failures]
+    to_do = _why_missing(state, [wanted for wanted in missing if wanted.key not in failures])
     lines = [
         f"{manifest.presentation.name} in {state.folder.root}: {manifest.n_points:,} points, "
         f"{len(state.wanted):,} results",
@@ -53,10 +48,10 @@ def status(state: State, limit: int | None) -> str:
 
 def upgrade_notes(state: State, missing: list[Wanted]) -> list[str]:
     """Return a line for each method whose stored results this version of limitscan does not use."""
-    if state.previous and state.previous.code == state.manifest.code:
+    if not state.previous or state.previous.code == state.manifest.code:
         return []
-    history = _History(state)
-    counts = Counter(w.label for w in missing if w.key not in state.results and history.why_missing(w) == _UPGRADED)
+    reasons = _why_missing(state, [wanted for wanted in missing if wanted.key not in state.results])
+    counts = Counter(wanted.label for wanted, reason in reasons if reason == _UPGRADED)
     return [
         f"{label}: {_UPGRADED}, so {counted(count, 'stored result')} must be computed again. "
         "The old ones are kept until `limitscan clean`."
@@ -64,45 +59,35 @@ def upgrade_notes(state: State, missing: list[Wanted]) -> list[str]:
     ]
 
 
-class _History:
-    """The config as the last run knew it."""
+def _why_missing(state: State, missing: list[Wanted]) -> list[tuple[Wanted, str]]:
+    """Return each result with its reason, found by comparing the config with what the last run knew."""
+    before, now, files = state.previous, state.manifest, state.changed_files
+    old_points = {frozenset(before.coordinates(k).items()): k for k in range(before.n_points)} if before else {}
+    edited = f"its inputs changed ({', '.join(files[:3])}{', ...' if files[3:] else ''})" if files else ""
 
-    def __init__(self, state: State) -> None:
-        self._state, self._now = state, state.manifest
-
-    @cached_property
-    def _old_points(self) -> dict[frozenset[object], int]:
-        before = self._state.previous
-        return {frozenset(before.coordinates(k).items()): k for k in range(before.n_points)} if before else {}
-
-    @cached_property
-    def _changed_inputs(self) -> str:
-        names = self._state.changed_files
-        return f"its inputs changed ({', '.join(names[:3])}{', ...' if names[3:] else ''})" if names else ""
-
-    def why_missing(self, wanted: Wanted) -> str:
-        before = self._state.previous
+    def why(wanted: Wanted) -> str:
         if not before:
             return "never run"
         if wanted.label not in before.methods:
             return "a new method"
         if wanted.combination not in before.models:
             return "a new combination"
-        old, new = before.methods[wanted.label], self._now.methods[wanted.label]
+        old, new = before.methods[wanted.label], now.methods[wanted.label]
         if old.digest != new.digest:
             names = [name for name, value in new.spec.settings.items() if old.spec.settings.get(name, value) != value]
             if old.spec.name != new.spec.name:
                 return "its method changed"
-            if names and self._changed_inputs:
+            if names and edited:
                 return f"its method's settings changed ({', '.join(names)})"
         point = None
         if wanted.point is not None:
-            point = self._old_points.get(frozenset(self._now.coordinates(wanted.point).items()))
+            point = old_points.get(frozenset(now.coordinates(wanted.point).items()))
             if point is None or (old.points is not None and point not in old.points):
                 return "a new point"
-        if before.models_of(wanted._replace(point=point)) != self._now.models_of(wanted):
-            same_code = before.code == self._now.code
-            return self._changed_inputs or ("its inputs changed" if same_code else _UPGRADED)
+        if before.models_of(wanted._replace(point=point)) != now.models_of(wanted):
+            return edited or ("its inputs changed" if before.code == now.code else _UPGRADED)
         if old.digest != new.digest:
             return _UPGRADED
         return "the last run has not finished it, or its stored result is damaged"
+
+    return [(wanted, why(wanted)) for wanted in missing]

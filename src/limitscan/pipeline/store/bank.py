@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from time import perf_counter
 
 from limitscan.model.spec import Array
-from limitscan.pipeline.plan.jobs import Deferral, Share
+from limitscan.pipeline.plan.jobs import Deferral, Task
 from limitscan.pipeline.store.store import Store
 from limitscan.statistics.toys.bank import ToyBank
 
@@ -26,41 +26,24 @@ class ShareMade(BaseException):
 class StoredBank(ToyBank):
     """The toys of one result. A chunk is the same whoever made it, so the result does not depend on what is stored."""
 
-    def __init__(
-        self,
-        store: Store,
-        model: str,
-        *,
-        timeout: float = float("inf"),
-        share: Share | None = None,
-        after_chunk: Callable[[], None] = lambda: None,
-    ) -> None:
+    def __init__(self, store: Store, task: Task, after_chunk: Callable[[], None]) -> None:
         self._store = store
-        self._model = model
-        self._timeout = timeout
-        self._share = share
+        self._task = task
         self._after_chunk = after_chunk
-        self._series: dict[str, dict[int, Array]] = {}
+        self.series: dict[str, dict[int, Array]] = {}
+        self.chunks_made = 0
         self._times: dict[str, list[float]] = {}
         self._unsaved: dict[str, dict[int, Array]] = {}
         self._seconds = self._seconds_saved = 0.0  # spent on toys
         self._started = perf_counter()
         self._handed: dict[str, tuple[float, int]] = {}  # when the method last got a series, and how many chunks
 
-    @property
-    def series(self) -> list[str]:
-        return list(self._series)
-
-    @property
-    def chunks_made(self) -> int:
-        return sum(map(len, self._times.values()))
-
     def chunks(self, key: str, make: Callable[[int], Array], count: int, *, forecast: int) -> list[Array]:
-        if key not in self._series:
-            self._series[key] = self._store.chunks(key)
-        held = self._series[key]
-        if self._share and self._share.series == key:
-            for index in self._missing(key, self._share.indices):
+        if key not in self.series:
+            self.series[key] = self._store.chunks(key)
+        held = self.series[key]
+        if (share := self._task.share) and share.series == key:
+            for index in self._missing(key, share.missing):
                 self._make(key, make, index)
             raise ShareMade
         since, used = self._handed.get(key, (perf_counter(), 1))
@@ -76,29 +59,30 @@ class StoredBank(ToyBank):
             self._save()
 
     def _missing(self, key: str, indices: Iterable[int]) -> list[int]:
-        return [index for index in indices if index not in self._series[key]]
+        return [index for index in indices if index not in self.series[key]]
 
     def _make(self, key: str, make: Callable[[int], Array], index: int) -> None:
         start = perf_counter()
         chunk = make(index)
         seconds = perf_counter() - start
         chunk.flags.writeable = False  # as it is when it comes from the store
-        self._series[key][index] = self._unsaved.setdefault(key, {})[index] = chunk
+        self.series[key][index] = self._unsaved.setdefault(key, {})[index] = chunk
         self._times.setdefault(key, []).append(seconds)
         self._seconds += seconds
+        self.chunks_made += 1
         if self._seconds - self._seconds_saved >= SAVE_EVERY:
             self._save()
         self._after_chunk()
 
     def _defer_if_costly(self, key: str, count: int, forecast: int, seconds_to_use: float) -> None:
         """`seconds_to_use` is what a chunk costs the method once it is made: for a small model, as much again."""
-        held, times = self._series[key], self._times.get(key)
+        held, times = self.series[key], self._times.get(key)
         # A first chunk may include loading the kernels, so it takes two to tell the pace.
         if not times or len(times) < 2:
             return
         seconds_each = (sum(times) - times[0]) / (len(times) - 1)
         replay = perf_counter() - self._started - self._seconds
-        if (count - len(held)) * seconds_each > self._timeout + replay:
+        if (count - len(held)) * seconds_each > self._task.timeout + replay:
             megabytes = count * next(iter(held.values())).nbytes / 1e6
             later = max(forecast - count, 0) * seconds_each + max(forecast, count) * seconds_to_use
             raise Deferred(Deferral(key, self._missing(key, range(count)), seconds_each, replay, megabytes, later))
@@ -106,4 +90,4 @@ class StoredBank(ToyBank):
     def _save(self) -> None:
         unsaved, self._unsaved, self._seconds_saved = self._unsaved, {}, self._seconds
         if unsaved:
-            self._store.add_chunks(self._model, unsaved)
+            self._store.add_chunks(self._task.models[0], unsaved)

@@ -89,9 +89,6 @@ class Folder:
                 f"{self.root}: cannot write here ({error.strerror}). Choose a folder with --out."
             ) from None
 
-    def unlock(self) -> None:
-        self._lock.release(force=True)
-
     def discard(self, part: Path) -> None:
         """Remove a private folder. On NFS a file cannot be removed while a job has it open, but its folder can move."""
         if part.exists():

@@ -30,11 +30,9 @@ class Place(NamedTuple):
 
     def read(self) -> bytes | None:
         """Return the content, or None if it is damaged or has been moved."""
-        try:
-            with self.path.open("rb") as file:
-                return self.read_from(file)
-        except FileNotFoundError:
-            return None
+        with suppress(FileNotFoundError), self.path.open("rb") as file:
+            return self.read_from(file)
+        return None
 
     def read_from(self, file: BinaryIO) -> bytes | None:
         file.seek(self.start)
@@ -42,24 +40,22 @@ class Place(NamedTuple):
         return content if crc32(content, crc32(self.key.encode())) == self.checksum else None
 
 
-def _places(path: Path, file: BinaryIO) -> Iterator[Place]:
-    size, position = os.fstat(file.fileno()).st_size, 0
-    while position + _HEADER.size <= size:
-        file.seek(position)
-        key_length, length, checksum = _HEADER.unpack(file.read(_HEADER.size))
-        start = position + _HEADER.size + key_length
-        position = start + length
-        if not key_length or position > size:
-            return
-        yield Place(file.read(key_length).decode("latin-1"), path, start, length, checksum)
+def _places(paths: Iterable[Path]) -> Iterator[tuple[Place, BinaryIO]]:
+    """Yield every record's place and its open file, without reading or checking its content."""
+    for path in paths:
+        with suppress(FileNotFoundError), path.open("rb") as file:  # a run may be merging files
+            size, position = os.fstat(file.fileno()).st_size, 0
+            while position + _HEADER.size <= size:
+                file.seek(position)
+                key_length, length, checksum = _HEADER.unpack(file.read(_HEADER.size))
+                start = position + _HEADER.size + key_length
+                if not key_length or (position := start + length) > size:
+                    break
+                yield Place(file.read(key_length).decode("latin-1"), path, start, length, checksum), file
 
 
 def _intact(paths: Iterable[Path]) -> Iterator[tuple[str, bytes]]:
-    for path in paths:
-        with suppress(FileNotFoundError), path.open("rb") as file:  # a run may be merging files
-            for place in _places(path, file):
-                if (content := place.read_from(file)) is not None:
-                    yield place.key, content
+    return ((place.key, held) for place, file in _places(paths) if (held := place.read_from(file)) is not None)
 
 
 class Records:
@@ -76,10 +72,7 @@ class Records:
         return sum(path.stat().st_size for path in self.files())
 
     def places(self) -> Iterator[Place]:
-        """Yield every record's place, without reading or checking its content."""
-        for path in self.files():
-            with path.open("rb") as file:
-                yield from _places(path, file)
+        return (place for place, _ in _places(self.files()))
 
     def read(self, writer: str = "*") -> dict[str, bytes]:
         """Return the content of every intact record, by key."""
@@ -93,19 +86,16 @@ class Records:
                 name = key.encode()
                 file.write(_HEADER.pack(len(name), len(content), crc32(content, crc32(name))) + name + content)
 
-    def keep(self, wanted: Callable[[str], bool]) -> None:
-        """Drop the records whose keys are not wanted."""
-        self._merge(self.files(), wanted)
-
     def compact(self) -> None:
         """Merge the small files, once there are many."""
         small = [path for path in self.files() if path.stat().st_size < _SMALL_FILE]
         if len(small) > _MANY_FILES:
-            self._merge(small, lambda _: True)
+            self.keep(lambda _: True, small)
 
-    def _merge(self, paths: list[Path], wanted: Callable[[str], bool]) -> None:
+    def keep(self, wanted: Callable[[str], bool], paths: Iterable[Path] = ()) -> None:
+        """Merge these files, or else all, and drop the records whose keys are not wanted."""
         # A file goes only once its records are copied, so an interruption loses nothing and little room is needed.
         merged = Records(self.folder)
-        for path in paths:
+        for path in paths or self.files():
             merged.append(record for record in _intact([path]) if wanted(record[0]))
             path.unlink()

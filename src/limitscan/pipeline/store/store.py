@@ -46,25 +46,20 @@ class Store:
     def add_chunks(self, model: str, chunks: dict[str, dict[int, Array]]) -> None:
         self.toys.append((f"{series} {model}", codec.encode(made)) for series, made in chunks.items())
 
-    def keep_toys(self, *, series: Collection[str], models: Collection[str]) -> None:
-        """Drop the toys that are neither of these series nor made for these models."""
-
-        def wanted(key: str) -> bool:
-            its_series, _, its_model = key.rpartition(" ")
-            return its_series in series or its_model in models
-
-        self.toys.keep(wanted)
+    def keep(self, keys: Collection[str], models: Collection[str] = ()) -> None:
+        """Drop all but these results, the toys behind them, and the toys that were made for these models."""
+        series = self._series_behind(keys)
+        self.results.keep(keys.__contains__)
+        self.toys.keep(lambda key: key.rpartition(" ")[0] in series or key.rpartition(" ")[2] in models)
 
     def drop(self, keys: Collection[str]) -> None:
         """Forget these results, and the toys behind them."""
-        stored = self.results.read()
-        series = {name for key in keys if key in stored for name in decode_result(stored[key]).series}
+        series = self._series_behind(keys)
         self.results.keep(lambda key: key not in keys)
         self.toys.keep(lambda key: key.rpartition(" ")[0] not in series)
 
-    def compact(self) -> None:
-        self.results.compact()
-        self.toys.compact()
+    def _series_behind(self, keys: Collection[str]) -> set[str]:
+        return {name for key, held in self.results.read().items() if key in keys for name in decode_result(held).series}
 
     def size(self) -> int:
         return self.results.size() + self.toys.size()
