@@ -118,8 +118,7 @@ def coverage(options):
                 counts["failed"] += 1
             else:
                 counts.update(all=1, excluded=int(limit.observed < mu))
-        if counts["failed"] or counts["excluded"] > 0.05 * repeats + 2.5 * (0.0475 * repeats) ** 0.5:
-            print(f"seed {seed} {search.kind} at μ = {mu:.4g}: {dict(counts)}", flush=True)
+        print(f"seed {seed} {search.kind} at μ = {mu:.4g}: {dict(counts)}", flush=True)
         by_kind.setdefault(search.kind, Counter()).update(counts)
     print(f"\n{'':22}experiments   failed  coverage")
     for kind, counts in (by_kind | {"total": sum(by_kind.values(), Counter())}).items():
