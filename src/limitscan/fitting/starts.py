@@ -60,7 +60,7 @@ def mu_grid(likelihood: Likelihood) -> Array:
 
     def are_defined(mu: Array) -> Mask:
         yields = likelihood.expected(np.array([likelihood.nominal(one) for one in mu]))
-        return np.isfinite(yields).all(axis=1) & (yields[:, counted] >= 0).all(axis=1)
+        return (np.isfinite(yields) & ((yields >= 0) | ~counted)).sum(axis=1) == len(counted)
 
     last = max(np.flatnonzero(are_defined(grid) & (grid <= top)), default=1)
     # Much can happen just before a yield is used up, as where r (1 - r) passes through 0.
