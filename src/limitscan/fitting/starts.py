@@ -52,6 +52,7 @@ def _turns(steps: Array, most_change: float = inf) -> list[int]:
     return starts[1:]
 
 
+@lru_cache(maxsize=2)
 def mu_grid(likelihood: Likelihood) -> Array:
     """Return values that resolve a prediction that is not linear in mu, up to where it turns no more or is used up."""
     grid = likelihood.unit * np.geomspace(1e-2, 1e12, 14 * _PER_DECADE + 1)
@@ -63,9 +64,11 @@ def mu_grid(likelihood: Likelihood) -> Array:
         return (np.isfinite(yields) & ((yields >= 0) | ~counted)).sum(axis=1) == len(counted)
 
     last = max(np.flatnonzero(are_defined(grid) & (grid <= top)), default=1)
+    if grid[last] * 1.2 >= top:
+        return grid[: last + 1]
     # Much can happen just before a yield is used up, as where r (1 - r) passes through 0.
     further = np.linspace(grid[last], grid[min(last + 1, len(grid) - 1)], 2000)[1:-1]
-    return np.append(grid[: last + 1], further[are_defined(further)][-2:-1] if grid[last] * 1.2 < top else [])
+    return np.append(grid[: last + 1], further[are_defined(further)][-2:-1])
 
 
 def stretch_edges(likelihood: Likelihood, slot: int) -> Array:
