@@ -24,7 +24,7 @@ from limitscan.inputs.values import bind
 from limitscan.model.spec import Model
 from limitscan.model.transforms.combine import merge
 from limitscan.model.transforms.freeze import check_patterns
-from limitscan.model.transforms.parameters import by_name, changed, with_poi
+from limitscan.model.transforms.parameters import by_name, changed, look_up, with_poi
 from limitscan.model.transforms.project import project
 from limitscan.words import suggestion
 
@@ -177,7 +177,7 @@ class Scan:
         for name in self.config.parameters:
             if not any(name in by_name(model) for _, _, model in self.models()):
                 with located("parameters"):
-                    changed(next(self.models())[2], name)  # which says what there is
+                    look_up(next(self.models())[2], name)
         for label, (_, settings) in self.methods.items():
             check_patterns(settings.freeze, (model for _, _, model in self.models()), f"methods.{label}.freeze")
             with located(f"methods.{label}"):

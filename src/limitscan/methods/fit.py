@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from math import nan
+from math import isfinite, nan
 
 from msgspec.structs import replace
 
 from limitscan.errors import InputError
 from limitscan.fitting.covariance import Covariance
 from limitscan.model.spec import MU, Model
-from limitscan.model.transforms.parameters import MU_NAME, changed
+from limitscan.model.transforms.parameters import MU_NAME, look_up
 from limitscan.statistics.asimov import Analysis
 
 
@@ -33,8 +33,8 @@ def fit(model: Model, *, fixed: Mapping[str, float] | None = None) -> BestFit:
     low, high = likelihood.parameters.low.copy(), likelihood.parameters.high.copy()
     for name, value in (fixed or {}).items():
         if name not in slots:
-            changed(model, name)  # which says what is known, unless it is a parameter that nothing uses
-        elif not abs(value) < float("inf"):
+            look_up(model, name)  # a parameter that nothing uses may be fixed, but an unknown one may not
+        elif not isfinite(value):
             raise InputError(f"fixed: {name} must be a finite number, not {value}.")
         else:
             low[slots[name]] = high[slots[name]] = value
