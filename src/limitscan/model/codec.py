@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from msgspec import Struct, msgpack
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from limitscan.model.spec import Array, Model, Sample
 
@@ -31,10 +31,15 @@ def decode(content: bytes, kind: type[T]) -> T:
     return msgpack.decode(content, type=kind, dec_hook=_decode_array)
 
 
+def _fields(record: Struct, optional: str) -> dict[str, Any]:
+    """Leave out a field that is empty, so that stored results keep their keys when records gain fields."""
+    return {name: value for name, value in asdict(record).items() if name != optional or value}
+
+
 def _sample_digest(sample: Sample) -> bytes:
     memo = vars(sample)
     if "digest" not in memo:
-        memo["digest"] = sha256(encode(sample)).digest()
+        memo["digest"] = sha256(encode(_fields(sample, "shape"))).digest()
     return memo["digest"]
 
 
@@ -45,7 +50,7 @@ def _without_samples(model: Model) -> Model:
 def digest(model: Model) -> str:
     """Return a digest of all that a result can depend on, the data included."""
     samples = [[_sample_digest(sample) for sample in channel.samples] for channel in model.channels]
-    return sha256(encode((_without_samples(model), samples))).hexdigest()
+    return sha256(encode((_fields(_without_samples(model), "penalties"), samples))).hexdigest()
 
 
 class _Bundle(Struct):

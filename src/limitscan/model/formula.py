@@ -11,10 +11,12 @@ from functools import reduce
 from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
+from msgspec.structs import replace
 
 from limitscan.config.caps import MAX_DEPTH
 from limitscan.errors import InputError
 from limitscan.model.formula_library import ALIASES, ARITY, DEFINITIONS, OPERATIONS, ROOT_CONSTANTS
+from limitscan.model.programs import run_steps
 from limitscan.model.spec import Formula, Operation
 from limitscan.words import suggestion
 
@@ -240,13 +242,16 @@ def names_in(expression: Expression) -> set[str]:
 def substitute(expression: Expression, names: Mapping[str, Expression]) -> Expression:
     """Return the expression with these names replaced."""
     if isinstance(expression, Formula):
-        return Formula(expression.operation, tuple(substitute(part, names) for part in expression.arguments))
+        return replace(expression, arguments=tuple(substitute(part, names) for part in expression.arguments))
     return names.get(expression, expression) if isinstance(expression, str) else expression
 
 
 def evaluate(expression: Expression, values: Mapping[str, Any]) -> Any:
     """Return the value for these numbers or arrays. Where it is not defined it is NaN or infinite."""
     if isinstance(expression, Formula):
+        arguments = [evaluate(part, values) for part in expression.arguments]
+        if expression.operation == "run":
+            return run_steps(expression.steps, arguments)[0]
         with np.errstate(all="ignore"):
-            return OPERATIONS[expression.operation](*(evaluate(part, values) for part in expression.arguments))
+            return OPERATIONS[expression.operation](*arguments)
     return values[expression] if isinstance(expression, str) else expression

@@ -10,6 +10,13 @@ from limitscan.model import reproducible
 
 _lgamma = reproducible.rounded(math.lgamma)
 
+
+def _faddeeva(a: Any, b: Any) -> Any:
+    from scipy.special import wofz  # slow to import, and seldom needed
+
+    return reproducible.rounded(float)(np.where(b >= 0, wofz(a + 1j * b).real, math.nan))
+
+
 OPERATIONS: dict[str, Callable[..., Any]] = {
     "add": np.add,
     "sub": np.subtract,
@@ -22,6 +29,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "at_most": lambda a, b: 1.0 * np.less_equal(a, b),
     "equal": lambda a, b: 1.0 * np.equal(a, b),
     "only_if": lambda a, b: np.where(b != 0, a, 0.0)[()],
+    "faddeeva": _faddeeva,
     "exp": reproducible.exp,
     "log": reproducible.log,
     "sqrt": np.sqrt,

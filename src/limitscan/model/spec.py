@@ -5,7 +5,8 @@ The expectation in one bin is a sum over its channel's samples,
     nu = sum_s F_s * (t_s * per-bin factors + per-bin shift) + pooled per-bin shift
 
 where the normalisation F_s is the product of a sample's `scales`, `factors` and `log_factors`, and the template t_s
-is its `yields` moved by its `morphs`. Parameters are known by name: one name is one parameter throughout a model.
+is its `yields` moved by its `morphs`, or times its `shape`. Parameters are known by name: one name is one parameter
+throughout a model.
 Points that share a background should share its `Sample` objects, which are then digested and stored once.
 """
 
@@ -48,29 +49,70 @@ class Uniform(Struct, frozen=True, tag=True):
     """Flat between the parameter's bounds. Unlike a free parameter, it is drawn in hybrid toys."""
 
 
+class Discrete(Struct, frozen=True, tag=True):
+    """The parameter is 0, 1, 2... and picks an argument of `choose` steps. Value k adds `penalties[k]` to -ln L.
+
+    Its `init` is the choice before any fit, and its bounds mean nothing.
+    """
+
+    penalties: tuple[float, ...]
+
+
 class Parameter(Struct, frozen=True):
     """A parameter; without a constraint it is free. `step` is a free one's typical change, if not `init`."""
 
     init: float
     low: float = -inf
     high: float = inf
-    constraint: Gaussian | Poisson | Uniform | None = None
+    constraint: Gaussian | Poisson | Uniform | Discrete | None = None
     fixed: bool = False
     step: float | None = None
 
 
 # A comparison is 1 or 0. `only_if` is its first argument where the second is not 0, and otherwise 0.
+# `faddeeva` is the real part of w(a + ib) for b >= 0: sqrt(2 pi) sigma times a Voigt profile, with
+# a = x / (sqrt(2) sigma) and b = half width / (sqrt(2) sigma).
 Operation: TypeAlias = Literal[
-    "add", "sub", "mul", "div", "pow", "min", "max", "less", "at_most", "equal", "only_if",
+    "add", "sub", "mul", "div", "pow", "min", "max", "less", "at_most", "equal", "only_if", "faddeeva",
     "exp", "log", "sqrt", "abs", "floor", "sin", "cos", "tanh", "atan", "erf", "erfc", "lgamma",
 ]  # fmt: skip
 
 
-class Formula(Struct, frozen=True):
-    """An operation on one or two arguments, each a formula, a number, or the name of a parameter or formula."""
+VectorOperation: TypeAlias = Literal["constant", "dot", "linear", "stack", "convolve", "choose", "piecewise"]
 
-    operation: Operation
+
+class Step(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """One operation of a program, which gives a vector of `size` numbers. A scalar has the size 1.
+
+    `arguments` are places in the list of the program's inputs followed by its steps. An `Operation` acts element by
+    element; `expressions` has a function that describes each of the others. `numbers` (little-endian doubles) are a
+    `constant`, or the entries of a `linear` step's matrix, row by row. That step's `indices` (little-endian, 32 bits)
+    say where each row starts and the last one ends, and then give each entry's column.
+    """
+
+    operation: Operation | VectorOperation
+    arguments: tuple[int, ...] = ()
+    size: int = 1
+    numbers: bytes = b""
+    indices: bytes = b""
+
+
+class Program(Struct, frozen=True):
+    """A vector as a function of the parameters or formulas `names`: the last step's result. `expressions` builds it."""
+
+    names: tuple[str, ...]
+    steps: tuple[Step, ...]
+
+
+class Formula(Struct, frozen=True, omit_defaults=True):
+    """An operation on one or two arguments, each a formula, a number, or the name of a parameter or formula.
+
+    `run` takes any number of arguments, as the inputs of a program with these `steps` and a scalar result.
+    """
+
+    operation: Operation | Literal["run"]
     arguments: tuple[Formula | str | float, ...]
+    steps: tuple[Step, ...] = ()
 
 
 class Factors(Struct, frozen=True, eq=False):
@@ -122,7 +164,8 @@ class Sample(Struct, frozen=True, eq=False, dict=True):
     up**x where down = 1/up.
     `link` says how the sum m of the morphs acts: yields + m (`linear`), the same but never below zero (`clipped`),
     or yields * exp(m) (`log`). A `normalised` template is then scaled back to the sum of `yields`.
-    With a `peak` in place of morphs, the template is `yields` times the peak.
+    With a `peak` in place of morphs, the template is `yields` times the peak. With a `shape` in place of both, it is
+    `yields` times that program's result, which is a scalar or has one element for each of the channel's rows.
     """
 
     name: str
@@ -134,6 +177,7 @@ class Sample(Struct, frozen=True, eq=False, dict=True):
     link: Literal["linear", "clipped", "log"] = "linear"
     normalised: bool = False
     peak: Peak | None = None
+    shape: Program | None = None
 
     @property
     def is_signal(self) -> bool:
@@ -147,7 +191,8 @@ class Sample(Struct, frozen=True, eq=False, dict=True):
     @property
     def names(self) -> tuple[str, ...]:
         """Every parameter and formula that acts on the sample."""
-        return self.scales + self.interpolated + ((self.peak.position, self.peak.width) if self.peak else ())
+        of_peak = (self.peak.position, self.peak.width) if self.peak else ()
+        return self.scales + self.interpolated + of_peak + (self.shape.names if self.shape else ())
 
 
 class PerBin(Struct, frozen=True, eq=False):
@@ -219,6 +264,8 @@ class Model(Struct, frozen=True, eq=False, dict=True):
     """The likelihood of one point. Parameters that no sample uses are ignored. `groups` name sets of parameters.
 
     `poi` is the parameter of interest: the one that tests and limits are about, and that their code calls mu.
+    `penalties` name formulas that are added to -ln L. Unlike constraints and channels, they have no measurement that
+    toys or Asimov data could move: a Gaussian or Poisson term in a formula is better a channel of one row.
     """
 
     channels: tuple[Channel, ...]
@@ -226,6 +273,7 @@ class Model(Struct, frozen=True, eq=False, dict=True):
     formulas: dict[str, Formula] = {}
     groups: dict[str, tuple[str, ...]] = {}
     poi: str = MU
+    penalties: tuple[str, ...] = ()
 
     def formula(self, name: str) -> Formula | None:
         return _ROOT if name == SQRT_MU else self.formulas.get(name)

@@ -89,4 +89,5 @@ def merge(models: Mapping[str, Model]) -> Model:
         formulas |= model.formulas
         for group, members in model.groups.items():
             groups[group] = tuple(dict.fromkeys((*groups.get(group, ()), *members)))
-    return Model(tuple(channels), parameters, formulas, groups)
+    penalties = tuple(dict.fromkeys(name for model in models.values() for name in model.penalties))
+    return Model(tuple(channels), parameters, formulas, groups, penalties=penalties)

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from limitscan.errors import InputError
 from limitscan.model.formula import as_formula, substitute
-from limitscan.model.spec import Factors, Model, Morphs, Parameter, Sample
+from limitscan.model.spec import Factors, Model, Morphs, Parameter, Program, Sample
 
-Named = TypeVar("Named", Factors, Morphs)
+Named = TypeVar("Named", Factors, Morphs, Program)
 # Samples hash by identity. Remembering what became of one keeps a background shared between points.
 REMEMBERED_SAMPLES = 4096
 
@@ -29,6 +29,7 @@ def _renamed_sample(sample: Sample, pairs: tuple[tuple[str, str], ...]) -> Sampl
         factors=renamed(sample.factors),
         log_factors=renamed(sample.log_factors),
         morphs=renamed(sample.morphs),
+        shape=renamed(sample.shape),
         peak=peak
         and replace(peak, position=names.get(peak.position, peak.position), width=names.get(peak.width, peak.width)),
     )
@@ -43,6 +44,7 @@ def with_uses_renamed(model: Model, names: Mapping[str, str]) -> Model:
             for channel in model.channels
         ),
         formulas={names.get(name, name): as_formula(substitute(f, names)) for name, f in model.formulas.items()},
+        penalties=tuple(names.get(name, name) for name in model.penalties),
     )
 
 
@@ -73,4 +75,4 @@ def rename(model: Model, names: Mapping[str, str]) -> Model:
         for channel in renamed.channels
     )
     groups = {group: tuple(names.get(name, name) for name in members) for group, members in model.groups.items()}
-    return Model(channels, parameters, renamed.formulas, groups)
+    return Model(channels, parameters, renamed.formulas, groups, penalties=renamed.penalties)
