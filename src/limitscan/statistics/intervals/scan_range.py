@@ -17,6 +17,7 @@ from limitscan.statistics.toys.sampling import Sampling
 
 _WIDER = 3.0
 _MOST_WIDENED = 4  # after which an end that is still out of reach is reported as inf
+_FAR_BAND = 6.0  # times the median, as where a peak can leave its range
 _FAINT = 0.25  # a signal of this fraction of the background
 _LEVEL = 0.5  # in standard deviations: a range that would gain less by widening is on a plateau
 _NEAR = 2.0  # in standard deviations from an end
@@ -30,6 +31,7 @@ class ScanRange(NamedTuple):
     likely_ends: tuple[float, ...]
     times_widened: int = 0
     may_be_empty: bool = False
+    for_bands: float = 0.0  # what `high` must be to hold the upper bands too, where those lie far out
 
     @classmethod
     def around(cls, analysis: Analysis, guess: Interval, ordering: Ordering) -> "ScanRange":
@@ -48,7 +50,9 @@ class ScanRange(NamedTuple):
             high = 1.01 * ordering.bound  # the last test point is rounded, and must still reach the bound
         if guess.lower:
             low = min(low, max(guess.lower / 2, _LEAST_LOWER * high / 4))
-        return cls(low, high, likely)
+        far = _FAR_BAND * max(guess.expected[2], guess.upper or 0.0)
+        is_far = likelihood.is_linear and ordering.bound == inf and guess.expected[-1] < inf and high > far
+        return cls(low, far, likely, for_bands=high) if is_far else cls(low, high, likely)
 
     def widened(self, analysis: Analysis, found: Interval) -> "ScanRange | None":
         """Return a wider range if an end lies outside this one."""
@@ -57,10 +61,10 @@ class ScanRange(NamedTuple):
         # With interference, a first excluded range may start below the test points.
         starts_at_zero = any(ranges and ranges[0][0] == 0 for ranges in found.rejected.values())
         is_low = (is_low or (starts_at_zero and found.sensitivity is None)) and not self.may_be_empty
-        is_high = inf in uppers and not self._is_on_plateau(analysis)
+        is_high = inf in uppers and (self.high < self.for_bands or not self._is_on_plateau(analysis))
         if not (is_low or is_high) or self.times_widened == _MOST_WIDENED:
             return None
-        low, high = self.low / _WIDER ** bool(is_low), self.high * _WIDER**is_high
+        low, high = self.low / _WIDER ** bool(is_low), max(self.high * _WIDER, self.for_bands) if is_high else self.high
         return self._replace(low=low, high=high, times_widened=self.times_widened + 1)
 
     def _is_on_plateau(self, analysis: Analysis) -> bool:
