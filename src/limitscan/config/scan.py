@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, TypeAdapter, field_validator
 
 from limitscan.config.base import Name, Names, ReadBy, Section, validate
 from limitscan.config.cluster import Cluster
@@ -55,9 +55,30 @@ def _read_combination(given: Any) -> Combination:
     return combination
 
 
+class BlindRange(Section):
+    """A range of a channel's variable whose data are withheld. The sidebands are fitted."""
+
+    channel: Name
+    range: tuple[float, float]
+
+    @field_validator("range")
+    @classmethod
+    def _rises(cls, ends: tuple[float, float]) -> tuple[float, float]:
+        if ends[0] >= ends[1]:
+            raise ValueError("give the low end first")
+        return ends
+
+
+def _read_blinded(given: Any) -> str | BlindRange:
+    return BlindRange.model_validate(given) if isinstance(given, dict) else TypeAdapter(Name).validate_python(given)
+
+
+Blinded = Annotated[str | BlindRange, ReadBy(_read_blinded, Name | BlindRange)]
+
+
 def _read_blind(given: Any) -> Any:
-    if isinstance(given, list):
-        return given
+    if isinstance(given, list | dict):
+        return given if isinstance(given, list) else [given]
     answer = spelling(given).casefold()
     if given is None:
         raise ValueError("is empty. Write true, false, or a list of channels")
@@ -87,7 +108,7 @@ class Config(Section):
         "cls": None,
         "fc": None,
     }
-    blind: Annotated[tuple[Name, ...], BeforeValidator(_read_blind)] = ()
+    blind: Annotated[tuple[Blinded, ...], BeforeValidator(_read_blind)] = ()
     seed: NonNegativeInt = 1
     combinations: dict[str, Annotated[Combination, ReadBy(_read_combination, Names | Combination)]] = {}
     parameters: dict[str, ParameterSettings] = {}

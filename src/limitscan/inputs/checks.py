@@ -25,7 +25,7 @@ def _total(channel: Channel, *, signal: bool) -> Array:
 def _fault_in_bins(channel: Channel) -> Fault | None:
     """Return the first bin whose Poisson probability is not defined."""
     observed = channel.observed
-    if observed is not None and _least(observed) < 0:
+    if observed is not None and _least(observed := np.nan_to_num(observed) if channel.hidden else observed) < 0:
         return int(observed.argmin()), f"observed is {observed.min():g}, but a count cannot be negative."
     backgrounds = [sample.yields for sample in channel.samples if not sample.is_signal]
     if backgrounds and _least(sum(backgrounds[1:], backgrounds[0])) > 0:

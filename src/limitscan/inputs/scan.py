@@ -6,12 +6,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from limitscan.config.base import validate
 from limitscan.config.caps import MAX_CONFIG_BYTES
 from limitscan.config.document import from_python, parse_yaml, to_plain
 from limitscan.config.scan import Config
 from limitscan.errors import InputError, located
-from limitscan.inputs.channels.reader import ChannelReader, Context, Selection, open_channel
+from limitscan.inputs.channels.reader import ChannelReader, Context, HiddenRange, Selection, open_channel
 from limitscan.inputs.checks import check_model
 from limitscan.inputs.combinations import read_combinations
 from limitscan.inputs.files.sources import Sources, plain_stem
@@ -43,7 +45,9 @@ class Scan:
         self.name = config.name or (plain_stem(path) if path else "scan")
         self.methods = config.read_methods()
         self.tables = Tables(sources, document)
-        self._context = context = Context(sources, self.tables, Selection("blind", config.blind))
+        whole = Selection("blind", [given for given in config.blind if isinstance(given, str)])
+        ranges = [HiddenRange(given) for given in config.blind if not isinstance(given, str)]
+        self._context = context = Context(sources, self.tables, whole, ranges)
         self._readers = {name: open_channel(name, given, context) for name, given in config.channels.items()}
         self.combinations, self.best_expected = read_combinations(config.combinations, self._readers)
         self._grid = context.grid = make_grid(config.points, self._readers, context.tables, added, config.drop_points)
@@ -121,7 +125,7 @@ class Scan:
         """Return the config as it was given, without blinded data."""
         document = to_plain(self._document)
         for name, reader in self._readers.items():
-            if reader.is_blind():
+            if reader.is_blind() or reader.hidden():
                 document["channels"][name].pop("observed", None)
         return document
 
@@ -158,6 +162,8 @@ class Scan:
 
     def _part(self, name: str, point: Point, combination: Sequence[ChannelReader[Any]]) -> Model:
         model = self._readers[name].part(point, combination)
+        if self._context.hidden:
+            model = replace(model, channels=tuple(map(self._readers[name].with_hidden, model.channels)))
         if name in self._scales:
             factor = self._scales[name].one(point)
             if factor <= 0:
@@ -217,13 +223,14 @@ class Scan:
 
         What they match lies inside the models, of which the first is nearly always enough.
         """
-        selections = [self._context.blind, *(s for r in self._readers.values() for s in r.selections)]
+        selections = [self._context.blind, *self._context.hidden]
+        selections += [selection for reader in self._readers.values() for selection in reader.selections]
         for reader in self._readers.values():
             reader.is_blind()
         readers = [[self._readers[name] for name in names] for names in self.combinations.values()]
         beside = {reader.name: together for together in reversed(readers) for reader in together}
         for point in self.points:
-            if not any(selection.unmatched for selection in selections):
+            if all(selection.is_settled for selection in selections):
                 break
             for name, reader in self._readers.items():
                 if reader.has(point):

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from typing import NamedTuple, cast
 
+import numpy as np
 from msgspec.structs import replace
 from scipy.special import chdtrc, fdtrc
 
 from limitscan.config.methods import ChosenPoints, FTestSettings
 from limitscan.dispatch import Patterns, Share, compute_with_keywords
 from limitscan.model.functions import with_function
-from limitscan.model.rows import cell_edges
+from limitscan.model.rows import cell_counts
 from limitscan.model.spec import Channel, Model
 from limitscan.results import Columns
 from limitscan.statistics.asimov import Analysis
@@ -52,11 +53,15 @@ class FTest:
         return {"f_test": row, "f_test_orders": steps} if steps else {"f_test": row}
 
 
+def _visible_cells(channel: Channel) -> int:
+    return int(np.isfinite(cell_counts(channel)).sum())
+
+
 def _deviances(model: Model, channel: Channel, highest: int) -> list[float]:
     """Return -2 log L of the channel alone at each order from 0. For bins it is relative to a perfect fit."""
     assert channel.function
     alone = replace(model, channels=(channel,))
-    orders = range(min(highest + 1, len(cell_edges(channel)) - 2))
+    orders = range(min(highest + 1, _visible_cells(channel) - 1))
     fitted = (with_function(alone, channel, replace(channel.function, order=order)) for order in orders)
     return [2 * Analysis(candidate).data.at(0.0).nll for candidate in fitted]
 
@@ -70,7 +75,7 @@ def _steps(model: Model, channel: Channel, settings: FTestSettings) -> list[Step
         chances = [float(chdtrc(added, gain)) for added, gain in enumerate(gains, 1)]
         step = Step(channel.name, order, None, None, gains[0], chances[0], None, None, min(chances) >= settings.alpha)
         if channel.weights is None:
-            free = channel.n_bins - order - 1
+            free = _visible_cells(channel) - order - 1
             f = gains[0] * (free - 1) / max(deviances[order + 1], 1e-9)
             step = step._replace(
                 deviance=deviance, degrees_of_freedom=free, f=f, f_p_value=float(fdtrc(1, free - 1, f))

@@ -35,10 +35,11 @@ def check_suits(function: Function, channel: Channel) -> None:
         raise InputError(f"a {function.shape} function needs a range above 0, but it starts at {edges[0]:g}.")
     if function.sqrt_s and edges[-1] >= function.sqrt_s:
         raise InputError(f"the range reaches {edges[-1]:g}, but sqrt_s is {function.sqrt_s:g}. Give both in one unit.")
-    if len(edges) - 1 <= function.order + 1:
+    bins = np.count_nonzero(~np.isnan(cell_counts(channel))) if channel.hidden else len(edges) - 1
+    if bins <= function.order + 1:
         raise InputError(
-            f"from {edges[0]:g} to {edges[-1]:g} there are {len(edges) - 1} bins for {function.order + 1} parameters "
-            "and a signal. Widen the range or window, or lower the order."
+            f"from {edges[0]:g} to {edges[-1]:g} there are {bins} bins{' that are not blinded' * bool(channel.hidden)} "
+            f"for {function.order + 1} parameters and a signal. Widen the range or window, or lower the order."
         )
 
 
@@ -190,7 +191,8 @@ def refitted(model: Model, channel: Channel, function: Function) -> Curve:
         counts, others = sum((_rough_yields(model, channel, s) for s in now), np.zeros(len(edges) - 1)), 0.0
         return estimate(function, edges[:-1], edges[1:], counts, others)
     known = sum((_rough_yields(model, channel, s) for s in other_backgrounds(channel)), np.zeros(len(edges) - 1))
-    return estimate(function, edges[:-1], edges[1:], cell_counts(channel), np.maximum(known, 0))
+    seen = np.flatnonzero(~np.isnan(counts := cell_counts(channel)))
+    return estimate(function, edges[seen], edges[seen + 1], counts[seen], np.maximum(known[seen], 0))
 
 
 def with_curve(model: Model, channel: Channel, curve: Curve) -> Model:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import cast
 
 import numpy as np
 from msgspec.structs import replace
@@ -41,11 +42,13 @@ def cell_edges(channel: Channel) -> Array:
 
 
 def cell_counts(channel: Channel) -> Array:
-    """Return the data in each cell."""
+    """Return the data in each cell: NaN where they are hidden."""
     assert channel.observed is not None
     if channel.positions is None:
         return channel.observed
-    return np.histogram(channel.positions, cell_edges(channel), weights=channel.observed)[0]
+    edges = cell_edges(channel)
+    cells = edges[1:-1].searchsorted(channel.positions, side="right")
+    return np.bincount(cells, channel.observed, len(edges) - 1).astype(float)
 
 
 def take_rows(sample: Sample, rows: Integers, factor: Array | float = 1.0) -> Sample:
@@ -71,10 +74,9 @@ def peak_in(sample: Sample, low: Array, high: Array) -> Sample:
     return replace(sample, yields=np.full(len(low), sample.yields[0]), peak=replace(sample.peak, low=low, high=high))
 
 
-def _on_nodes(channel: Channel) -> Channel:
-    if channel.positions is None or channel.weights is None:
-        return channel
-    rows = np.flatnonzero(channel.weights)
+def with_rows(channel: Channel, rows: Integers) -> Channel:
+    """Return an unbinned channel with some of its rows."""
+    assert channel.positions is not None and channel.weights is not None
     nodes = channel.positions[rows]
     return replace(
         channel,
@@ -83,6 +85,11 @@ def _on_nodes(channel: Channel) -> Channel:
         weights=channel.weights[rows],
         positions=nodes,
     )
+
+
+def _on_nodes(channel: Channel) -> Channel:
+    is_binned = channel.positions is None or channel.weights is None
+    return channel if is_binned else with_rows(channel, np.flatnonzero(cast(Array, channel.weights)))
 
 
 def without_events(model: Model) -> Model:

@@ -230,7 +230,7 @@ class Function(Struct, frozen=True):
 
 
 class Channel(Struct, frozen=True, eq=False):
-    """Bins with their data. `observed` is None in a blinded channel.
+    """Bins with their data. `observed` is None in a blinded channel, and NaN in the `hidden` ranges of its variable.
 
     A bin is a Poisson count with mean nu, unless the channel has
     - `sigmas`: each bin is a Gaussian measurement of nu, or
@@ -250,6 +250,7 @@ class Channel(Struct, frozen=True, eq=False):
     edges: Array | None = None
     positions: Array | None = None
     function: Function | None = None
+    hidden: tuple[tuple[float, float], ...] = ()
 
     @property
     def n_bins(self) -> int:
@@ -280,4 +281,4 @@ class Model(Struct, frozen=True, eq=False, dict=True):
 
     @property
     def is_blind(self) -> bool:
-        return any(channel.observed is None for channel in self.channels)
+        return any(channel.observed is None or channel.hidden for channel in self.channels)

@@ -14,13 +14,15 @@ from typing import Any, Generic, TypeVar
 from limitscan.config.base import validate
 from limitscan.config.channels import ChannelSettings, ImportSettings
 from limitscan.config.points import Listing
+from limitscan.config.scan import BlindRange
 from limitscan.errors import InputError, located
 from limitscan.inputs.files.sources import Sources
 from limitscan.inputs.files.tables.reading import Tables
 from limitscan.inputs.files.tables.table import fold
 from limitscan.inputs.points.grid import Grid, Point
 from limitscan.model.formula import Expression
-from limitscan.model.spec import Model
+from limitscan.model.spec import Channel, Model
+from limitscan.model.transforms.blind import cells_in, with_hidden
 from limitscan.model.transforms.freeze import parameter_names
 from limitscan.model.transforms.rename import rename
 from limitscan.words import suggestion
@@ -45,6 +47,10 @@ class Selection:
         self.unmatched = list(self.patterns)
         self._answers: dict[str, bool] = {}
 
+    @property
+    def is_settled(self) -> bool:
+        return not self.unmatched
+
     def selects(self, name: str) -> bool:
         if name not in self._answers:
             matching = [p for p in self.patterns if p == name or (self.wildcards and fnmatchcase(name, p))]
@@ -57,6 +63,24 @@ class Selection:
             raise InputError(f"{self.where}: {pattern} matches nothing. {suggestion(pattern, self._answers)}")
 
 
+class HiddenRange(Selection):
+    """A range in `blind`. One that hides no bin is a mistake too, as of units."""
+
+    def __init__(self, given: BlindRange) -> None:
+        super().__init__("blind", [given.channel])
+        self.range, self.hides = given.range, False
+
+    @property
+    def is_settled(self) -> bool:
+        return self.hides
+
+    def check_all_matched(self) -> None:
+        super().check_all_matched()
+        if not self.hides:
+            low, high = self.range
+            raise InputError(f"blind: {self.patterns[0]} has no bin from {low:g} to {high:g}. Check the range's unit.")
+
+
 @dataclass
 class Context:
     """What the readers of one scan share. `grid` and `coordinates` are set once the readers have offered points."""
@@ -64,6 +88,7 @@ class Context:
     sources: Sources
     tables: Tables
     blind: Selection
+    hidden: Sequence[HiddenRange] = ()
     uncertainties: dict[str, str] = field(default_factory=dict)  # how each typed name was first spelt
     grid: Grid = field(init=False)
     coordinates: dict[str, Expression] = field(init=False)  # each numeric axis and derived name, in terms of the axes
@@ -127,9 +152,22 @@ class ChannelReader(ABC, Generic[S]):
 
     def is_blind(self, channel: str | None = None) -> bool:
         """Return whether the data of this entry, or of a channel inside it, must be left unread."""
+        return self._is_in(self.context.blind, channel) or self.settings.scale is not None
+
+    def hidden(self, channel: str | None = None) -> list[HiddenRange]:
+        """Return the ranges that `blind` withholds of this entry, or of a channel inside it."""
+        return [hidden for hidden in self.context.hidden if self._is_in(hidden, channel)]
+
+    def with_hidden(self, channel: Channel) -> Channel:
+        """Return the channel without the data in those ranges. A reader that looks at its data calls this first."""
+        with located("blind"):
+            for hidden in (own := self.hidden(channel.name)):
+                hidden.hides |= bool(cells_in(channel, hidden.range).any())
+        return with_hidden(channel, tuple(hidden.range for hidden in own)) if own else channel
+
+    def _is_in(self, selection: Selection, channel: str | None) -> bool:
         names = [self.name] if channel is None else [self.name, channel, f"{self.name}/{channel}"]
-        selected = [self.context.blind.selects(name) for name in names]  # each is asked, to note every match
-        return any(selected) or self.settings.scale is not None
+        return sum(map(selection.selects, names)) > 0  # each is asked, to note every match
 
     def keeps_signal(self, process: str) -> bool:
         return self.settings.only_signals is None or self.signals.selects(process)

@@ -46,7 +46,7 @@ def _selection(listed: Listing, offered: Listing) -> Listing:
 
 def _listing(points: Listing | TableFile | None, readers: Mapping[str, ChannelReader[Any]], tables: Tables) -> Listing:
     with located("points"):
-        is_blind = any(reader.is_blind() for reader in readers.values())
+        is_blind = any(reader.is_blind() or reader.hidden() for reader in readers.values())
         listed = points_in(points, tables, is_blind=is_blind) if isinstance(points, TableFile) else points
     offers = {}
     for name, reader in readers.items():

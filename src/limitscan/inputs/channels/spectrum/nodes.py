@@ -31,11 +31,9 @@ def _around(peak: Outline, reach: float) -> Array:
     return peak.position + np.concatenate([-offsets[:0:-1], offsets])
 
 
-def place_nodes(
-    low: float, high: float, panels: int, peaks: Iterable[Outline], steps: Array | None
-) -> tuple[Array, Array]:
-    """Return the nodes' positions and weights. `steps` are the places where a template's density jumps."""
-    cuts = [np.linspace(low, high, panels + 1), *([] if steps is None else [steps])]
+def place_nodes(low: float, high: float, panels: int, peaks: Iterable[Outline], steps: Array) -> tuple[Array, Array]:
+    """Return the nodes' positions and weights. `steps` are where a template jumps or a blinded range ends."""
+    cuts = [np.linspace(low, high, panels + 1), steps]
     if low > 0 and panels > 1:
         rising = _growing(low, _RATIO, high)[:-1]
         cuts.append(rising[rising * (_RATIO - 1) < (high - low) / panels])

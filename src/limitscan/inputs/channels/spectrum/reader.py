@@ -71,6 +71,8 @@ class Reader(ChannelReader[SpectrumSettings]):
             raise InputError(f"{where} is missing. Give the data, or add blind: [{self.name}].")
         if isinstance(observed, Events):
             self.events = read_events(observed.events, f"{where}.events", self.context)
+            for low, high in (hidden.range for hidden in self.hidden()):
+                self.events = self.events[(self.events < low) | (self.events >= high)]
             return
         self.counts = bind_absolute(observed, where, self._context_for(observed))
 
@@ -122,7 +124,7 @@ class Reader(ChannelReader[SpectrumSettings]):
         assert self.edges is not None
         bins = self.fit_range.bins(point, low, high)
         edges, counts = self.edges[bins[0] : bins[-1] + 2], self._histogram(point)
-        channel = Channel(self.name, None if counts is None else counts[bins], (), edges=edges)
+        channel = self.with_hidden(Channel(self.name, None if counts is None else counts[bins], (), edges=edges))
         model = self._assembled([in_bins(part, bins, edges) for part in parts], base, channel)
         return self._with_function(model, self._curve(point, model))
 
@@ -145,8 +147,10 @@ class Reader(ChannelReader[SpectrumSettings]):
         events, counts = np.unique(seen[slice(*seen.searchsorted([low, high]))], return_counts=True)
         has_templates = len(peaks) < len(parts)
         panels = max(_PANELS, 2 * self.function.function.order) if self.function else _PANELS if peaks else 1
+        steps = [end for hidden in self.hidden() for end in hidden.range]
+        steps += self.edges.tolist() if has_templates and self.edges is not None else []
         while True:
-            nodes, weights = place_nodes(low, high, panels, peaks, self.edges if has_templates else None)
+            nodes, weights = place_nodes(low, high, panels, peaks, np.array(steps))
             channel = Channel(
                 self.name,
                 None if self.events is None else np.concatenate([0 * nodes, counts]),
@@ -155,6 +159,7 @@ class Reader(ChannelReader[SpectrumSettings]):
                 edges=np.array([low, high]),
                 positions=np.concatenate([nodes, events]),
             )
+            channel = self.with_hidden(channel)
             placed = [on_rows(p, channel, self.edges, s.where) for p, s in zip(parts, self.samples, strict=True)]
             model = self._assembled(placed, base, channel)
             curve = self._curve(point, model)
