@@ -13,3 +13,4 @@ MAX_CONFIG_VALUES = 5_000_000  # counted as commas and lines, before any is pars
 MAX_MATRIX_ROWS = 2000
 MAX_ALIAS_VALUES = 2_000_000  # what YAML aliases may add to a config
 MAX_DEPTH = 50  # of nesting, in a config or a formula
+MAX_WORKSPACE_BYTES = 1 << 30  # of one RooWorkspace, which is also ROOT's own limit

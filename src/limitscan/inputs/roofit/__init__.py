@@ -1,0 +1,1 @@
+"""RooFit models, from workspaces and HS3 files."""

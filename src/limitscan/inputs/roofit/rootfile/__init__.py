@@ -1,0 +1,1 @@
+"""A `RooWorkspace` in a ROOT file, read without ROOT."""
