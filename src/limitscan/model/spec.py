@@ -52,10 +52,11 @@ class Uniform(Struct, frozen=True, tag=True):
 class Discrete(Struct, frozen=True, tag=True):
     """The parameter is 0, 1, 2... and picks an argument of `choose` steps. Value k adds `penalties[k]` to -ln L.
 
-    Its `init` is the choice before any fit, and its bounds mean nothing.
+    Its `init` is the choice before any fit, and its bounds mean nothing. `labels` name the choices in figures.
     """
 
     penalties: tuple[float, ...]
+    labels: tuple[str, ...] = ()
 
 
 class Parameter(Struct, frozen=True):
