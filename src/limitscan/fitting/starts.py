@@ -112,7 +112,7 @@ def folds(likelihood: Likelihood) -> dict[int, list[float]]:
 
 def stretches(likelihood: Likelihood) -> Stretches:
     found: list[tuple[float, float, float, float]] = []
-    names = turning(likelihood.model) if likelihood.model.formulas else ()
+    names = turning(likelihood.model)
     for slot in range(likelihood.mu_index) if names else ():
         if likelihood.names[slot] in names and len(edges := stretch_edges(likelihood, slot)) > 2:
             middles = (edges[1:] + edges[:-1]) / 2

@@ -55,7 +55,9 @@ def _fault_in_events(channel: Channel) -> Fault | None:
 def _fault_in_interference(channel: Channel) -> Fault | None:
     """Return a yield that turns negative and then comes back: |amplitudes|² cannot, and no test is defined there."""
     samples = channel.samples
-    if not any(SQRT_MU in sample.scales for sample in samples) or any(sample.peak for sample in samples):
+    if not any(SQRT_MU in sample.scales for sample in samples) or any(
+        sample.peak or sample.shape for sample in samples
+    ):
         return None
     zeros, background = np.zeros(channel.n_bins), _total(channel, signal=False)
     signal, cross = (sum((s.yields for s in samples if strength in s.scales), zeros) for strength in (MU, SQRT_MU))

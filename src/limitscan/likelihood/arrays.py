@@ -2,7 +2,7 @@
 
 The parameter vector is laid out as
 
-    floating global parameters | mu | fixed parameters, constants and formula steps | per-bin parameters
+    floating global parameters | mu | fixed and discrete parameters, and formulas' results | per-bin parameters
 
 where mu is the parameter of interest. The first three parts are the *dense* slots. A *row* is one bin of one channel,
 and a *cell* is one sample in one row. A data vector holds the rows' observations and then one auxiliary measurement
@@ -10,20 +10,30 @@ for each parameter.
 An array named `*_start` has one more entry than items: item i owns the range from entry i to entry i + 1.
 """
 
+from collections.abc import Iterable
+from itertools import accumulate
 from typing import NamedTuple, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from limitscan.model.spec import Array, Operation
+from limitscan.model.spec import Array, Operation, VectorOperation
 
 Indices: TypeAlias = NDArray[np.uint32]  # unsigned, which spares numba its test for negative indices
 
 UNCONSTRAINED, GAUSSIAN, POISSON, UNIFORM = range(4)
-LINEAR, CLIPPED, LOG, PEAK = range(4)
-OPERATIONS = get_args(Operation)
+LINEAR, CLIPPED, LOG, PEAK, SHAPE = range(5)
+OPERATIONS = (*get_args(Operation), *get_args(VectorOperation), "input")
 PEAK_SHAPES = ("gaussian", "crystal_ball", "breit_wigner", "voigt")
 PEAK_CONSTANTS = 6
+
+
+def indices(values: Iterable[int]) -> Indices:
+    return np.fromiter(values, np.uint32)
+
+
+def starts(lengths: Iterable[int]) -> Indices:
+    return indices(accumulate(lengths, initial=0))
 
 
 class Parameters(NamedTuple):
@@ -39,12 +49,27 @@ class Parameters(NamedTuple):
 
 
 class Tape(NamedTuple):
-    """Formulas, one operation at a time: x[result] = operation(x[left], x[right])."""
+    """Formulas and shapes as *steps*, each a scalar or a vector computed from earlier ones (see `spec.Step`)."""
 
     operation: Indices
-    left: Indices
-    right: Indices
-    result: Indices
+    argument_start: Indices
+    argument: Indices
+    value_start: Indices
+    number_start: Indices
+    number: Array
+    entry_start: Indices
+    entry: Indices  # the `indices` of matrices
+    input_slot: Indices
+    parameter_first: Indices  # steps share their lists
+    parameter_count: Indices
+    parameter: Indices  # ascending: the slots of the floating parameters in which a step has a slope
+    partial_start: Indices  # of its stored derivatives: by its first argument, that twice, its second, both, that twice
+    gradient_start: Indices
+    result_step: Indices  # the formulas that samples use otherwise than in a shape
+    result_slot: Indices
+    choice_step: Indices
+    term_step: Indices  # which are added to -ln L
+    root_step: Indices  # results, terms and shapes
 
 
 class Templates(NamedTuple):
@@ -66,6 +91,7 @@ class Templates(NamedTuple):
     coefficient: Array  # by sample, cell and term
     yields: Array
     floor: Array  # by cell: a template below this is not physical
+    shape_step: Indices
     peak_shape: Indices
     peak_constants: Array  # (samples, PEAK_CONSTANTS)
     peak_start: Indices
@@ -110,10 +136,18 @@ class Layout(NamedTuple):
     rows: Rows
 
 
+class TapeState(NamedTuple):
+    clock: Array  # one number, which counts the evaluations
+    changed: Array  # by step: when it was last computed
+    needed: Array  # by step: 1 if the present choices use it
+    value: Array  # 1 and -1, which are the derivatives of sums; the steps' values; and their stored derivatives
+    adjoint: Array
+
+
 class State(NamedTuple):
     """What one evaluation leaves behind for the derivatives. An *adjoint* is the derivative of -ln L by a quantity."""
 
-    tape_partials: Array  # (steps, 5): by left, right, left twice, both, right twice
+    tape: TapeState
     basis: Array
     basis_slope: Array
     basis_curvature: Array
@@ -155,6 +189,9 @@ class Hessian(NamedTuple):
     queue_left: Array  # outer products that wait to be added to `dense` together
     queue_right: Array
     queue_length: Indices
+    tape_gradient: Array  # by step, parameter in its list and element
+    tape_changed: Array  # by step: the `changed` that its gradient belongs to
+    tape_scratch: Array
 
 
 QUEUE = 8
@@ -165,8 +202,10 @@ def new_state(layout: Layout) -> State:
     parameters, tape, templates, norms, rows = layout
     n_basis = parameters.n_dense * (1 + len(templates.steepness))
     n_cells, n_samples, n_rows = len(templates.yields), len(templates.link), len(rows.weight)
+    (changed, needed), values = np.zeros((2, len(tape.operation))), np.zeros(tape.partial_start[-1])
+    values[:2] = 1, -1
     return State(
-        np.zeros((len(tape.result), 5)),
+        TapeState(np.zeros(1), changed, needed, values, np.zeros(tape.value_start[-1])),
         *np.zeros((4, n_basis)),
         np.zeros(len(templates.term_basis)),
         *np.zeros((2, len(norms.factor_slot))),
@@ -187,6 +226,8 @@ def new_hessian(layout: Layout) -> Hessian:
     n_dense, n_locals = layout.parameters.n_dense, len(layout.rows.local_row)
     width = -(-n_dense // LANES) * LANES
     block = int(np.diff(layout.rows.local_start).max()) if n_locals else 0
+    tape = layout.tape
+    longest = np.diff(tape.value_start).max() if len(tape.operation) else 0
     return Hessian(
         np.zeros((n_dense, width)),
         np.zeros((n_locals, width)),
@@ -195,4 +236,7 @@ def new_hessian(layout: Layout) -> Hessian:
         *np.zeros((2, width)),
         *np.zeros((2, QUEUE, width)),
         np.zeros(1, np.uint32),
+        np.zeros(tape.gradient_start[-1]),
+        np.zeros(len(tape.operation)),
+        np.zeros((3, longest)),
     )  # type: ignore[call-arg]

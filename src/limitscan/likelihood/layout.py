@@ -5,12 +5,13 @@ from itertools import accumulate, chain
 from operator import add
 
 import numpy as np
+from msgspec.structs import replace
 
 from limitscan.likelihood import arrays
-from limitscan.likelihood.arrays import Indices, Layout, Norms, Rows, Templates
+from limitscan.likelihood.arrays import Layout, Norms, Rows, Templates, indices, starts
 from limitscan.likelihood.slots import Slots, local_slot
-from limitscan.model.dependence import degree, degree_of_yield
-from limitscan.model.spec import SQRT_MU, Array, Factors, Mask, Model, Sample
+from limitscan.model.dependence import degree_of_yield, degrees_of_names
+from limitscan.model.spec import Array, Factors, Mask, Model, Sample
 
 _LINKS = {"linear": arrays.LINEAR, "clipped": arrays.CLIPPED, "log": arrays.LOG}
 _LNN_STEEPNESS = 2.0  # Combine's asymmetric lnN changes over between -1/2 and 1/2
@@ -24,14 +25,6 @@ _CODE4 = np.linalg.inv(
         for order, factor in enumerate((_POWERS**0, _POWERS, _POWERS * (_POWERS - 1)))
     ]
 )
-
-
-def _indices(values: Iterable[int]) -> Indices:
-    return np.fromiter(values, np.uint32)
-
-
-def _starts(lengths: Iterable[int]) -> Indices:
-    return _indices(accumulate(lengths, initial=0))
 
 
 def _joined(parts: Sequence[Array]) -> Array:
@@ -83,13 +76,13 @@ def _norms(samples: Sequence[Sample], basis: _Basis) -> Norms:
         log_counts = [2 * count for count in log_counts]
     counts, slots, up, down = _flat([sample.factors for sample in samples], basis)
     return Norms(
-        scale_start=_starts(len(sample.scales) for sample in samples),
-        scale_slot=_indices(basis.linear(chain.from_iterable(sample.scales for sample in samples))),
-        log_start=_starts(log_counts),
+        scale_start=starts(len(sample.scales) for sample in samples),
+        scale_slot=indices(basis.linear(chain.from_iterable(sample.scales for sample in samples))),
+        log_start=starts(log_counts),
         log_basis=log_basis,
         log_coefficient=coefficients,
-        factor_start=_starts(counts),
-        factor_slot=_indices(slots),
+        factor_start=starts(counts),
+        factor_slot=indices(slots),
         factor_curve=code4_curves(up, down),
     )
 
@@ -107,11 +100,13 @@ def _terms(sample: Sample, basis: _Basis) -> tuple[list[int], list[Array]]:
     return linear + basis.bent(linear, sample.morphs.steepness.tolist()), [sample.morphs.slope, sample.morphs.bend]
 
 
-def _templates(samples: Sequence[Sample], first_rows: list[int], basis: _Basis, is_background: Mask) -> Templates:
+def _templates(
+    samples: Sequence[Sample], first_rows: list[int], slots: Slots, basis: _Basis, is_background: Mask
+) -> Templates:
     terms = [_terms(sample, basis) for sample in samples]
-    starts = _starts(len(functions) * len(s.yields) for s, (functions, _) in zip(samples, terms, strict=True))
-    coefficient = np.empty(starts[-1])
-    for start, end, (functions, blocks) in zip(starts.tolist(), starts[1:].tolist(), terms, strict=False):
+    offsets = starts(len(functions) * len(s.yields) for s, (functions, _) in zip(samples, terms, strict=True))
+    coefficient = np.empty(offsets[-1])
+    for start, end, (functions, blocks) in zip(offsets.tolist(), offsets[1:].tolist(), terms, strict=False):
         if functions:
             np.concatenate(blocks, out=coefficient[start:end].reshape(-1, len(functions)).T)
     peaks = {index: sample.peak for index, sample in enumerate(samples) if sample.peak}
@@ -119,24 +114,25 @@ def _templates(samples: Sequence[Sample], first_rows: list[int], basis: _Basis, 
     for index, peak in peaks.items():
         shape[index] = arrays.PEAK_SHAPES.index(peak.shape)
         constants[index, : len(peak.constants)] = peak.constants
-    term_basis = _indices(chain.from_iterable(functions for functions, _ in terms))
+    term_basis = indices(chain.from_iterable(functions for functions, _ in terms))
     yields, lengths = _joined([sample.yields for sample in samples]), [len(sample.yields) for sample in samples]
     return Templates(
         steepness=np.array(list(basis.steepness), float),
-        first_row=_indices(first_rows),
-        cell_start=_starts(lengths),
-        link=_indices(arrays.PEAK if sample.peak else _LINKS[sample.link] for sample in samples),
-        area=np.array([sample.yields.sum() if sample.normalised else 0.0 for sample in samples], float),
-        term_start=_starts(len(functions) for functions, _ in terms),
+        first_row=indices(first_rows),
+        cell_start=starts(lengths),
+        link=indices(arrays.PEAK if s.peak else arrays.SHAPE if s.shape else _LINKS[s.link] for s in samples),
+        area=np.array([s.yields.sum() if s.normalised and not s.shape else 0.0 for s in samples], float),
+        term_start=starts(len(functions) for functions, _ in terms),
         term_basis=term_basis,
         term_slot=term_basis % basis.n_dense,
-        coefficient_start=starts,
+        coefficient_start=offsets,
         coefficient=coefficient,
         yields=yields,
         floor=np.where(is_background.repeat(lengths), -1 - np.abs(yields), -np.inf),
+        shape_step=indices(slots.graph.shapes[sample.shape] if sample.shape else 0 for sample in samples),
         peak_shape=shape,
         peak_constants=constants,
-        peak_start=_starts(len(sample.yields) if sample.peak else 0 for sample in samples),
+        peak_start=starts(len(sample.yields) if sample.peak else 0 for sample in samples),
         peak_low=_joined([peak.low for peak in peaks.values()]),
         peak_high=_joined([peak.high for peak in peaks.values()]),
     )
@@ -164,35 +160,36 @@ def _rows(model: Model, cell_start: list[int], slots: Slots) -> Rows:
                 member_samples += members
                 member_cells += [cell_start[sample] + index for sample in members]
                 member_errors += [0.0] * len(members) if per_bin.errors is None else per_bin.errors[:, index].tolist()
-    local_row = _indices(local_rows)
+    local_row = indices(local_rows)
     return Rows(
         weight=_joined([np.ones(c.n_bins) if c.weights is None else c.weights for c in model.channels]),
         sigma=_joined([np.zeros(c.n_bins) if c.sigmas is None else c.sigmas for c in model.channels]),
-        channel_row_start=_indices(row_start),
-        channel_sample_start=_indices(sample_start),
+        channel_row_start=indices(row_start),
+        channel_sample_start=indices(sample_start),
         local_start=local_row.searchsorted(np.arange(row_start[-1] + 1)).astype(np.uint32),
         local_row=local_row,
-        local_is_shift=_indices(is_shift),
-        member_start=_starts(member_counts),
-        member_sample=_indices(member_samples),
-        member_cell=_indices(member_cells),
+        local_is_shift=indices(is_shift),
+        member_start=starts(member_counts),
+        member_sample=indices(member_samples),
+        member_cell=indices(member_cells),
         member_error=np.array(member_errors, float),
     )
 
 
-def lay_out(model: Model) -> tuple[Layout, tuple[str, ...], Array, list[int]]:
-    """Return a model's arrays, its slots' names, its data vector (NaN where blinded) and each sample's degree in mu."""
+def lay_out(model: Model) -> tuple[Layout, Slots, Array, list[int]]:
+    """Return a model's arrays, its slots, its data vector (NaN where blinded) and the degrees of its terms in mu."""
     samples = [sample for channel in model.channels for sample in channel.samples]
     row_start = accumulate((channel.n_bins for channel in model.channels), initial=0)
     first_rows = [start for channel, start in zip(model.channels, row_start, strict=False) for _ in channel.samples]
-    slots = Slots(model, set().union(*(sample.names for sample in samples)))
+    slots = Slots(model, set().union(*((replace(s, shape=None) if s.shape else s).names for s in samples)))
     basis = _Basis(slots)
     norms = _norms(samples, basis)
-    with_poi = {name for name in (model.poi, SQRT_MU, *model.formulas) if degree(model, name)}
+    with_poi = degrees_of_names(model)
     degrees = [degree_of_yield(model, sample, with_poi) for sample in samples]
     is_count = [channel.sigmas is None for channel in model.channels for _ in channel.samples]
-    templates = _templates(samples, first_rows, basis, np.greater(is_count, degrees))
+    templates = _templates(samples, first_rows, slots, basis, np.greater(is_count, degrees))
     rows = _rows(model, templates.cell_start.tolist(), slots)
-    parameters, names, measured = slots.arrays()
+    degrees += [2 for name in model.penalties if name in with_poi]
+    parameters, measured = slots.arrays()
     observed = [np.full(c.n_bins, np.nan) if c.observed is None else c.observed for c in model.channels]
-    return Layout(parameters, slots.tape(), templates, norms, rows), names, _joined([*observed, measured]), degrees
+    return Layout(parameters, slots.tape(), templates, norms, rows), slots, _joined([*observed, measured]), degrees

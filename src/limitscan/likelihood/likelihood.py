@@ -26,7 +26,9 @@ class Likelihood:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.layout, self.names, self.observed, degrees = lay_out(model)
+        self.layout, slots, self.observed, degrees = lay_out(model)
+        self.names: tuple[str, ...] = slots.names
+        self.discrete = slots.choices()  # `nll` takes their values from the parameter vector, and adds their penalties
         self.parameters, self.rows = self.layout.parameters, self.layout.rows
         self.mu_index = self.parameters.n_global - 1
         self.n_rows = len(self.rows.weight)

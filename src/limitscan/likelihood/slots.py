@@ -1,20 +1,21 @@
-"""Gives each parameter, constant and formula step of a model its place in the parameter vector."""
+"""Gives each parameter of a model, and each formula that a sample uses, its place in the parameter vector."""
 
 from functools import lru_cache
 from math import sqrt
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from limitscan.likelihood.arrays import GAUSSIAN, OPERATIONS, POISSON, UNCONSTRAINED, UNIFORM, Parameters, Tape
-from limitscan.model.dependence import denominators, parameters_in
+from limitscan.likelihood.arrays import GAUSSIAN, POISSON, UNCONSTRAINED, UNIFORM, Parameters, Tape
+from limitscan.likelihood.tape import Choices, floating_slots, idle_parameters, lay_out_tape
+from limitscan.model.dependence import denominators
+from limitscan.model.graph import graph_of
 from limitscan.model.spec import (
     MU,
-    SQRT_MU,
     STRENGTH,
     Array,
-    Formula,
+    Discrete,
     Gaussian,
     Model,
     Parameter,
@@ -42,7 +43,7 @@ class Slot(NamedTuple):
 @lru_cache(maxsize=4096)  # the points of a scan share most of their parameters
 def _slot(name: str, parameter: Parameter) -> Slot:
     init, low, high = parameter.init, parameter.low, parameter.high
-    if parameter.fixed or low == high:
+    if parameter.fixed or low == high or isinstance(parameter.constraint, Discrete):
         return Slot(name, init, init, init)
     init = min(max(init, low), high)
     match parameter.constraint:
@@ -71,50 +72,49 @@ def local_slot(per_bin: PerBin, index: int, size: float) -> Slot:
 
 
 class Slots:
-    """The parameter vector, for the parameters and formulas `names` that the samples use."""
+    """The parameter vector. `direct` are the parameters and formulas that samples use otherwise than in a shape."""
 
-    def __init__(self, model: Model, names: set[str]) -> None:
-        self._model = model
-        formulas = [name for name in (SQRT_MU, *model.formulas) if name in names]
-        used = names.union(*(parameters_in(model, name) for name in formulas))
+    def __init__(self, model: Model, direct: set[str]) -> None:
+        self.graph = graph = graph_of(model)
+        self._direct = direct
         declared = {MU: STRENGTH} | model.parameters
-        for name in denominators(model) - {model.poi}:  # the ratio of two empty control regions stays defined
-            if declared[name].low == 0:
+        for name in denominators(graph):  # the ratio of two empty control regions stays defined
+            if declared[name].low == 0 and name != model.poi:
                 declared[name] = replace(declared[name], low=_SMALLEST_DIVISOR * declared[name].init)
-        interest = declared.pop(model.poi)
+        interest, used = declared.pop(model.poi), direct | graph.inputs.keys()
         nuisances = [_slot(name, parameter) for name, parameter in declared.items() if name in used]
         self.slots = [slot for slot in nuisances if slot.low < slot.high]
         self.slots.append(_slot(model.poi, interest))
         self._n_global = len(self.slots)
         self.slots += [slot for slot in nuisances if slot.low == slot.high]
         self.index = {slot.name: index for index, slot in enumerate(self.slots)}
-        self._steps: list[tuple[int, int, int, int]] = []
-        for name in formulas:
-            self._place(name)
+        self._results = {name: step for name, step in graph.named.items() if name in direct}
+        for name in self._results:
+            self.index[name] = len(self.slots)
+            self.slots.append(Slot("", 0.0, 0.0, 0.0))
         self.n_dense = len(self.slots)
-
-    def _place(self, expression: Formula | str | float) -> int:
-        if isinstance(expression, str):
-            if expression not in self.index:
-                self.index[expression] = self._place(cast(Formula, self._model.formula(expression)))
-            return self.index[expression]
-        if isinstance(expression, Formula):
-            arguments = [self._place(argument) for argument in expression.arguments]
-            self._steps.append((OPERATIONS.index(expression.operation), arguments[0], arguments[-1], len(self.slots)))
-            expression = 0.0
-        self.slots.append(Slot("", expression, expression, expression))
-        return len(self.slots) - 1
+        self._terms = (*(graph.named[name] for name in model.penalties), *graph.penalties)
+        self._declared = declared
 
     def tape(self) -> Tape:
-        return Tape(*np.array(self._steps, np.uint32).reshape(-1, 4).T.copy())
+        results = tuple((step, self.index[name]) for name, step in self._results.items())
+        inputs = tuple(map(self.index.__getitem__, self.graph.inputs))
+        return lay_out_tape(self.graph, inputs, self._n_global if inputs else 0, results, self._terms)
 
-    def arrays(self) -> tuple[Parameters, tuple[str, ...], Array]:
-        """Return the parameters' arrays, their names and their auxiliary measurements."""
-        names, *columns = zip(*self.slots, strict=True)
+    def choices(self) -> tuple[Choices, ...]:
+        """Return the discrete parameters that are not fixed."""
+        roots, found = (*self._results.values(), *self._terms, *self.graph.shapes.values()), []
+        for name, parameter in self._declared.items() if self.graph.penalties else ():
+            if isinstance(parameter.constraint, Discrete) and not parameter.fixed and name in self.graph.inputs:
+                penalties = parameter.constraint.penalties
+                idle = idle_parameters(self.graph, roots, name, len(penalties), self._direct)
+                slots = tuple(floating_slots(names, self.index, self._n_global - 1) for names in idle)
+                found.append(Choices(self.index[name], penalties, slots))
+        return tuple(found)
+
+    def arrays(self) -> tuple[Parameters, Array]:
+        """Return the parameters' arrays and their auxiliary measurements."""
+        self.names, *columns = zip(*self.slots, strict=True)
         init, low, high, step, constraint, width, width_below, measured = np.array(columns, float)
         kinds = constraint.astype(np.uint32)
-        return (
-            Parameters(self._n_global, self.n_dense, init, low, high, step, kinds, width, width_below),
-            names,
-            measured,
-        )
+        return Parameters(self._n_global, self.n_dense, init, low, high, step, kinds, width, width_below), measured

@@ -50,7 +50,8 @@ def _without_samples(model: Model) -> Model:
 def digest(model: Model) -> str:
     """Return a digest of all that a result can depend on, the data included."""
     samples = [[_sample_digest(sample) for sample in channel.samples] for channel in model.channels]
-    return sha256(encode((_fields(_without_samples(model), "penalties"), samples))).hexdigest()
+    channels = [_fields(channel, "hidden") | {"samples": ()} for channel in model.channels]
+    return sha256(encode((_fields(model, "penalties") | {"channels": channels}, samples))).hexdigest()
 
 
 class _Bundle(Struct):

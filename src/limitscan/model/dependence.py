@@ -1,64 +1,79 @@
-"""How a model's yields depend on its parameters, as far as the form of its formulas tells."""
+"""How a model's yields depend on its parameters, as far as the form of its formulas and shapes tells."""
 
-from collections.abc import Iterator
+from functools import lru_cache
 
-from limitscan.model.formula import Expression
-from limitscan.model.spec import Formula, Model, Sample
+from limitscan.model.graph import Graph, graph_of
+from limitscan.model.spec import Model, Sample
 
-_MONOTONIC = ("add", "sub", "mul", "div", "exp", "log", "sqrt", "tanh", "atan", "erf", "erfc")
-
-
-def _steps(model: Model, expression: Expression) -> Iterator[Expression]:
-    """Yield every operation, parameter and number that an expression is made of."""
-    if isinstance(expression, str):
-        expression = model.formula(expression) or expression
-    yield expression
-    for argument in expression.arguments if isinstance(expression, Formula) else ():
-        yield from _steps(model, argument)
+_SUMS = ("add", "sub", "linear", "stack", "choose")
+_PRODUCTS = ("mul", "dot", "convolve")
+_MONOTONIC = ("div", "exp", "log", "sqrt", "tanh", "atan", "erf", "erfc", *_SUMS, *_PRODUCTS)
+_CUTS = ("min", "max", "less", "at_most", "equal", "only_if")
 
 
-def parameters_in(model: Model, expression: Expression) -> set[str]:
-    return {step for step in _steps(model, expression) if isinstance(step, str)}
+@lru_cache(maxsize=8)
+def _degrees(graph: Graph, poi: str) -> list[int]:
+    degrees = [0] * len(graph.operations)
+    if poi not in graph.inputs:
+        return degrees
+    first = graph.inputs[poi]
+    degrees[first] = 1
+    for step in range(first + 1, len(degrees)):
+        if graph.depends[step] & graph.depends[first]:
+            operation, below = graph.operations[step], [degrees[argument] for argument in graph.arguments[step]]
+            is_product = operation in _PRODUCTS or (operation == "div" and not below[1])
+            degrees[step] = min(max(below) if operation in _SUMS else sum(below) * (1 if is_product else 2), 2)
+    return degrees
 
 
-def degree(model: Model, expression: Expression) -> int:
-    """Return 0 if an expression is free of the parameter of interest, 1 if it is linear in it, and else 2 or more."""
-    if isinstance(expression, str):
-        expression = model.formula(expression) or expression
-    if not isinstance(expression, Formula):
-        return int(expression == model.poi)
-    degrees = [degree(model, argument) for argument in expression.arguments]
-    if expression.operation in ("add", "sub"):
-        return max(degrees)
-    is_product = expression.operation == "mul" or (expression.operation == "div" and not degrees[1])
-    return sum(degrees) * (1 if is_product else 2)
+def degrees_of_names(model: Model) -> dict[str, int]:
+    """Return the names that depend on the parameter of interest, with 1 if they are linear in it and else 2."""
+    graph = graph_of(model)
+    degrees = _degrees(graph, model.poi)
+    return {model.poi: 1} | {name: degrees[step] for name, step in graph.named.items() if degrees[step]}
 
 
-def degree_of_yield(model: Model, sample: Sample, others: set[str]) -> int:
-    """Do the same for a sample's yield. `others` are the model's names that depend on the parameter of interest."""
-    scales = sum(degree(model, name) for name in sample.scales if name in others)
-    return scales if others.isdisjoint(sample.names[len(sample.scales) :]) else 2
+def degree_of_yield(model: Model, sample: Sample, of_names: dict[str, int]) -> int:
+    """Return 0 if a yield is free of the parameter of interest, 1 if it is linear in it, and else 2 or more."""
+    scales = sum(of_names.get(name, 0) for name in sample.scales)
+    if sample.shape:
+        graph = graph_of(model)
+        return scales + _degrees(graph, model.poi)[graph.shapes[sample.shape]]
+    return scales if of_names.keys().isdisjoint(sample.names[len(sample.scales) :]) else 2
+
+
+@lru_cache(maxsize=8)
+def _turning(graph: Graph) -> list[str]:
+    found, depends, sizes = 0, graph.depends, graph.sizes
+    for operation, arguments, size in zip(graph.operations, graph.arguments, sizes, strict=True):
+        if not arguments or (size > 1 and operation in _CUTS):
+            continue
+        first, last = arguments[0], arguments[-1]
+        if operation == "pow":
+            found |= depends[first]
+        elif operation not in _MONOTONIC:
+            found |= depends[first] | depends[last]
+        # Among vectors only a square, as of x - mean, makes a peak. To sum or normalise them makes none.
+        elif operation in (("add", "sub", "mul", "div") if size == 1 else ("mul",)) and sizes[first] == sizes[last]:
+            found |= depends[first] & depends[last]
+    return graph.names(found)
 
 
 def turning(model: Model) -> set[str]:
     """Return the parameters that move a peak, or in which a formula may rise and then fall."""
+    graph = graph_of(model)
     peaks = [sample.peak for channel in model.channels for sample in channel.samples if sample.peak]
-    found = set().union(*(parameters_in(model, name) for peak in peaks for name in (peak.position, peak.width)))
-    for step in _operations(model):
-        names = [parameters_in(model, argument) for argument in step.arguments]
-        if step.operation == "pow":
-            found |= names[0]
-        elif step.operation not in _MONOTONIC:
-            found.update(*names)
-        elif len(names) == 2:
-            found |= names[0] & names[1]
-    return found
+    of_peaks = (graph.parameters_in(name) for peak in peaks for name in (peak.position, peak.width))
+    return set(_turning(graph)).union(*of_peaks)
 
 
-def denominators(model: Model) -> set[str]:
-    divisors = (step.arguments[1] for step in _operations(model) if step.operation == "div")
-    return set().union(*(parameters_in(model, divisor) for divisor in divisors))
-
-
-def _operations(model: Model) -> Iterator[Formula]:
-    return (step for name in model.formulas for step in _steps(model, name) if isinstance(step, Formula))
+@lru_cache(maxsize=8)
+def denominators(graph: Graph) -> list[str]:
+    """Return the parameters in scalar divisors. Those of a normalisation integral do not count."""
+    below: set[int] = set()
+    for step in range(len(graph.operations) - 1, -1, -1):
+        if step in below and graph.sizes[step] == 1:
+            below.update(graph.arguments[step])
+        elif graph.operations[step] == "div":
+            below.add(graph.arguments[step][1])
+    return [name for name, step in graph.inputs.items() if step in below]

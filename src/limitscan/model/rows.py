@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from limitscan.errors import InputError
+from limitscan.model.expressions import from_program, only_rows, program, stack
 from limitscan.model.spec import Array, Channel, Integers, Model, Sample
 
 _MAX_SPLIT_NUMBERS = 20_000_000
@@ -57,7 +58,8 @@ def take_rows(sample: Sample, rows: Integers, factor: Array | float = 1.0) -> Sa
     if morphs:
         scale = 1.0 if sample.link == "log" else factor
         morphs = replace(morphs, slope=morphs.slope[:, rows] * scale, bend=morphs.bend[:, rows] * scale)
-    return replace(sample, yields=sample.yields[rows] * factor, morphs=morphs)
+    shape = sample.shape and program(only_rows(from_program(sample.shape), rows))
+    return replace(sample, yields=sample.yields[rows] * factor, morphs=morphs, shape=shape)
 
 
 def join_rows(pieces: Sequence[Sample]) -> Sample:
@@ -65,7 +67,9 @@ def join_rows(pieces: Sequence[Sample]) -> Sample:
     morphs, parts = pieces[0].morphs, [piece.morphs for piece in pieces if piece.morphs]
     if morphs:
         morphs = replace(morphs, slope=np.hstack([m.slope for m in parts]), bend=np.hstack([m.bend for m in parts]))
-    return replace(pieces[0], yields=np.concatenate([piece.yields for piece in pieces]), morphs=morphs)
+    shapes = [from_program(piece.shape) + np.zeros(len(piece.yields)) for piece in pieces if piece.shape]
+    yields = np.concatenate([piece.yields for piece in pieces])
+    return replace(pieces[0], yields=yields, morphs=morphs, shape=program(stack(shapes)) if shapes else None)
 
 
 def peak_in(sample: Sample, low: Array, high: Array) -> Sample:

@@ -98,14 +98,14 @@ class Step(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     indices: bytes = b""
 
 
-class Program(Struct, frozen=True):
+class Program(Struct, frozen=True, cache_hash=True):
     """A vector as a function of the parameters or formulas `names`: the last step's result. `expressions` builds it."""
 
     names: tuple[str, ...]
     steps: tuple[Step, ...]
 
 
-class Formula(Struct, frozen=True, omit_defaults=True):
+class Formula(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     """An operation on one or two arguments, each a formula, a number, or the name of a parameter or formula.
 
     `run` takes any number of arguments, as the inputs of a program with these `steps` and a scalar result.
@@ -167,6 +167,7 @@ class Sample(Struct, frozen=True, eq=False, dict=True):
     or yields * exp(m) (`log`). A `normalised` template is then scaled back to the sum of `yields`.
     With a `peak` in place of morphs, the template is `yields` times the peak. With a `shape` in place of both, it is
     `yields` times that program's result, which is a scalar or has one element for each of the channel's rows.
+    `link` and `normalised` do not act on a shape.
     """
 
     name: str

@@ -63,6 +63,7 @@ def _default_toys(scan: WholeScan) -> int:
     def work(analysis: Analysis) -> int:
         layout = analysis.likelihood.layout
         terms = len(layout.templates.yields) + 10 * len(layout.templates.peak_low) + len(layout.norms.factor_slot)
+        terms += int(layout.tape.value_start[-1]) // 3
         return 30 + terms + (len(layout.templates.coefficient) + layout.parameters.n_global**2) // 8
 
     total = sum(map(work, scan.fitted)) + 10 * len(scan.points)

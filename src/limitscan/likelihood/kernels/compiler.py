@@ -16,6 +16,8 @@ import numba
 from numba.core.registry import cpu_target
 from platformdirs import user_cache_dir
 
+from limitscan.likelihood.arrays import OPERATIONS
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Differences of unsigned indices need this: numba turns a mix of signed and unsigned 64-bit integers into floats.
@@ -40,7 +42,7 @@ def cache_folder() -> Path:
     sources = [path.read_bytes() for pattern in _SOURCES for path in sorted(_PACKAGE.glob(pattern))]
     processor = cpu_target.target_context.codegen().magic_tuple()  # with NUMBA_CPU_NAME and the like applied
     compiler = (sys.version, numba.__version__, numba.config.DISABLE_JIT, numba.config.BOUNDSCHECK)
-    name = sha256(repr((sources, processor, compiler, str(_PACKAGE))).encode()).hexdigest()[:20]
+    name = sha256(repr((sources, OPERATIONS, processor, compiler, str(_PACKAGE))).encode()).hexdigest()[:20]
     for parent in filter(None, (os.environ.get("LIMITSCAN_CACHE"), user_cache_dir("limitscan"))):
         folder = Path(parent, f"kernels-{name}").absolute()
         with suppress(OSError):  # numba does not even read a cache that it cannot write to

@@ -1,10 +1,11 @@
 """The gradient of -log L, by one pass backwards through what `value` left behind."""
 
-from limitscan.likelihood.arrays import Layout, Norms, Rows, State, Templates
+from limitscan.likelihood.arrays import SHAPE, Layout, Norms, Rows, State, Tape, Templates
 from limitscan.likelihood.kernels.compiler import inline, kernel, signed
-from limitscan.likelihood.kernels.tape import chain_gradient
+from limitscan.likelihood.kernels.tape import span
+from limitscan.likelihood.kernels.tape_derivatives import chain_gradient, clear_adjoints
 from limitscan.likelihood.kernels.value import terms_of
-from limitscan.likelihood.kernels.vectors import add_scaled, fill
+from limitscan.likelihood.kernels.vectors import add_product, add_scaled, fill
 from limitscan.model.spec import Array
 
 
@@ -59,6 +60,16 @@ def _through_templates(templates: Templates, state: State) -> None:
 
 
 @inline
+def _through_shapes(templates: Templates, tape: Tape, state: State) -> None:
+    clear_adjoints(tape, state.tape)
+    cells = templates.cell_start
+    for sample in range(len(templates.link)):
+        if templates.link[sample] == SHAPE:
+            adjoint = state.tape.adjoint[span(tape.value_start, templates.shape_step[sample])]
+            add_product(adjoint, state.template_adjoint[span(cells, sample)], templates.yields[span(cells, sample)])
+
+
+@inline
 def _through_norms(norms: Norms, x: Array, state: State, gradient: Array) -> None:
     for sample in range(len(state.norm)):
         log_adjoint = state.norm_adjoint[sample] * state.norm[sample]
@@ -84,4 +95,6 @@ def complete_gradient(layout: Layout, state: State, x: Array, gradient: Array) -
         adjoints, slopes = state.basis_adjoint[start:], state.basis_slope[start:]
         for slot in range(n_dense):
             gradient[slot] += adjoints[slot] * slopes[slot]
-    chain_gradient(tape, state.tape_partials, gradient)
+    if len(tape.operation):
+        _through_shapes(templates, tape, state)
+        chain_gradient(tape, x, state.tape, gradient)

@@ -5,11 +5,11 @@ A cell is F * t * gamma, and F is a product, so hess(nu_r) reduces to a diagonal
 between grad(F) and a `partner` that gathers everything that it multiplies. The cost is linear in the rows.
 """
 
-from limitscan.likelihood.arrays import Hessian, Layout, Norms, Rows, State, Templates
+from limitscan.likelihood.arrays import SHAPE, Hessian, Layout, Norms, Rows, State, Tape, Templates
 from limitscan.likelihood.kernels.compiler import inline, kernel, merged, signed
 from limitscan.likelihood.kernels.gradient import other_scales
 from limitscan.likelihood.kernels.interpolation import code4
-from limitscan.likelihood.kernels.tape import chain_hessian
+from limitscan.likelihood.kernels.tape_derivatives import chain_hessian, fill_gradients, list_of, slopes_of
 from limitscan.likelihood.kernels.value import terms_of
 from limitscan.likelihood.kernels.vectors import add_outer, add_scaled, add_symmetric, fill, flush_outer, set_scaled
 from limitscan.model.spec import Array
@@ -60,7 +60,22 @@ def _norm_gradients(templates: Templates, norms: Norms, x: Array, state: State, 
 
 
 @inline
-def _add_cell(templates: Templates, sample: int, index: int, row: int, state: State, hessian: Hessian) -> None:
+def _add_shape_gradient(
+    tape: Tape, step: int, sample: int, index: int, of_cell: float, of_partner: float, hessian: Hessian
+) -> None:
+    """Add multiples of the gradient of a shape in one bin to that of its cell, and to its sample's partner."""
+    parameters = tape.parameter[list_of(tape, step)]
+    for k in range(len(parameters)):
+        slopes = hessian.tape_gradient[slopes_of(tape, step, k)]
+        slope = slopes[index if len(slopes) > 1 else 0]
+        hessian.cell_gradient[sample, parameters[k]] += of_cell * slope
+        hessian.partner[sample, parameters[k]] += of_partner * slope
+
+
+@inline
+def _add_cell(
+    templates: Templates, tape: Tape, sample: int, index: int, row: int, state: State, hessian: Hessian
+) -> None:
     """Fill the gradient of one cell, add it to its row's, and add the cell's own curvature."""
     cell, of_cell = templates.cell_start[sample] + index, hessian.cell_gradient[sample]
     gamma, slope = state.gamma[cell], state.template_slope[cell]
@@ -73,6 +88,10 @@ def _add_cell(templates: Templates, sample: int, index: int, row: int, state: St
         add_scaled(of_cell, gamma * state.norm[sample] * slope, of_morphs)
         add_scaled(hessian.partner[sample], gamma * state.row_adjoint[row] * slope, of_morphs)
         add_outer(hessian, state.template_adjoint[cell] * state.template_curvature[cell], of_morphs, of_morphs)
+    size = gamma * templates.yields[cell]
+    if templates.link[sample] == SHAPE and size != 0:
+        step, adjoint = templates.shape_step[sample], state.row_adjoint[row]
+        _add_shape_gradient(tape, step, sample, index, size * state.norm[sample], size * adjoint, hessian)
     if templates.peak_start[sample + 1] > templates.peak_start[sample]:
         position, width = templates.term_slot[first], templates.term_slot[first + 1]
         curvature, adjoint = (
@@ -139,7 +158,7 @@ def _add_row(rows: Rows, row: int, locals_: Array, state: State, hessian: Hessia
 
 @merged
 def _add_channel(
-    templates: Templates, rows: Rows, channel: int, locals_: Array, state: State, hessian: Hessian
+    templates: Templates, tape: Tape, rows: Rows, channel: int, locals_: Array, state: State, hessian: Hessian
 ) -> None:
     first_row = signed(rows.channel_row_start[channel])
     first_sample, end_sample = (
@@ -149,7 +168,7 @@ def _add_channel(
     for row in range(first_row, signed(rows.channel_row_start[channel + 1])):
         fill(hessian.row_gradient, 0.0)
         for sample in range(first_sample, end_sample):
-            _add_cell(templates, sample, row - first_row, row, state, hessian)
+            _add_cell(templates, tape, sample, row - first_row, row, state, hessian)
         _add_row(rows, row, locals_, state, hessian)
     for sample in range(first_sample, end_sample):
         add_outer(hessian, 1.0, hessian.norm_gradient[sample], hessian.partner[sample])
@@ -167,8 +186,11 @@ def fill_hessian(layout: Layout, state: State, x: Array, gradient: Array, hessia
             hessian.dense[slot, slot] += state.basis_adjoint[i] * state.basis_curvature[i]
     for k in range(len(state.terms)):
         state.terms[k] = state.basis_slope[templates.term_basis[k]]
+    if len(tape.operation):
+        fill_gradients(tape, x, state.tape, hessian)
     _norm_gradients(templates, norms, x, state, hessian)
     for channel in range(len(rows.channel_row_start) - 1):
-        _add_channel(templates, rows, channel, x[n_dense:], state, hessian)
+        _add_channel(templates, tape, rows, channel, x[n_dense:], state, hessian)
     flush_outer(hessian)
-    chain_hessian(tape, state.tape_partials, gradient, hessian.dense, hessian.coupling)
+    if len(tape.operation):
+        chain_hessian(tape, state.tape, hessian)

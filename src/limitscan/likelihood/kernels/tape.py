@@ -1,125 +1,147 @@
-"""Formulas: their values going forward, and their derivatives handed back to their arguments."""
+"""The values of formulas and shapes. A step runs only if the discrete choices need it and an argument has changed."""
 
-from math import atan, cos, erf, erfc, exp, isfinite, lgamma, log, nan, pi, sin, sqrt, tanh
+from math import isfinite
 
-from limitscan.likelihood.arrays import OPERATIONS, Tape
-from limitscan.likelihood.kernels.compiler import kernel
-from limitscan.likelihood.kernels.interpolation import Curve
+from limitscan.likelihood.arrays import OPERATIONS, Indices, Tape, TapeState
+from limitscan.likelihood.kernels.compiler import inline, kernel, signed
+from limitscan.likelihood.kernels.operations import ADD, EQUAL, EXP, LESS, MUL, ONLY_IF, SUB, operate, piecewise
+from limitscan.likelihood.kernels.vectors import add_convolution, add_product, add_sparse, fill, set_scaled
 from limitscan.model.spec import Array
 
-_ADD, _SUB, _MUL, _DIV, _POW, _MIN, _MAX = map(OPERATIONS.index, ("add", "sub", "mul", "div", "pow", "min", "max"))
-_EXP, _LOG, _SQRT, _ABS, _SIN, _COS = map(OPERATIONS.index, ("exp", "log", "sqrt", "abs", "sin", "cos"))
-_TANH, _ATAN, _ERFC, _LGAMMA, _FLOOR = map(OPERATIONS.index, ("tanh", "atan", "erfc", "lgamma", "floor"))
-_LESS, _AT_MOST, _EQUAL, _ONLY_IF = map(OPERATIONS.index, ("less", "at_most", "equal", "only_if"))
-_NEARLY_ZERO = 1e-100  # where the derivatives of a root or power are taken in place of 0, so that they are finite
+INPUT, CONSTANT, DOT, LINEAR, STACK, CONVOLVE, CHOOSE, PIECEWISE = map(
+    OPERATIONS.index, ("input", "constant", "dot", "linear", "stack", "convolve", "choose", "piecewise")
+)
+
+
+@inline
+def span(start: Indices, item: int) -> slice:
+    return slice(start[item], start[item + 1])
+
+
+@inline
+def chosen(tape: Tape, step: int, x: Array) -> int:
+    """Return the position among a choice's arguments of the one that is taken."""
+    arguments = tape.argument[span(tape.argument_start, step)]
+    return min(max(signed(x[tape.input_slot[arguments[0]]] + 1.5), 1), len(arguments) - 1)
+
+
+@inline
+def _finite(partial: float) -> float:
+    return partial if isfinite(partial) else 0.0
+
+
+@inline
+def _loop(operation: int, a: Array, b: Array, result: Array, partials: Array) -> None:
+    n, a_stride, b_stride = len(result), len(a) > 1, len(b) > 1
+    for i in range(n):
+        surface = operate(operation, a[i * a_stride], b[i * b_stride])
+        result[i] = surface[0]
+        if len(partials) >= n:
+            partials[i] = _finite(surface[1])
+        if len(partials) > n:
+            partials[n + i] = _finite(surface[2])
+        if len(partials) > 2 * n:
+            partials[2 * n + i], partials[3 * n + i] = _finite(surface[3]), _finite(surface[4])
+            partials[4 * n + i] = _finite(surface[5])
 
 
 @kernel
-def _log_gamma(a: float) -> Curve:
-    """Return ln Γ(a), ψ(a) and ψ'(a), from ψ(a) = ψ(a + 1) - 1/a and the asymptotic series (DLMF 5.5.2, 5.11.2)."""
-    if not a > 0:
-        return nan, 0.0, 0.0
-    value, slope, curvature = lgamma(a), 0.0, 0.0
-    while a < 20:
-        slope, curvature, a = slope - 1 / a, curvature + 1 / (a * a), a + 1
-    u = 1 / (a * a)
-    slope += log(a) - 0.5 / a - u * (1 / 12 - u * (1 / 120 - u / 252))
-    return value, slope, curvature + u / 2 + (1 + u * (1 / 6 - u * (1 / 30 - u / 42))) / a
+def _by_element(operation: int, a: Array, b: Array, result: Array, partials: Array) -> None:
+    """The commonest operations are named, so that the compiler makes a loop for each."""
+    if operation == MUL:
+        _loop(MUL, a, b, result, partials[:0])
+    elif operation == ADD:
+        _loop(ADD, a, b, result, partials[:0])
+    elif operation == SUB:
+        _loop(SUB, a, b, result, partials[:0])
+    elif operation == EXP:
+        _loop(EXP, a, b, result, partials[:0])
+    elif operation == LESS:
+        _loop(LESS, a, b, result, partials[:0])
+    elif operation == EQUAL:
+        _loop(EQUAL, a, b, result, partials[:0])
+    elif operation == ONLY_IF:
+        _loop(ONLY_IF, a, b, result, partials)
+    else:
+        _loop(operation, a, b, result, partials)
 
 
-@kernel
-def _function(operation: int, a: float) -> Curve:
-    if operation == _EXP:
-        return exp(a), exp(a), exp(a)
-    if operation == _LOG:
-        return log(a), 1 / a, -1 / (a * a)
-    if operation == _SQRT:
-        a = max(a, _NEARLY_ZERO) if a >= 0 else a
-        return sqrt(a), 0.5 / sqrt(a), -0.25 / (a * sqrt(a))
-    if operation == _ABS:
-        return abs(a), 1.0 if a >= 0 else -1.0, 0.0
-    if operation == _SIN:
-        return sin(a), cos(a), -sin(a)
-    if operation == _COS:
-        return cos(a), -sin(a), -cos(a)
-    if operation == _TANH:
-        t = tanh(a)
-        return t, 1 - t * t, -2 * t * (1 - t * t)
-    if operation == _ATAN:
-        return atan(a), 1 / (1 + a * a), -2 * a / ((1 + a * a) * (1 + a * a))
-    if operation == _FLOOR:
-        return a // 1.0, 0.0, 0.0
-    if operation == _LGAMMA:
-        return _log_gamma(a)
-    density = 2 / sqrt(pi) * exp(-a * a)
-    return (erfc(a), -density, 2 * a * density) if operation == _ERFC else (erf(a), density, -2 * a * density)
-
-
-@kernel
-def _operate(operation: int, a: float, b: float) -> tuple[float, float, float, float, float, float]:
-    """Return the result and its derivatives by a, b, a twice, both, and b twice."""
-    if operation == _ADD:
-        return a + b, 1.0, 1.0, 0.0, 0.0, 0.0
-    if operation == _SUB:
-        return a - b, 1.0, -1.0, 0.0, 0.0, 0.0
-    if operation == _MUL:
-        return a * b, b, a, 0.0, 1.0, 0.0
-    if operation == _DIV:
-        return a / b, 1 / b, -a / (b * b), 0.0, -1 / (b * b), 2 * a / (b * b * b)
-    if operation == _POW:
-        value, base = a**b, a if a != 0 else _NEARLY_ZERO
-        lower, twice, log_a = base ** (b - 1), b * (b - 1) * base ** (b - 2), log(a) if a > 0 else 0.0
-        return value, b * lower, value * log_a, twice, lower * (1 + b * log_a), value * log_a * log_a
-    if operation == _ONLY_IF:
-        return (a, 1.0, 0.0, 0.0, 0.0, 0.0) if b != 0 else (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-    if operation in (_LESS, _AT_MOST, _EQUAL):
-        holds = (a < b and operation != _EQUAL) or (a == b and operation != _LESS)
-        return 1.0 if holds else 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
-    if operation in (_MIN, _MAX):
-        return (a, 1.0, 0.0, 0.0, 0.0, 0.0) if (a < b) == (operation == _MIN) else (b, 0.0, 1.0, 0.0, 0.0, 0.0)
-    value, slope, curvature = _function(operation, a)
-    return value, slope, 0.0, curvature, 0.0, 0.0
-
-
-@kernel
-def run_tape(tape: Tape, x: Array, partials: Array) -> None:
-    for k in range(len(tape.result)):
-        result = _operate(tape.operation[k], x[tape.left[k]], x[tape.right[k]])
-        x[tape.result[k]] = result[0]
-        for i in range(5):
-            # The branch of a choice that is not taken may be undefined. Its adjoint is 0, and must not become NaN.
-            partials[k, i] = result[i + 1] if isfinite(result[i + 1]) else 0.0
-
-
-@kernel
-def chain_gradient(tape: Tape, partials: Array, gradient: Array) -> None:
-    """Add the derivative by each result to those by its arguments."""
-    for k in range(len(tape.result) - 1, -1, -1):
-        adjoint = gradient[tape.result[k]]
-        gradient[tape.left[k]] += adjoint * partials[k, 0]
-        gradient[tape.right[k]] += adjoint * partials[k, 1]
-
-
-@kernel
-def chain_hessian(tape: Tape, partials: Array, gradient: Array, dense: Array, coupling: Array) -> None:
-    """Do the same for second derivatives: H -> J^T H J, plus each step's curvature times its result's adjoint."""
-    if len(tape.result) == 0:
+@inline
+def _compute(tape: Tape, step: int, x: Array, state: TapeState) -> None:
+    operation, arguments, values = tape.operation[step], tape.argument[span(tape.argument_start, step)], state.value
+    result, partials = values[span(tape.value_start, step)], values[span(tape.partial_start, step)]
+    a, b = values[span(tape.value_start, arguments[0])], values[span(tape.value_start, arguments[-1])]
+    if operation < CONSTANT:
+        _by_element(operation, a, b, result, partials)
         return
-    for i in range(len(dense)):
-        for j in range(i):
-            dense[j, i] = dense[i, j]
-    for k in range(len(tape.result) - 1, -1, -1):
-        left, right, result = tape.left[k], tape.right[k], tape.result[k]
-        by_left, by_right = partials[k, 0], partials[k, 1]
-        for i in range(result + 1):
-            dense[i, left] += by_left * dense[i, result]
-            dense[i, right] += by_right * dense[i, result]
-        for j in range(result):
-            dense[left, j] += by_left * dense[result, j]
-            dense[right, j] += by_right * dense[result, j]
-        dense[left, left] += gradient[result] * partials[k, 2]
-        dense[left, right] += gradient[result] * partials[k, 3]
-        dense[right, left] += gradient[result] * partials[k, 3]
-        dense[right, right] += gradient[result] * partials[k, 4]
-    for local in range(len(coupling)):
-        chain_gradient(tape, partials, coupling[local])
+    fill(result, 0.0)
+    if operation == DOT:
+        add_product(result, a, b)
+    elif operation == LINEAR:
+        index, weights = tape.entry[span(tape.entry_start, step)], tape.number[span(tape.number_start, step)]
+        add_sparse(result, index, weights, a)
+    elif operation == CONVOLVE:
+        add_convolution(result, a, b)
+    elif operation == CHOOSE:
+        add_product(result, values[:1], values[span(tape.value_start, arguments[chosen(tape, step, x)])])
+    elif operation == STACK:
+        for argument in arguments:
+            piece = values[span(tape.value_start, argument)]
+            set_scaled(result[: len(piece)], 1.0, piece)
+            result = result[len(piece) :]
+    else:
+        for i in range(len(result)):
+            result[i], slope, curvature = piecewise(a[i], values[span(tape.value_start, arguments[1])], b)
+            if len(partials):
+                partials[i], partials[len(result) + i] = slope, curvature
+
+
+@inline
+def _mark_needed(tape: Tape, x: Array, state: TapeState) -> None:
+    fill(state.needed, 0.0)
+    for step in tape.root_step:
+        state.needed[step] = 1.0
+    for step in range(len(tape.operation) - 1, -1, -1):
+        if state.needed[step]:
+            arguments, taken = (
+                tape.argument[span(tape.argument_start, step)],
+                chosen(tape, step, x) if tape.operation[step] == CHOOSE else 0,
+            )
+            for position in range(len(arguments)):
+                if taken == 0 or position == 0 or position == taken:
+                    state.needed[arguments[position]] = 1.0
+
+
+@kernel
+def run_tape(tape: Tape, x: Array, state: TapeState) -> float:
+    """Bring the steps' values up to date, and put formulas' results in `x`. Return the sum of the terms of -ln L."""
+    state.clock[0] += 1
+    now, must_mark = state.clock[0], state.clock[0] == 1
+    for step in tape.choice_step:
+        index = tape.argument[span(tape.argument_start, step)][0]
+        must_mark |= state.value[tape.value_start[index]] != x[tape.input_slot[index]] and state.needed[step] != 0
+    if must_mark:
+        _mark_needed(tape, x, state)
+    for step in range(len(tape.operation)):
+        if not state.needed[step]:
+            continue
+        if tape.operation[step] == INPUT:
+            if state.value[tape.value_start[step]] != x[tape.input_slot[step]] or state.changed[step] == 0:
+                state.value[tape.value_start[step]], state.changed[step] = x[tape.input_slot[step]], now
+        elif tape.operation[step] == CONSTANT:
+            if state.changed[step] == 0:
+                set_scaled(state.value[span(tape.value_start, step)], 1.0, tape.number[span(tape.number_start, step)])
+                state.changed[step] = now
+        else:
+            newest = 0.0
+            for argument in tape.argument[span(tape.argument_start, step)]:
+                newest = max(newest, state.changed[argument])
+            if newest > state.changed[step]:
+                _compute(tape, step, x, state)
+                state.changed[step] = now
+    for k in range(len(tape.result_step)):
+        x[tape.result_slot[k]] = state.value[tape.value_start[tape.result_step[k]]]
+    total = 0.0
+    for step in tape.term_step:
+        total += state.value[tape.value_start[step]]
+    return total

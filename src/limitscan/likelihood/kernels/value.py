@@ -2,12 +2,24 @@
 
 from math import exp, sqrt
 
-from limitscan.likelihood.arrays import GAUSSIAN, PEAK, POISSON, Layout, Norms, Parameters, Rows, State, Templates
+from limitscan.likelihood.arrays import (
+    GAUSSIAN,
+    PEAK,
+    POISSON,
+    SHAPE,
+    Layout,
+    Norms,
+    Parameters,
+    Rows,
+    State,
+    Tape,
+    Templates,
+)
 from limitscan.likelihood.kernels.compiler import inline, kernel, signed
 from limitscan.likelihood.kernels.interpolation import bend, code4, gaussian, link, row_term
 from limitscan.likelihood.kernels.peaks import peak
-from limitscan.likelihood.kernels.tape import run_tape
-from limitscan.likelihood.kernels.vectors import dot, fill
+from limitscan.likelihood.kernels.tape import run_tape, span
+from limitscan.likelihood.kernels.vectors import add_product, dot, fill
 from limitscan.model.spec import Array
 
 
@@ -42,12 +54,27 @@ def _peak_template(templates: Templates, sample: int, index: int, terms: Array, 
 
 
 @inline
-def _templates(templates: Templates, state: State) -> None:
+def _shape_template(templates: Templates, sample: int, shape: Array, state: State) -> None:
+    template, yields = (
+        state.template[span(templates.cell_start, sample)],
+        templates.yields[span(templates.cell_start, sample)],
+    )
+    fill(template, 0.0)
+    add_product(template, yields, shape)
+
+
+@inline
+def _templates(templates: Templates, tape: Tape, state: State) -> None:
     for k in range(len(state.terms)):
         state.terms[k] = state.basis[templates.term_basis[k]]
     for sample in range(len(templates.link)):
         terms = state.terms[templates.term_start[sample] : templates.term_start[sample + 1]]
         first, kind, total = templates.cell_start[sample], templates.link[sample], 0.0
+        if kind == SHAPE:
+            _shape_template(
+                templates, sample, state.tape.value[span(tape.value_start, templates.shape_step[sample])], state
+            )
+            continue
         if kind == PEAK:
             if state.peak_at[sample, 0] == terms[0] and state.peak_at[sample, 1] == terms[1]:
                 continue
@@ -141,12 +168,12 @@ def _constraints(parameters: Parameters, measured: Array, x: Array, gradient: Ar
 def value(layout: Layout, state: State, data: Array, x: Array, gradient: Array) -> float:
     """Return -log L, fill `state`, and start `gradient` with the constraints' part. Formula results are put in `x`."""
     parameters, tape, templates, norms, rows = layout
-    run_tape(tape, x, state.tape_partials)
+    total = run_tape(tape, x, state.tape) if len(tape.operation) else 0.0
     _basis(templates.steepness, parameters.n_dense, x, state)
-    _templates(templates, state)
+    _templates(templates, tape, state)
     _norms(norms, templates.area, x, state)
     _sum_rows(templates, rows, x[parameters.n_dense :], state)
-    total = _constraints(parameters, data[len(rows.weight) :], x, gradient, state.constraint_curvature)
+    total += _constraints(parameters, data[len(rows.weight) :], x, gradient, state.constraint_curvature)
     for row in range(len(rows.weight)):
         term = row_term(data[row], state.expected[row], rows.weight[row], rows.sigma[row])
         total += term[0]

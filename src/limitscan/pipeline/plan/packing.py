@@ -28,6 +28,7 @@ def estimate(model: Model, method: MethodSpec) -> tuple[float, float]:
     for channel in model.channels:
         for sample in channel.samples:
             terms += len(sample.yields) * (1 + len(sample.morphs.names) if sample.morphs else 1)
+            terms += sum(step.size for step in sample.shape.steps) if sample.shape else 0
             terms += sum(len(factors.names) for factors in (sample.factors, sample.log_factors) if factors)
     seconds = 1e-3 + 1e-6 * terms
     has_nuisances = bool(model.parameters) or any(channel.per_bin for channel in model.channels)

@@ -20,7 +20,7 @@ _ROUNDING = 1e-8
 
 def plain_samples(sample: Sample, bounds: Bounds) -> list[Sample]:
     """Return samples that add up to this one and have only `scales`, `factors` and linear `morphs`."""
-    if sample.peak:
+    if sample.peak or sample.shape:
         raise InputError("its shape is a function of parameters.")
     morphs = sample.morphs
     if sample.link == "clipped" and _lowest(sample, bounds).min() < -_ROUNDING * np.abs(sample.yields).max():

@@ -44,6 +44,8 @@ def _finite(low: float, high: float, start: float) -> list[float]:
 
 class _Writer:
     def __init__(self, model: Model) -> None:
+        if model.penalties:
+            raise InputError(f"{model.penalties[0]} is a term of the likelihood that HistFactory does not have.")
         self.model = model
         self.bounds = bounds_before_clipping(model)
         self.names = set(model.parameters)
