@@ -228,10 +228,46 @@ class Dataset(ABC):
         """The values of those that were stored with the data."""
         return {}
 
+    def part(self, category: Category, label: str) -> Dataset:
+        """Return the rows in one state of a category."""
+        if category.name not in self.columns:
+            raise InputError(f"the data {self.name} have no column {category.name}, which tells the channels apart.")
+        own = next((v for v in self.variables if v.name == category.name and isinstance(v, Category)), category)
+        rows = self.columns[category.name] == own.states.get(label, np.nan)
+        variables = tuple(variable for variable in self.variables if variable.name != category.name)
+        columns = None if self.is_binned else {v.name: self.columns[v.name][rows] for v in variables}
+        return Rows(self.name, variables, self.weights[rows], columns)
+
     def _on_rows(self, axes: list[Any]) -> list[Array]:
         if not axes or np.prod([float(len(axis)) for axis in axes]) != len(self.weights):
             raise InputError(f"the histogram {self.name} has other bins than its observables. Make it again.")
         return [grid.ravel().astype(float) for grid in np.meshgrid(*axes, indexing="ij")]
+
+
+class Rows(Dataset):
+    """Data in memory: a histogram, or with `columns` a list of events."""
+
+    def __init__(
+        self,
+        name: str,
+        variables: tuple[Variable | Category, ...],
+        weights: Array,
+        columns: dict[str, Array] | None = None,
+    ) -> None:
+        self.name, self.is_binned = name, columns is None
+        self._variables, self._weights, self._columns = variables, weights, columns
+
+    @property
+    def variables(self) -> tuple[Variable | Category, ...]:
+        return self._variables
+
+    @property
+    def weights(self) -> Array:
+        return self._weights
+
+    @property
+    def columns(self) -> dict[str, Array]:
+        return super().columns if self._columns is None else self._columns
 
 
 @dataclass(frozen=True)

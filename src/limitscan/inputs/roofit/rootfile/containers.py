@@ -83,6 +83,8 @@ def _items(records: Records, cursor: Cursor, kind: str, count: int) -> Any:
         return records.follow_all([cursor.pointer() for _ in range(count)])
     if _is_container(kind):
         return [_container(records, cursor, kind) for _ in range(count)]
+    if "::" in kind and not records.streamers.is_class(kind):  # an enum
+        return cursor.array(">i", count)
     return [records.inline(kind, cursor) for _ in range(count)]
 
 

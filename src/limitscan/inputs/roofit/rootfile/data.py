@@ -93,8 +93,7 @@ class StoredDataset(Dataset):
         if store.kind == "RooVectorDataStore":
             columns = _vectors(store)
         elif store.kind == "RooTreeDataStore":
-            tree = store.need("_tree", Record)
-            columns = branch_values(self.converter.file, tree, store.need("_varsww", Record).items())
+            columns = branch_values(self.converter.file, store)
         else:
             raise InputError(f"the data {self.name} are in a {store.kind}. Call convertToVectorStore() on them.")
         weight = store.get("_wgtVar")

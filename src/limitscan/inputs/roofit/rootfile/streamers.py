@@ -35,6 +35,16 @@ class Element(NamedTuple):
         return self.type_name == "BASE"
 
 
+# ROOT leaves out the descriptions of some classes that are stored only inside vectors.
+_UNDESCRIBED = {
+    kind: tuple(Element(name, type_name, code, 0, "", False, 0) for name in names)
+    for kind, names, type_name, code in (
+        ("pair<double,double>", ("first", "second"), "double", 8),
+        ("FastVerticalInterpHistPdfBase::Morph", ("sum", "diff"), "FastTemplate", 62),
+    )
+}
+
+
 def plain_name(type_name: str) -> str:
     """Return a type's name in one spelling."""
     return type_name.replace("const ", "").replace("std::", "").replace(" >", ">").replace(", ", ",").strip()
@@ -54,11 +64,15 @@ class Streamers:
                 name = plain_name(info.named()[0])
                 checksum, version = info.read(UINT), info.read(INT)
                 self._by_version[name, version] = self._by_checksum[name, checksum] = info.pointer()
+        self._kinds = {name for name, _ in self._by_version}
 
     def elements(self, kind: str, version: int, checksum: int | None) -> tuple[Element, ...] | None:
         """Return a class's elements, if it is described. A class without a version is known by its checksum."""
         pointer = self._by_version.get((kind, version)) if checksum is None else self._by_checksum.get((kind, checksum))
-        return None if pointer is None else tuple(self._elements(pointer))
+        return _UNDESCRIBED.get(kind) if pointer is None else tuple(self._elements(pointer))
+
+    def is_class(self, kind: str) -> bool:
+        return kind in _UNDESCRIBED or kind in self._kinds
 
     def _elements(self, pointer: int) -> Iterator[Element]:
         listing = Cursor(self._data, pointer)

@@ -6,7 +6,7 @@ import numpy as np
 
 from limitscan.inputs.roofit.rootfile.cursor import Cursor
 from limitscan.inputs.roofit.rootfile.keys import KeyFile, read_key
-from limitscan.inputs.roofit.rootfile.records import Record
+from limitscan.inputs.roofit.rootfile.records import Record, Records
 from limitscan.model.spec import Array
 
 _LEAVES = {"TLeafD": ">d", "TLeafF": ">f", "TLeafI": ">i", "TLeafB": ">b", "TLeafO": ">?", "TLeafL": ">q"}
@@ -15,11 +15,23 @@ _BASKET = Struct(">hiiiiB")  # its version, fBufferSize, fNevBufSize, fNevBuf, f
 _IN_BRANCH_NAMES = str.maketrans("/-+*[](){}", "DMPXLRLRLR")
 
 
-def branch_values(file: KeyFile, tree: Record, variables: list[Record]) -> dict[str, Array]:
+def _tree(file: KeyFile, store: Record) -> Record:
+    """Return a store's tree. Recent versions of ROOT give it a key of its own, named by `makeTreeName`."""
+    if store.get("_tree") is not None:
+        return store.need("_tree", Record)
+    title = store.need("fTitle", str).replace(" ", "_").replace("-", "_")
+    key = dict(file.keys()).get(f"RooTreeDataStore_{store.name}_{title}")
+    if key is None:
+        raise ValueError("a store without a tree")
+    cursor = file.open(key)
+    return Record(Records(cursor.data, store.records.streamers), key.kind, cursor.at)
+
+
+def branch_values(file: KeyFile, store: Record) -> dict[str, Array]:
     """Return each variable's values, or a category's indices."""
-    branches = {branch.name: branch for branch in tree.need("fBranches", Record).items()}
+    branches = {branch.name: branch for branch in _tree(file, store).need("fBranches", Record).items()}
     columns = {}
-    for variable in variables:
+    for variable in store.need("_varsww", Record).items():
         name = variable.name.translate(_IN_BRANCH_NAMES)
         if branch := branches.get(f"{name}_idx") or branches.get(name):
             columns[variable.name] = _values(file, branch)

@@ -41,7 +41,7 @@ class WorkspaceFile:
         if not self.workspaces:
             raise InputError(f"{self.where} holds no RooWorkspace.")
         if name is None and len(self.workspaces) > 1:
-            raise InputError(f"{self.where} holds several workspaces. Give `name`. {suggestion('', self.workspaces)}")
+            raise InputError(f"{self.where} holds several workspaces. Give name. {suggestion('', self.workspaces)}")
         if name is not None and name not in self.workspaces:
             raise InputError(f"{self.where} has no workspace {name}. {suggestion(name, self.workspaces)}")
         return self.workspaces[next(iter(self.workspaces)) if name is None else name]

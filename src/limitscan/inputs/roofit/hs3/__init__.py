@@ -1,0 +1,1 @@
+"""HS3, the HEP Statistics Serialization Standard, read as RooFit reads it."""
