@@ -217,5 +217,5 @@ METHODS = {
     "model_independent": Method(ModelIndependentSettings, "model_independent"),
     "diagnostics": Method(DiagnosticsSettings, "diagnostics"),
     "f_test": Method(FTestSettings, "f_test"),
-    "bias": Method(BiasSettings, "bias"),
+    "bias": Method(BiasSettings, "bias", version=3),
 }

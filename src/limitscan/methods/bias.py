@@ -11,7 +11,7 @@ from limitscan.config.methods import BiasSettings, ChosenPoints
 from limitscan.config.spectra import FunctionForm
 from limitscan.dispatch import Patterns, compute_with_keywords
 from limitscan.errors import FitError
-from limitscan.fitting.objective import Objective
+from limitscan.fitting.objective import Fit, Objective
 from limitscan.model.codec import digest
 from limitscan.model.functions import with_function
 from limitscan.model.rows import without_events
@@ -79,14 +79,19 @@ def compute(model: Model, settings: BiasSettings, bank: ToyBank) -> Bias:
         return Bias(injected=settings.inject, status="no_sensitivity", message=NO_SIGNAL)
     injected, free = settings.inject, {likelihood.mu_index: (likelihood.least_mu, inf)}
     means, start = _true_means(truth, fitted, injected)
-    asimov = Objective(fitted.minimiser, means).minimise(start, free)
+
+    def best_fit(data: Array, start: Array) -> Fit:
+        objective = Objective(fitted.minimiser, data)
+        return objective.minimise(objective.minimise(start, free).x, free)  # twice, for the curvature at the minimum
+
+    asimov = best_fit(means, start)
     sampling = Sampling(likelihood, auxiliary=True)
 
     def measure(rng: np.random.Generator) -> Array:
         pulls = np.full((_CHUNK, 1), np.nan)
         for pull, data in zip(pulls, sampling.draw(rng, means, _CHUNK), strict=True):
             with suppress(FitError):
-                fit = Objective(fitted.minimiser, data).minimise(asimov.x, free)
+                fit = best_fit(data, asimov.x)
                 pull[0] = (fit.mu - injected) * sqrt(fit.curvature)
         return pulls
 

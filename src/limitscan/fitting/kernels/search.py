@@ -66,7 +66,7 @@ def new_search(layout: Layout) -> Search:
 def is_held(search: Search, x: Array, i: int) -> bool:
     """Say whether a parameter is fixed, or pressed against a bound."""
     at_low, at_high, slope = x[i] <= search.low[i], x[i] >= search.high[i], search.gradient[i]
-    return (at_low and at_high) or (at_low and slope > 0) or (at_high and slope < 0)
+    return search.low[i] >= search.high[i] or (at_low and slope > 0) or (at_high and slope < 0)
 
 
 @kernel
