@@ -17,6 +17,7 @@ _HOMES = {
     "fc_interval": "methods.fc",
     "classical_interval": "methods.classical",
     "bayes_limit": "methods.bayes",
+    "optimum_interval": "methods.optimum_interval",
     "discovery": "methods.discovery",
     "look_elsewhere": "methods.discovery",
     "two_hypotheses": "methods.two_hypotheses",

@@ -38,6 +38,12 @@ CHANNELS = {
         "signal": {"shape": "gaussian", "position": 111, "width": 1.5, "scale_uncertainties": {"scale": "1%"}},
         "backgrounds": {"b": {"shape": "exponential"}},
     },
+    "events": {
+        "range": [0, 10],
+        "observed": {"events": [0.3, 0.4, 0.9, 2.2, 4.4, 5.3]},
+        "signal": {"shape": "gaussian", "position": 3, "width": 2},
+        "backgrounds": {},
+    },
     "two signals": {"observed": [9, 4], "signals": {"a": [5, 1], "c": [2, 4]}, "backgrounds": {"b": [3, 2]}},
 }
 FORMULAE, TOYS = {"calculator": "asymptotic"}, {"calculator": "toys", "precision": 0.05}
@@ -54,6 +60,7 @@ CASES = {
     "fc": LIMITS,
     "classical": [(name, settings | {"side": "central", "cl": 0.68}) for name, settings in LIMITS],
     "bayes": LIMITS,
+    "optimum_interval": [("events", {}), ("events", {"most_events": 0})],
     "discovery": [*LIMITS, ("peak", FORMULAE)],
     "two_hypotheses": [("two signals", PAIR | settings) for settings in ({}, FORMULAE, TOYS)],
     "model_independent": [("three counts", {}), ("few events", TOYS)],

@@ -90,8 +90,14 @@ class TypedSettings(ChannelSettings):
             raise ValueError("give signal or signals, not both")
         return self
 
+    @property
+    def may_lack_backgrounds(self) -> bool:
+        """Whether some method can do without the key `backgrounds`."""
+        return False
+
     @model_validator(mode="after")
     def _has_samples(self) -> Self:
-        if "backgrounds" not in self.model_fields_set or not (self.backgrounds or self.signal or self.signals):
+        is_missing = "backgrounds" not in self.model_fields_set and not self.may_lack_backgrounds
+        if is_missing or not (self.backgrounds or self.signal or self.signals):
             raise ValueError("backgrounds is missing. Without any, write backgrounds: {none: 0}")
         return self

@@ -116,6 +116,13 @@ class ClassicalSettings(PowerSettings):
     mid_p: bool = False
 
 
+class OptimumIntervalSettings(MethodSettings):
+    """`most_events: 0` tries only intervals without an event, which is the maximum gap."""
+
+    cl: Annotated[Fraction, Field(gt=0.5, le=0.995)] = 0.90
+    most_events: Literal[0] | None = None
+
+
 Part = Literal["pulls", "impacts", "correlations", "yields", "likelihood_scan", "goodness_of_fit", "injection"]
 PARTS = get_args(Part)
 Strength = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -212,6 +219,7 @@ METHODS = {
     "fc": Method(FcSettings),
     "classical": Method(ClassicalSettings),
     "bayes": Method(BayesSettings),
+    "optimum_interval": Method(OptimumIntervalSettings, version=1),
     "discovery": Method(DiscoverySettings, "discovery", joint=lambda settings: settings.look_elsewhere),
     "two_hypotheses": Method(TwoHypothesesSettings, "two_hypotheses"),
     "model_independent": Method(ModelIndependentSettings, "model_independent"),

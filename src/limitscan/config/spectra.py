@@ -167,6 +167,16 @@ def _read_ends(given: Any) -> tuple[AnyValue, AnyValue]:
     return read_value(given[0]), read_value(given[1])
 
 
+def _read_gaps(given: Any) -> tuple[tuple[float, float], ...]:
+    if not isinstance(given, list) or not all(isinstance(gap, list) and len(gap) == 2 for gap in given):
+        raise ValueError("give a list of ranges, as in [[2099, 2109], [2114, 2124]]")
+    gaps = tuple((read_numbers(gap).numbers[0], read_numbers(gap).numbers[1]) for gap in given)
+    if any(low >= high for low, high in gaps):
+        raise ValueError("give each gap's low end first")
+    return gaps
+
+
+Gaps = Annotated[tuple[tuple[float, float], ...], ReadBy(_read_gaps, list[tuple[float, float]])]
 TwoEnds = Annotated[tuple[AnyValue, AnyValue], ReadBy(_read_ends, tuple[ValueAsWritten, ValueAsWritten])]
 Edges = Annotated[AnyEdges, ReadBy(_read_edges, list[float] | Range | EdgeTable | RootValue)]
 Observed = Annotated[AnyValue | Events, ReadBy(_read_observed, Events | ValueAsWritten)]
@@ -180,6 +190,7 @@ class SpectrumSettings(TypedSettings):
     rebin: Annotated[int, Field(ge=1)] = 1
     range: TwoEnds | None = None
     window: TwoEnds | None = None
+    gaps: Gaps = ()
     unbinned: bool | None = None
     signal: SpectrumSample | None = None  # type: ignore[assignment]
     signals: dict[str, SpectrumSample] = {}  # type: ignore[assignment]
@@ -190,6 +201,10 @@ class SpectrumSettings(TypedSettings):
     @property
     def is_unbinned(self) -> bool:
         return self.edges is None or bool(self.unbinned)
+
+    @property
+    def may_lack_backgrounds(self) -> bool:
+        return self.is_unbinned
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

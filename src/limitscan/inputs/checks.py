@@ -78,8 +78,11 @@ def _fault(channel: Channel) -> Fault | None:
     return (None if channel.function else _fault_in_events(channel)) or _fault_in_interference(channel)
 
 
-def check_model(model: Model, grid: Grid, point: Point) -> None:
-    """Raise an `InputError` unless the model is a likelihood with a signal, within the limits on size."""
+def check_model(model: Model, grid: Grid, point: Point, *, explains_events: bool = True) -> None:
+    """Raise an `InputError` unless the model is a likelihood with a signal, within the limits on size.
+
+    Unless it `explains_events`, an unbinned channel may have events where it expects none.
+    """
     n_bins = sum([channel.n_bins for channel in model.channels])
     if n_bins > MAX_BINS or len(model.parameters) > MAX_PARAMETERS:
         raise InputError(
@@ -87,7 +90,7 @@ def check_model(model: Model, grid: Grid, point: Point) -> None:
             f"but the limits are {MAX_BINS:,} and {MAX_PARAMETERS:,}. Merge bins or prune uncertainties."
         )
     for channel in model.channels:
-        if fault := _fault(channel):
+        if (explains_events or channel.weights is None) and (fault := _fault(channel)):
             row, problem = fault
             place = f"bin {row + 1}" if channel.positions is None else f"at {channel.positions[row]:g}"
             place += f", {grid.describe(point)}" if point else ""

@@ -23,12 +23,15 @@ from limitscan.inputs.points.grid import Coordinate, Point
 from limitscan.inputs.points.listing import make_grid
 from limitscan.inputs.points.theory import coordinate_columns, read_derived, read_earlier, read_reference, read_theory
 from limitscan.inputs.values import bind
+from limitscan.model.rows import check_lists_events
 from limitscan.model.spec import Model
 from limitscan.model.transforms.combine import merge
 from limitscan.model.transforms.freeze import check_patterns
 from limitscan.model.transforms.parameters import by_name, changed, look_up, with_poi
 from limitscan.model.transforms.project import project
 from limitscan.words import suggestion
+
+_MOST_NOTES = 5
 
 
 class Scan:
@@ -44,6 +47,7 @@ class Scan:
         self.config = config = validate(Config, document)
         self.name = config.name or (plain_stem(path) if path else "scan")
         self.methods = config.read_methods()
+        self._needs_backgrounds = any(name != "optimum_interval" for name, _ in self.methods.values())
         self.tables = Tables(sources, document)
         whole = Selection("blind", [given for given in config.blind if isinstance(given, str)])
         ranges = [HiddenRange(given) for given in config.blind if not isinstance(given, str)]
@@ -70,6 +74,12 @@ class Scan:
     def is_blind(self) -> bool:
         """Whether any data are withheld, by `blind` or because a channel is a projection."""
         return bool(self.config.blind or self._scales)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the readers have to say of input that is valid, but may be a slip."""
+        notes = [note for reader in self._readers.values() for note in reader.notes]
+        return notes[:_MOST_NOTES] + [f"and {len(notes) - _MOST_NOTES} more such notes"] * (len(notes) > _MOST_NOTES)
 
     def describe(self, point: Point) -> str:
         return self._grid.describe(point)
@@ -100,7 +110,7 @@ class Scan:
         """Return the likelihood at one of `points`."""
         try:
             model = merge(self.parts_at(point, combination))
-            check_model(model, self._grid, point)
+            check_model(model, self._grid, point, explains_events=self._needs_backgrounds)
         except InputError as error:
             raise InputError(f"{self._prefix}{error}") from None
         return model
@@ -140,6 +150,11 @@ class Scan:
         self._values = {name: bind(value, f"parameters.{name}.value", self._context) for name, value in valued.items()}
         for name, reader in self._readers.items():
             reader.prepare()
+            if reader.lacks_backgrounds and self._needs_backgrounds:
+                raise InputError(
+                    f"{reader.where}: backgrounds is missing. Without any, write backgrounds: {{}}. If they are not "
+                    "known, use the method optimum_interval, and no other."
+                )
             if reader.settings.scale is not None:
                 self._scales[name] = bind(reader.settings.scale, f"{reader.where}.scale", self._context)
         # An alternative needs all its channels to take part. Imports that all lack a point just do not cover it.
@@ -184,7 +199,7 @@ class Scan:
             if not any(name in by_name(model) for _, _, model in self.models()):
                 with located("parameters"):
                     look_up(next(self.models())[2], name)
-        for label, (_, settings) in self.methods.items():
+        for label, (method, settings) in self.methods.items():
             check_patterns(settings.freeze, (model for _, _, model in self.models()), f"methods.{label}.freeze")
             with located(f"methods.{label}"):
                 for _, _, model in self.models() if self.config.parameters or settings.poi != "mu" else ():
@@ -193,6 +208,8 @@ class Scan:
                 for name in self.combinations:
                     check_names(settings, self._models_of(name))
                     check_nofloat(settings, islice(self._models_of(name), 1))
+                    for model in islice(self._models_of(name), 1) if method == "optimum_interval" else ():
+                        check_lists_events(model)
                 check_function_study(
                     settings, (m for name in self.combinations for m in islice(self._models_of(name), 1))
                 )

@@ -38,7 +38,9 @@ def _size(model: Model) -> str:
 
 def _rows(channel: Channel) -> str:
     rows = counted(channel.n_bins, "bin") if channel.positions is None else "unbinned"
-    return rows if channel.edges is None else f"{rows} from {channel.edges[0]:g} to {channel.edges[-1]:g}"
+    gaps = " and ".join(f"{low:g} to {high:g}" for low, high in channel.gaps)
+    ends = "" if channel.edges is None else f" from {channel.edges[0]:g} to {channel.edges[-1]:g}"
+    return rows + ends + (gaps and f" without {gaps}")
 
 
 def _data(channel: Channel) -> str:
@@ -93,5 +95,6 @@ def summarise(scan: Scan) -> str:
         lines.append(f"in no combination: {', '.join(unused)}")
     # The number of rows that a list of events has left over would be a blinded count.
     lines += usage_lines(table for table in scan.tables if not (scan.is_blind and table.lists_events))
+    lines += scan.notes
     labels = [label if label == method.name else f"{label} ({method.name})" for label, method in scan.methods.items()]
     return "\n".join([*lines, f"methods: {', '.join(labels)}"])

@@ -11,6 +11,7 @@ from limitscan.likelihood import arrays
 from limitscan.likelihood.arrays import Layout, Norms, Rows, Templates, indices, starts
 from limitscan.likelihood.slots import Slots, local_slot
 from limitscan.model.dependence import degree_of_yield, degrees_of_names
+from limitscan.model.rows import row_weights
 from limitscan.model.spec import Array, Factors, Mask, Model, Sample
 
 _LINKS = {"linear": arrays.LINEAR, "clipped": arrays.CLIPPED, "log": arrays.LOG}
@@ -162,7 +163,7 @@ def _rows(model: Model, cell_start: list[int], slots: Slots) -> Rows:
                 member_errors += [0.0] * len(members) if per_bin.errors is None else per_bin.errors[:, index].tolist()
     local_row = indices(local_rows)
     return Rows(
-        weight=_joined([np.ones(c.n_bins) if c.weights is None else c.weights for c in model.channels]),
+        weight=_joined(list(map(row_weights, model.channels))),
         sigma=_joined([np.zeros(c.n_bins) if c.sigmas is None else c.sigmas for c in model.channels]),
         channel_row_start=indices(row_start),
         channel_sample_start=indices(sample_start),

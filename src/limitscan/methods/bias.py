@@ -14,7 +14,7 @@ from limitscan.errors import FitError
 from limitscan.fitting.objective import Fit, Objective
 from limitscan.model.codec import digest
 from limitscan.model.functions import with_function
-from limitscan.model.rows import without_events
+from limitscan.model.rows import event_rows, without_events
 from limitscan.model.spec import Array, Function, Model
 from limitscan.results import NO_SIGNAL, Columns, as_columns
 from limitscan.statistics.asimov import Analysis
@@ -65,7 +65,9 @@ def _true_means(truth: Analysis, fitted: Analysis, injected: float) -> tuple[Arr
     for slot in np.flatnonzero(constrained(likelihood)):
         start[slot] = by_name[likelihood.names[slot]]
     means = likelihood.asimov(start)
-    means[: likelihood.n_rows] = truth.likelihood.asimov(x)[np.flatnonzero(truth.likelihood.rows.weight)]
+    means[: likelihood.n_rows] = np.delete(truth.likelihood.asimov(x), event_rows(truth.likelihood.model))[
+        : likelihood.n_rows
+    ]
     return means, start
 
 

@@ -35,7 +35,7 @@ def check_suits(function: Function, channel: Channel) -> None:
         raise InputError(f"a {function.shape} function needs a range above 0, but it starts at {edges[0]:g}.")
     if function.sqrt_s and edges[-1] >= function.sqrt_s:
         raise InputError(f"the range reaches {edges[-1]:g}, but sqrt_s is {function.sqrt_s:g}. Give both in one unit.")
-    bins = np.count_nonzero(~np.isnan(cell_counts(channel))) if channel.hidden else len(edges) - 1
+    bins = len(edges) - 1 if channel.observed is None else np.count_nonzero(~np.isnan(cell_counts(channel)))
     if bins <= function.order + 1:
         raise InputError(
             f"from {edges[0]:g} to {edges[-1]:g} there are {bins} bins{' that are not blinded' * bool(channel.hidden)} "

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from limitscan.errors import InputError
 from limitscan.model.expressions import from_program, only_rows, program, stack
-from limitscan.model.spec import Array, Channel, Integers, Model, Sample
+from limitscan.model.spec import Array, Channel, Integers, Mask, Model, Sample
 
 _MAX_SPLIT_NUMBERS = 20_000_000
 
@@ -42,14 +42,39 @@ def cell_edges(channel: Channel) -> Array:
     return np.concatenate([channel.edges[:1], inner, channel.edges[-1:]])
 
 
+def in_ranges(x: Array, ranges: Sequence[tuple[float, float]]) -> Mask:
+    """Return which values lie in any of the ranges, each of which holds its low end."""
+    return np.any([np.zeros(len(x), bool), *((low <= x) & (x < high) for low, high in ranges)], axis=0)
+
+
+def in_gaps(channel: Channel) -> Mask:
+    """Return which rows of a spectrum lie in its gaps. A bin does if its centre does."""
+    edges = cell_edges(channel)
+    return in_ranges((edges[1:] + edges[:-1]) / 2 if channel.positions is None else channel.positions, channel.gaps)
+
+
+def with_gaps(channel: Channel, gaps: tuple[tuple[float, float], ...]) -> Channel:
+    channel = replace(channel, gaps=gaps)
+    if not gaps or channel.observed is None:
+        return channel
+    return replace(channel, observed=np.where(in_gaps(channel), 0.0, channel.observed))
+
+
+def row_weights(channel: Channel) -> Array:
+    """Return the factor on each row's expectation in -ln L."""
+    weights = np.ones(channel.n_bins) if channel.weights is None else channel.weights
+    return weights * ~in_gaps(channel) if channel.gaps else weights
+
+
 def cell_counts(channel: Channel) -> Array:
-    """Return the data in each cell: NaN where they are hidden."""
+    """Return the data in each cell: NaN where they are hidden, and in gaps."""
     assert channel.observed is not None
+    observed = np.where(in_gaps(channel), np.nan, channel.observed) if channel.gaps else channel.observed
     if channel.positions is None:
-        return channel.observed
+        return observed
     edges = cell_edges(channel)
     cells = edges[1:-1].searchsorted(channel.positions, side="right")
-    return np.bincount(cells, channel.observed, len(edges) - 1).astype(float)
+    return np.bincount(cells, observed, len(edges) - 1).astype(float)
 
 
 def take_rows(sample: Sample, rows: Integers, factor: Array | float = 1.0) -> Sample:
@@ -125,3 +150,18 @@ def split_by_bin(sample: Sample) -> list[Sample]:
         )
         parts.append(replace(sample, yields=sample.yields * mask, morphs=morphs))
     return parts
+
+
+def check_lists_events(model: Model) -> None:
+    """Refuse a model unless it knows where each event lies, in the one variable of each channel with a signal."""
+    for channel in (channel for channel in model.channels if any(sample.is_signal for sample in channel.samples)):
+        if channel.positions is None or channel.edges is None:
+            raise InputError(
+                f"the optimum interval needs each event's place in one variable, which the channel {channel.name} "
+                "lacks. Give observed: {events: ...} and unbinned: true."
+            )
+        if channel.observed is None or channel.hidden:
+            raise InputError(
+                f"the channel {channel.name} is blinded or scaled, and without a model of the background there is no "
+                "expected limit. Remove optimum_interval until there are data."
+            )

@@ -240,7 +240,8 @@ class Channel(Struct, frozen=True, eq=False):
       observed 1; a quadrature node has a positive weight and observed 0. Asimov data and toys sit on the nodes.
 
     A spectrum has `edges`: those of its bins or, if it is unbinned, the ends of its range. Unbinned rows have
-    `positions`. The nodes come first, in order, and their weights add up to the range.
+    `positions`. The nodes come first, in order, and their weights add up to the range. Rows in the `gaps`
+    of its range are no part of the likelihood: they have no events, and `rows.row_weights` gives them the weight 0.
     """
 
     name: str
@@ -253,6 +254,7 @@ class Channel(Struct, frozen=True, eq=False):
     positions: Array | None = None
     function: Function | None = None
     hidden: tuple[tuple[float, float], ...] = ()
+    gaps: tuple[tuple[float, float], ...] = ()
 
     @property
     def n_bins(self) -> int:

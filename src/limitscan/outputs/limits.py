@@ -15,6 +15,7 @@ CURVES = ("observed", *EXPECTED)
 NOMINAL = "nominal"  # the theory that μ = 1 stands for
 
 _METHOD_NAMES = {"cls": "CLs", "fc": "Feldman-Cousins", "classical": "Neyman", "bayes": "Bayesian"}
+_METHOD_NAMES |= {"optimum_interval": "optimum interval", "profile_likelihood": "profile likelihood"}
 
 
 class Prediction(NamedTuple):
@@ -52,7 +53,7 @@ class Limits(Results):
 
     @property
     def procedure(self) -> str:
-        method = str(self.settings["method"])
+        method = "maximum gap" if self.settings.get("most_events") == 0 else str(self.settings["method"])
         return _METHOD_NAMES.get(method, method) + (", power-constrained" if self.settings.get("power") else "")
 
     def values(self, name: str) -> np.ndarray:

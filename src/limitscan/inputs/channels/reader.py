@@ -31,7 +31,9 @@ from limitscan.words import suggestion
 KINDS = {
     "histfactory": "limitscan.inputs.channels.histfactory.reader",
     "datacard": "limitscan.inputs.channels.datacard.reader",
-    **dict.fromkeys(("edges", "range", "window", "rebin", "unbinned"), "limitscan.inputs.channels.spectrum.reader"),
+    **dict.fromkeys(
+        ("edges", "range", "window", "rebin", "unbinned", "gaps"), "limitscan.inputs.channels.spectrum.reader"
+    ),
     **dict.fromkeys(("sigma", "covariance", "correlation"), "limitscan.inputs.channels.gaussian"),
 }
 TYPED = "limitscan.inputs.channels.counts.reader"
@@ -121,10 +123,16 @@ class ChannelReader(ABC, Generic[S]):
         only_channels = self.settings.only_channels if isinstance(self.settings, ImportSettings) else None
         self._channels = Selection(f"{self.where}.only_channels", only_channels or ())
         self.selections = [self.renames, self.signals, self._channels]  # each must match something
+        self.notes: list[str] = []  # on input that is valid but may be a slip. `check` and the summary show them
 
     @property
     def is_import(self) -> bool:
         return isinstance(self.settings, ImportSettings)
+
+    @property
+    def lacks_backgrounds(self) -> bool:
+        """Whether the entry says nothing of its backgrounds, which only the optimum interval can do without."""
+        return False
 
     def offered(self) -> Listing | None:
         """Return the points that this entry's files define, if they define any."""

@@ -80,6 +80,7 @@ def _one_bin(channel: Channel, index: int) -> Channel:
 def signal_regions(model: Model, patterns: Sequence[str]) -> list[Channel]:
     """Return the channels that the patterns select or, without any, the counting channels that have a signal."""
     counting = [channel for channel in model.channels if channel.weights is None and channel.sigmas is None]
+    counting = [channel for channel in counting if not channel.gaps]
     names = _matching(patterns, [channel.name for channel in counting], "regions", "channel of counts")
     with_signal = [c for c in counting if any(sample.is_signal and sample.yields.any() for sample in c.samples)]
     regions = [channel for channel in counting if channel.name in names] if patterns else with_signal

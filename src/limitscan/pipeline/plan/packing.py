@@ -32,7 +32,7 @@ def estimate(model: Model, method: MethodSpec) -> tuple[float, float]:
             terms += sum(len(factors.names) for factors in (sample.factors, sample.log_factors) if factors)
     seconds = 1e-3 + 1e-6 * terms
     has_nuisances = bool(model.parameters) or any(channel.per_bin for channel in model.channels)
-    calculator = method.settings.get("calculator", "toys")
+    calculator = method.settings.get("calculator", "none" if "cl" in method.settings else "toys")
     if calculator == "toys" or (calculator == "auto" and has_nuisances):
         seconds *= FITS_PER_TOY_LIMIT
     return seconds, (100 * terms + 64 * len(model.parameters) ** 2) / 1e6

@@ -144,6 +144,7 @@ def _presentation(scan: "Scan", methods: dict[str, MethodEntry]) -> Presentation
         figures=config.figures.model_dump(mode="json", exclude_unset=True),
         earlier={label: {name: list(values) for name, values in xy.items()} for label, xy in scan.earlier.items()},
         added=scan.added,
+        notes=scan.notes,
         refine=config.refine.model_dump() if config.refine else None,
         provenance=Provenance(scan.public_config(), scan.public_digests(), versions),
     )

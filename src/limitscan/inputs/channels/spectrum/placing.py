@@ -12,8 +12,11 @@ from limitscan.inputs.channels.counts.samples import Part
 from limitscan.inputs.channels.reader import Context
 from limitscan.inputs.points.grid import Point
 from limitscan.inputs.values import Values, bind, bind_absolute
-from limitscan.model.rows import peak_in, take_rows
+from limitscan.model.rows import in_ranges, peak_in, take_rows
 from limitscan.model.spec import MU, SPURIOUS, Array, Channel, Integers, Model, Sample
+from limitscan.words import counted
+
+_MOST_LISTED = 5
 
 
 class FitRange:
@@ -23,6 +26,17 @@ class FitRange:
         self._where, self._grid, self._edges = where, context.grid, edges
         self._range = [bind_absolute(end, f"{where}.range", context) for end in settings.range or ()]
         self._window = [bind(end, f"{where}.window", context) for end in settings.window or ()]
+        self._gaps = settings.gaps
+        if not any(end.axes for end in self._range):
+            self._check_gaps(*self._limits(self._grid.points[0]))
+
+    def _check_gaps(self, low: float, high: float) -> None:
+        for start, end in self._gaps:
+            if end <= low or start >= high or (start <= low and end >= high):
+                raise InputError(
+                    f"{self._where}.gaps: {start:g} to {end:g} is no gap in the range from {low:g} to {high:g}. "
+                    "Check its unit."
+                )
 
     def _limits(self, point: Point) -> tuple[float, float]:
         low, high = (end.one(point) for end in self._range) if self._range else (-inf, inf)
@@ -69,6 +83,16 @@ class FitRange:
                 f"{self._where}.observed: the events lie from {events[0]:g} to {events[-1]:g}, and none from {low:g} "
                 f"to {high:g}. Check their unit (a table takes scale: 0.001) or, if none was seen, write events: []."
             )
+
+    def left_out(self, events: Array) -> list[str]:
+        """Return a note on the events that no point uses, if there are any."""
+        if any(end.axes for end in self._range):
+            return []
+        low, high = self._limits(self._grid.points[0])
+        outside = events[~in_ranges(events, [(low, high)]) | in_ranges(events, self._gaps)]
+        listed = ", ".join(f"{event:g}" for event in outside[:_MOST_LISTED]) + ", ..." * (len(outside) > _MOST_LISTED)
+        place = f"outside {low:g} to {high:g}" + " or in a gap" * bool(self._gaps)
+        return [f"{self._where}.observed: left out {counted(len(outside), 'event')} {place}: {listed}"][: len(outside)]
 
     def _nothing_left(self, point: Point) -> InputError:
         return InputError(

@@ -24,6 +24,7 @@ from limitscan.inputs.points.grid import Grid, Point
 from limitscan.inputs.values import Values, bind, bind_absolute
 from limitscan.model.functions import Curve, is_linear, with_curve
 from limitscan.model.reproducible import log
+from limitscan.model.rows import with_gaps
 from limitscan.model.spec import Array, Channel, Formula, Model
 
 _PANELS, _MOST_PANELS = 24, 3000
@@ -45,6 +46,7 @@ class Reader(ChannelReader[SpectrumSettings]):
         self.fit_range = FitRange(settings, where, context, self.edges)
         if self.events is not None and len(self.events):
             self.fit_range.check_holds_some(self.events)
+            self.notes += self.fit_range.left_out(self.events)
         given = settings.spurious_signal
         source = Interpolation(interpolated_axis(settings.interpolate, where, context), context)
         self.spurious = given and source.bind(bind_absolute, given, f"{where}.spurious_signal", "plain")
@@ -94,6 +96,10 @@ class Reader(ChannelReader[SpectrumSettings]):
                 own = context if strength else self._context_for(given.yields)
                 self.samples.append(SampleReader(name, given, where, own, scale, strength=strength, bins=self.binning))
 
+    @property
+    def lacks_backgrounds(self) -> bool:
+        return "backgrounds" not in self.settings.model_fields_set
+
     def has(self, point: Point) -> bool:
         return all(sample.has(point) for sample in self.samples)
 
@@ -124,7 +130,8 @@ class Reader(ChannelReader[SpectrumSettings]):
         assert self.edges is not None
         bins = self.fit_range.bins(point, low, high)
         edges, counts = self.edges[bins[0] : bins[-1] + 2], self._histogram(point)
-        channel = self.with_hidden(Channel(self.name, None if counts is None else counts[bins], (), edges=edges))
+        channel = Channel(self.name, None if counts is None else counts[bins], (), edges=edges)
+        channel = self.with_hidden(with_gaps(channel, self.settings.gaps))
         model = self._assembled([in_bins(part, bins, edges) for part in parts], base, channel)
         return self._with_function(model, self._curve(point, model))
 
@@ -148,6 +155,7 @@ class Reader(ChannelReader[SpectrumSettings]):
         has_templates = len(peaks) < len(parts)
         panels = max(_PANELS, 2 * self.function.function.order) if self.function else _PANELS if peaks else 1
         steps = [end for hidden in self.hidden() for end in hidden.range]
+        steps += [end for gap in self.settings.gaps for end in gap]
         steps += self.edges.tolist() if has_templates and self.edges is not None else []
         while True:
             nodes, weights = place_nodes(low, high, panels, peaks, np.array(steps))
@@ -159,7 +167,7 @@ class Reader(ChannelReader[SpectrumSettings]):
                 edges=np.array([low, high]),
                 positions=np.concatenate([nodes, events]),
             )
-            channel = self.with_hidden(channel)
+            channel = self.with_hidden(with_gaps(channel, self.settings.gaps))
             placed = [on_rows(p, channel, self.edges, s.where) for p, s in zip(parts, self.samples, strict=True)]
             model = self._assembled(placed, base, channel)
             curve = self._curve(point, model)

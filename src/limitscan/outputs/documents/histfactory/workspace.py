@@ -163,6 +163,8 @@ def _errors(per_bin: PerBin, yields: Array) -> Array:
 def _counts(channel: Channel) -> Array:
     if channel.sigmas is not None or channel.weights is not None:
         raise InputError("it does not count events in bins.")
+    if channel.gaps:
+        raise InputError("its range has gaps.")
     if channel.observed is None or channel.hidden:
         raise InputError("it is blinded or a projection, and a workspace needs data.")
     return channel.observed

@@ -19,7 +19,7 @@ def summary(findings: Findings) -> str:
     presentation = findings.run.presentation
     blind = ", blind" if presentation.blind else ""
     lines = [f"{presentation.name}: {counted(len(findings.run.points), 'point')}{blind}"]
-    lines += _refinement(findings)
+    lines += [*presentation.notes, *_refinement(findings)]
     for limits in findings.limits[:MOST_LISTED]:
         lines.append(heading_of(limits, limits.kind))
         lines += [f"  {line}" for line in (*limit_lines(limits), *mu_range_lines(limits))]

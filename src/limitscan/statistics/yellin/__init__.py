@@ -1,0 +1,1 @@
+"""Yellin's limits, which need no model of the background."""
