@@ -12,5 +12,7 @@ MAX_CONFIG_BYTES = 64 << 20
 MAX_CONFIG_VALUES = 5_000_000  # counted as commas and lines, before any is parsed
 MAX_MATRIX_ROWS = 2000
 MAX_ALIAS_VALUES = 2_000_000  # what YAML aliases may add to a config
+MAX_GRAPH_DEPTH = 80  # of functions within functions, in a workspace
+MAX_QUADRATURE_NODES = 5_000_000  # in one integral
 MAX_DEPTH = 50  # of nesting, in a config or a formula
 MAX_WORKSPACE_BYTES = 1 << 30  # of one RooWorkspace, which is also ROOT's own limit

@@ -148,6 +148,7 @@ class Scan:
         self._scales = {}
         valued = {name: given.value for name, given in self.config.parameters.items() if given.value is not None}
         self._values = {name: bind(value, f"parameters.{name}.value", self._context) for name, value in valued.items()}
+        self._context.parameters_at = self._parameters_at
         for name, reader in self._readers.items():
             reader.prepare()
             if reader.lacks_backgrounds and self._needs_backgrounds:
@@ -163,6 +164,11 @@ class Scan:
             name: all if name in alternatives else any
             for name, channels in self.combinations.items()
             if name in alternatives or all(self._readers[channel].is_import for channel in channels)
+        }
+
+    def _parameters_at(self, point: Point) -> dict[str, float | None]:
+        return {
+            name: self._values[name].one(point) if name in self._values else None for name in self.config.parameters
         }
 
     def _read_presentation(self) -> None:

@@ -237,7 +237,7 @@ def piecewise(x: Value, knots: ArrayLike, coefficients: ArrayLike) -> Node:
     return _made(Step("piecewise", (), node.size), [node, constant(knots), constant(coefficients)])
 
 
-def _in_order(result: Node, below: Callable[[Node], Sequence[Node]] = lambda node: node.arguments) -> Iterator[Node]:
+def in_order(result: Node, below: Callable[[Node], Sequence[Node]] = lambda node: node.arguments) -> Iterator[Node]:
     """Yield each node once, after those below it. A long sum is too deep for recursion."""
     seen, path = {result}, [(result, iter(below(result)))]
     while path:
@@ -252,7 +252,7 @@ def _in_order(result: Node, below: Callable[[Node], Sequence[Node]] = lambda nod
 
 def program(result: Value) -> Program:
     """Return the program that computes a node, for `Sample.shape`."""
-    nodes = list(_in_order(as_node(result)))
+    nodes = list(in_order(as_node(result)))
     names = tuple(dict.fromkeys(node.step for node in nodes if isinstance(node.step, str)))
     places: dict[Step | str, int] = {name: place for place, name in enumerate(names)}
     place_of: dict[Node, int] = {}
@@ -311,7 +311,7 @@ def only_rows(result: Node, rows: ArrayLike) -> Node:
         return node.arguments[:1] if node.step.operation == "piecewise" else node.arguments
 
     taken: dict[Node, Node] = {}
-    for node in _in_order(result, below):
+    for node in in_order(result, below):
         step = node.step
         if isinstance(step, str) or node.size == 1:
             taken[node] = node

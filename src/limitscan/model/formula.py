@@ -70,8 +70,8 @@ def _condition(symbol: str, left: Expression, right: Expression) -> Formula:
 class _Parser:
     """Recursive descent, with the binary operators taken by their precedence."""
 
-    def __init__(self, text: str, names: Mapping[str, Expression] | None, is_root: bool) -> None:
-        self.text, self.names, self.is_root = text, names, is_root
+    def __init__(self, text: str, names: Mapping[str, Expression] | None, is_root: bool, truncates: bool) -> None:
+        self.text, self.names, self.is_root, self.truncates = text, names, is_root, truncates
         matches = _TOKEN.finditer(text.replace("−", "-").rstrip())
         self.tokens = [("end", ""), *reversed([(str(m.lastgroup), m.group().strip()) for m in matches])]
         self.depth = self.operations = 0
@@ -131,6 +131,8 @@ class _Parser:
             return self.made(_condition(symbol, a, b), [left, right], True)
         result = _formula(_ARITHMETIC[symbol], a, b)
         if symbol == "/" and self.is_root and is_whole and (names_in(result) or not evaluate(result, {}).is_integer()):
+            if self.truncates:
+                return self.made(self.defined("trunc", [result]), [left, right], True)
             raise self.error("ROOT divides whole numbers without the remainder, so that 1/2 is 0. Write 1./2 for half.")
         return self.made(result, [left, right], is_whole)
 
@@ -216,13 +218,15 @@ def _gives_whole(function: str, arguments: Sequence[_Term]) -> bool:
     return function in ("int", "nint") or (function in ("abs", "sign") and arguments[0].is_whole)
 
 
-def parse(text: str, names: Mapping[str, Expression] | None = None, *, is_root: bool = False) -> Expression:
+def parse(
+    text: str, names: Mapping[str, Expression] | None = None, *, is_root: bool = False, truncates: bool = False
+) -> Expression:
     """Return the formula in `text`. With `names`, only those may occur, and each is replaced by what it maps to.
 
     A formula that was written for ROOT may use its constants, and is refused where C++ would read it in another way
-    than arithmetic does.
+    than arithmetic does. With `truncates`, whole numbers divide without the remainder, as in C++.
     """
-    parser = _Parser(text, names, is_root)
+    parser = _Parser(text, names, is_root, truncates)
     term = parser.choice()
     parser.expect("")
     return term.expression

@@ -243,7 +243,7 @@ def test_a_damaged_table_is_refused(tmp_path, rows, words):
 @pytest.mark.parametrize(
     ("old", "new", "histograms", "words"),
     [
-        ("$PROCESS ", "w:$PROCESS ", {}, "line 1: the shape w:.PROCESS needs a RooFit workspace.* TH1"),
+        ("$PROCESS ", "w:$PROCESS ", {}, "line 1: .*shapes.root holds no RooWorkspace"),
         ("shapes *", "shape *", {}, "line 1: write `shapes`"),
         ("bin ", "* autoMCStats 0\nbin ", {}, "line 2: .* only below `rate`"),
         ("shapes.root", "other.root", {}, "line 1: there is no file .*other.root"),

@@ -4,7 +4,7 @@ To add a kind, write a module with a subclass of `ChannelReader` named `Reader`,
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -92,6 +92,8 @@ class Context:
     blind: Selection
     hidden: Sequence[HiddenRange] = ()
     uncertainties: dict[str, str] = field(default_factory=dict)  # how each typed name was first spelt
+    # The parameters that the config changes, each with the value that it gives them at a point, if any.
+    parameters_at: Callable[[Point], dict[str, float | None]] = field(init=False)
     grid: Grid = field(init=False)
     coordinates: dict[str, Expression] = field(init=False)  # each numeric axis and derived name, in terms of the axes
 

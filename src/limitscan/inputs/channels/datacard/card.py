@@ -4,30 +4,26 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf, isfinite
+from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from limitscan.config.document import NUMBER
 from limitscan.errors import InputError
 from limitscan.inputs.channels.datacard.names import Names
+from limitscan.inputs.files.sources import plain_suffix
+from limitscan.inputs.files.tables.reading import PARQUET
 from limitscan.model.spec import Formula, Parameter
 
 # One entry of a systematic's line: a number, or the pair `down/up`.
 Effect: TypeAlias = float | tuple[float, float]
 
+TABLES = (".csv", *PARQUET)
 _LARGEST = 1e100
 _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 
 
 def is_number(word: str) -> bool:
     return NUMBER.fullmatch(word) is not None and isfinite(float(word))
-
-
-def needs_roofit(what: str) -> str:
-    return (
-        f"{what} needs a RooFit workspace, which limitscan cannot read. It supports counting cards, and template "
-        "cards with TH1 histograms or CSV tables. Save the shapes as histograms, or describe the fit as a "
-        "parametric channel in the config."
-    )
 
 
 class Line(NamedTuple):
@@ -82,6 +78,10 @@ class Shapes(NamedTuple):
     nominal: str
     varied: str | None
 
+    @property
+    def is_in_workspace(self) -> bool:
+        return ":" in self.nominal and plain_suffix(Path(self.file.partition(":")[0] or "none")) not in TABLES
+
 
 @dataclass
 class Systematic:
@@ -95,14 +95,22 @@ class Systematic:
     arguments: tuple[float, ...] = ()
 
 
+class Stored(NamedTuple):
+    """A variable or function in a workspace."""
+
+    file: str
+    workspace: str
+    name: str
+
+
 @dataclass
 class Declaration:
-    """A `param`, `rateParam`, `extArg` or `flatParam` line. `columns` are those that a `rateParam` multiplies."""
+    """A `param`, `rateParam`, `extArg`, `flatParam` or `discrete` line. A `rateParam` multiplies its `columns`."""
 
     line: Line
     name: str
     kind: str
-    value: Parameter | Formula | None
+    value: Parameter | Formula | Stored | None
     columns: tuple[int, ...] = ()
 
 
@@ -131,6 +139,15 @@ class Card:
     edits: list[tuple[Line, list[str]]] = field(default_factory=list)
     frozen: set[str] = field(default_factory=set)
     names_before_renaming: frozenset[str] = frozenset()
+    renamed: dict[str, str] = field(default_factory=dict)  # for the variables of its workspaces
+
+    @property
+    def stored(self) -> list[Stored]:
+        return [entry.value for entry in self.declarations if isinstance(entry.value, Stored)]
+
+    @property
+    def has_workspaces(self) -> bool:
+        return bool(self.stored) or any(shapes and shapes.is_in_workspace for shapes in self.shapes.values())
 
     @cached_property
     def positions(self) -> dict[str, int]:

@@ -18,7 +18,7 @@ from limitscan.model.reproducible import exp, log
 from limitscan.model.spec import Formula
 
 _LOG_KINDS = ("lnN", "lnU")
-_FREE_KINDS = ("rateParam", "extArg", "flatParam")
+_FREE_KINDS = ("rateParam", "extArg", "flatParam", "discrete")
 _Entry: TypeAlias = Systematic | Declaration
 
 
@@ -75,6 +75,7 @@ class _Draft:
             for entry in entries:
                 entry.name = self.own.get(name, name)
         _rename_references(card, self.own)
+        card.renamed = dict(self.own) | {old: self.own.get(new, new) for old, new in last_names.items()}
         return card
 
 

@@ -7,7 +7,7 @@ from math import inf, isfinite
 from msgspec.structs import replace
 
 from limitscan.errors import InputError
-from limitscan.inputs.channels.datacard.card import Card, Declaration, Line, Systematic
+from limitscan.inputs.channels.datacard.card import Card, Declaration, Line, Stored, Systematic
 from limitscan.model.formula import as_formula, evaluate, names_in, substitute
 from limitscan.model.spec import MU, Formula, Gaussian, Parameter, Poisson, Uniform
 from limitscan.words import suggestion
@@ -22,12 +22,19 @@ class CardParameters:
     def __init__(self, cards: Sequence[Card]) -> None:
         self.parameters: dict[str, Parameter] = {}
         self.formulas: dict[str, Formula] = {}
+        self.stored: dict[str, Declaration] = {}  # what lines take from workspaces
+        self.undeclared: dict[str, Line] = {}  # the arguments of formulas that are left to workspaces
+        self.frozen = {name for card in cards for name in card.frozen}
         self._lines: dict[str, Line] = {}
         self._control_counts: set[str] = set()
         self._truncated: set[str] = set()
         systematics = [systematic for card in cards for systematic in card.systematics]
         declarations = [declaration for card in cards for declaration in card.declarations]
         named = {declaration.name for declaration in declarations if declaration.value is not None}
+        self.discrete = {entry.name: entry.line for entry in declarations if entry.kind == "discrete"}
+        has_workspaces = any(card.has_workspaces for card in cards)
+        for name, line in () if has_workspaces else self.discrete.items():
+            raise line.error(f"{name} is the index of a RooMultiPdf, but no shape is in a RooFit workspace. Remove it.")
         for card in cards:
             self._constrain_columns(card, named)
         unit_gaussians = {name: self._lines[name] for name, p in self.parameters.items() if p.constraint == Gaussian()}
@@ -38,9 +45,9 @@ class CardParameters:
         ext_args = [declaration for declaration in reversed(declarations) if declaration.kind == "extArg"]
         for declaration in [*ext_args, *(declaration for card in cards for declaration in _rate_params(card))]:
             self._declare(declaration)
-        for name in {name for card in cards for name in card.frozen} & self.parameters.keys():
+        for name in self.frozen & self.parameters.keys():
             self.parameters[name] = replace(self.parameters[name], fixed=True)
-        self._order = self._formulas_in_order()
+        self._order = self._formulas_in_order(has_workspaces)
         declared = {systematic.name for systematic in systematics} | {entry.name for entry in declarations}
         self.groups = _groups(cards, declared)
 
@@ -56,9 +63,19 @@ class CardParameters:
             raise self._lines[user].error(f"{user} uses {MASS}, so the config's `points` need a numeric axis `mass`.")
         return self.parameters
 
-    def starting_values(self, mass: float | None, others: Mapping[str, Formula]) -> dict[str, float]:
+    @property
+    def uses_mass(self) -> bool:
+        return MASS in self._order or MASS in self._lines
+
+    def line_of(self, name: str) -> Line:
+        return self._lines.get(name) or self.undeclared[name]
+
+    def starting_values(
+        self, mass: float | None, others: Mapping[str, Formula], of_workspaces: dict[str, float]
+    ) -> dict[str, float]:
         """Return the parameters, formulas and `others` as Combine starts them: a control count N at N + 1."""
         values = {name: p.init + (name in self._control_counts) for name, p in self.at(mass).items()} | {MU: 1.0}
+        values = of_workspaces | values
         for name in filter(self.formulas.__contains__, self._order):
             values[name] = evaluate(self.formulas[name], values)
             if not isfinite(values[name]):
@@ -114,25 +131,31 @@ class CardParameters:
         name, value = declaration.name, declaration.value
         if isinstance(value, Formula):
             value = as_formula(substitute(value, {STRENGTH: MU}))
-            if name == STRENGTH or name in self.parameters or self.formulas.setdefault(name, value) != value:
+            is_taken = name == STRENGTH or name in self.parameters or name in self.stored
+            if is_taken or self.formulas.setdefault(name, value) != value:
                 raise self._clash(declaration)
         elif name in self.formulas:
             raise self._clash(declaration)
-        elif value is not None and name != STRENGTH:
-            self.parameters.setdefault(name, value)
-        if name in self.parameters or name in self.formulas:
+        elif value is not None and name != STRENGTH and name not in self.parameters and name not in self.stored:
+            if isinstance(value, Stored):
+                self.stored[name] = declaration
+            else:
+                self.parameters[name] = value
+        if name in self.parameters or name in self.formulas or name in self.stored:
             self._lines.setdefault(name, declaration.line)
 
     def _clash(self, declaration: Declaration) -> InputError:
         place = self._lines.get(declaration.name, "Combine")
         return declaration.line.error(f"{declaration.name} is something else in {place}. Rename one of them.")
 
-    def _formulas_in_order(self) -> list[str]:
+    def _formulas_in_order(self, has_workspaces: bool) -> list[str]:
         """Return the formulas and their arguments, each after what it depends on."""
         arguments = {name: names_in(formula) for name, formula in self.formulas.items()}
         for name, needed in arguments.items():
             for missing in sorted(n for n in needed - {MU, MASS} if n not in self._lines):
-                raise self._lines[name].error(f"no card declares {missing}. {suggestion(missing, self._lines)}")
+                if not has_workspaces:
+                    raise self._lines[name].error(f"no card declares {missing}. {suggestion(missing, self._lines)}")
+                self.undeclared.setdefault(missing, self._lines[name])
         try:
             return list(TopologicalSorter(arguments).static_order())
         except CycleError as error:

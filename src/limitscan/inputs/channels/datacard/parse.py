@@ -10,9 +10,9 @@ from limitscan.inputs.channels.datacard.card import (
     Effect,
     Line,
     McStats,
+    Stored,
     Systematic,
     is_number,
-    needs_roofit,
 )
 from limitscan.inputs.channels.datacard.header import check_count, read_header, split_header
 from limitscan.inputs.channels.datacard.names import Names
@@ -60,8 +60,6 @@ def known_kind(line: Line, word: str) -> str:
     """Return the type of a line in its usual spelling."""
     if word.lower() in _SPELLINGS:
         return _SPELLINGS[word.lower()]
-    if word == "discrete":
-        raise line.error(needs_roofit("a discrete parameter"))
     raise line.error(f"{word[:40]!r} is not a supported type. {suggestion(word, [*_ARGUMENTS, *_READERS])}")
 
 
@@ -113,11 +111,12 @@ def _read_param(card: Card, line: Line, word: str, kind: str, words: list[str]) 
     card.declarations.append(Declaration(line, _parameter_name(word), kind, parameter))
 
 
-def _free_parameter(line: Line, kind: str, words: list[str]) -> Parameter:
+def _free_parameter(line: Line, name: str, kind: str, words: list[str]) -> Parameter | Stored:
     if not words:
         raise line.error(f"{kind} needs a starting value.")
     if ":" in words[0] and "::" not in words[0]:
-        raise line.error(needs_roofit(f"the {kind} from {words[0]}"))
+        file, _, workspace = words[0].removesuffix(":RecycleConflictNodes").rpartition(":")
+        return Stored(file, workspace, name)
     start = line.number(words[0], "the starting value (a formula needs its arguments after it)")
     if words[1:] == ["[const]"]:
         return Parameter(start, fixed=True)
@@ -126,10 +125,10 @@ def _free_parameter(line: Line, kind: str, words: list[str]) -> Parameter:
 
 
 def _read_ext_arg(card: Card, line: Line, word: str, kind: str, words: list[str]) -> None:
-    card.declarations.append(Declaration(line, _parameter_name(word), kind, _free_parameter(line, kind, words)))
+    card.declarations.append(Declaration(line, _parameter_name(word), kind, _free_parameter(line, word, kind, words)))
 
 
-def _read_flat_param(card: Card, line: Line, word: str, kind: str, words: list[str]) -> None:
+def _read_name(card: Card, line: Line, word: str, kind: str, words: list[str]) -> None:
     card.declarations.append(Declaration(line, _parameter_name(word), kind, None))
 
 
@@ -139,7 +138,7 @@ def _read_rate_param(card: Card, line: Line, word: str, kind: str, words: list[s
     bins = _matching(line, words[0], card.bin_names, "bin")
     columns = tuple(card.columns_in(bins, _matching(line, words[1], card.process_names, "process")))
     is_formula = len(words) > 3 and not words[3].startswith("[")
-    value = _formula(line, words[2:]) if is_formula else _free_parameter(line, kind, words[2:])
+    value = _formula(line, words[2:]) if is_formula else _free_parameter(line, word, kind, words[2:])
     card.declarations.append(Declaration(line, _parameter_name(word), kind, value, columns))
 
 
@@ -187,7 +186,8 @@ _READERS: dict[str, Callable[[Card, Line, str, str, list[str]], None]] = {
     "param": _read_param,
     "rateParam": _read_rate_param,
     "extArg": _read_ext_arg,
-    "flatParam": _read_flat_param,
+    "flatParam": _read_name,
+    "discrete": _read_name,
     "autoMCStats": _read_mc_stats,
     "group": _read_group,
     "edit": _read_edit,

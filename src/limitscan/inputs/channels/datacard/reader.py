@@ -28,6 +28,7 @@ class DatacardSettings(ImportSettings):
     datacard: Name
     keywords: dict[str, Label] = {}
     shape_paths: dict[str, Name] = {}
+    integrate_bins: bool = False
 
     @field_validator("keywords")
     @classmethod
@@ -71,19 +72,30 @@ class Reader(ChannelReader[DatacardSettings]):
         """Return this card's channels. Their parameters may be declared or edited by the combination's other cards."""
         sources = self.context.sources
         with located(self.where):
-            path = self.cards.path(point)
+            self.cards.path(point)
         # Each card of a combination asks in turn, and only the first needs to look at the others.
         asked = dict(point), list(combination)
         if sources.memo.get("datacards asked for") != asked:
             readers = [reader for reader in combination if isinstance(reader, Reader) and reader.has(point)]
             shares = dict(zip(readers, self._shares(readers, point), strict=True))
-            sources.memo |= {"datacards asked for": asked, "datacard shares": shares}
-        share = sources.memo["datacard shares"][self]
+            finders = {share.card.file: reader._finder(point) for reader, share in shares.items()}
+            sources.memo |= {"datacards asked for": asked, "datacard shares": (shares, finders)}
+        shares, finders = sources.memo["datacard shares"]
+        share = shares[self]
         with located(self.where):
             keywords = keywords_at(point, self.settings.keywords, self.context.grid)
-            finder = Finder(path, keywords, self._moved, sources)
-            builder = Builder(share, finder, _mass(point, keywords), sources.memo.setdefault("datacard samples", {}))
-            return builder.model(self.kept_channels(share.card.bins), self.is_blind, self.keeps_signal)
+            finders = finders | {share.card.file: self._finder(point)}  # one card may serve twice
+            settable, memo = self.context.parameters_at(point), sources.memo.setdefault("datacard samples", {})
+            builder = Builder(share, finders, _mass(point, keywords), settable, self.settings.integrate_bins, memo)
+            model = builder.model(self.kept_channels(share.card.bins), self.is_blind, self.keeps_signal)
+        for name in builder.scope.seen if builder.scope and self.renames.unmatched else ():
+            self.renames.selects(name)
+        return model
+
+    def _finder(self, point: Point) -> Finder:
+        with located(self.where):
+            keywords = keywords_at(point, self.settings.keywords, self.context.grid)
+            return Finder(self.cards.path(point), keywords, self._moved, self.context.sources)
 
     def _shares(self, readers: Sequence["Reader"], point: Point) -> list[CardShare]:
         """Return the combined cards, which are kept for as long as the points stay with the same files."""
@@ -102,8 +114,8 @@ class Reader(ChannelReader[DatacardSettings]):
         sources = self.context.sources
         with located(self.where):
             card = parse(sources.text(path, MAX_CARD_BYTES), sources.label(path))
-        for shapes in filter(None, card.shapes.values() if self._moved else ()):
-            for prefix in prefixes(shapes.file):
+        for file in {place.file for place in (*card.shapes.values(), *card.stored) if place and self._moved}:
+            for prefix in prefixes(file):
                 self._prefixes.selects(prefix)
         return card
 

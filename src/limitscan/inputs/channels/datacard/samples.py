@@ -109,8 +109,8 @@ def build(recipe: Recipe, source: Source | None) -> Built | None:
 
 
 def _template_sample(recipe: Recipe, source: Source, nominal: Array, unit: float) -> Sample:
-    shapes = [entry for entry in recipe.entries if _is_shape(entry, source)]
-    variations = [_variation(entry, source, nominal) for entry in shapes]
+    shapes = shape_entries(recipe, source)
+    variations = [variation(entry, source, nominal) for entry in shapes]
     if variations and min(nominal.sum(), unit) < 0:
         raise InputError(f"{source} has a negative sum, so its shape cannot be varied. Merge it with another process.")
     if variations and recipe.hist_mode not in (None, 1, 2):
@@ -118,7 +118,7 @@ def _template_sample(recipe: Recipe, source: Source, nominal: Array, unit: float
     logarithmic = _is_logarithmic(shapes, recipe.process)
     keep_totals = recipe.hist_mode == 2
     morphs = templates.morphs(nominal, variations, unit=unit, logarithmic=logarithmic, keep_totals=keep_totals)
-    effects = [(entry.parameter, as_pair(entry.effect)) for entry in recipe.entries if _is_factor(entry, source)]
+    effects = plain_effects(recipe, source)
     if not keep_totals:
         effects += [(v.parameter, pair) for v in variations if (pair := templates.effect_on_total(nominal, v))]
     # Without autoMCStats a template is a density, so whatever is cut off below zero is taken from the other bins.
@@ -128,7 +128,7 @@ def _template_sample(recipe: Recipe, source: Source, nominal: Array, unit: float
         recipe.process,
         yields,
         recipe.scales,
-        log_factors=_log_factors(effects),
+        log_factors=log_factors(effects),
         morphs=morphs,
         link="linear" if morphs is None else "log" if logarithmic else "clipped",
         normalised=normalised and morphs is not None,
@@ -138,9 +138,18 @@ def _template_sample(recipe: Recipe, source: Source, nominal: Array, unit: float
 def _counting_sample(recipe: Recipe) -> Sample:
     if recipe.rate == FROM_HISTOGRAM:
         raise InputError(f"the rate -1 of {recipe.process} means its histogram's sum, but no `shapes` line gives one.")
-    effects = [(entry.parameter, as_pair(entry.effect)) for entry in recipe.entries if _is_factor(entry, None)]
+    effects = plain_effects(recipe, None)
     rate = recipe.control[1] if recipe.control else recipe.rate
-    return Sample(recipe.process, np.array([rate]), recipe.scales, log_factors=_log_factors(effects))
+    return Sample(recipe.process, np.array([rate]), recipe.scales, log_factors=log_factors(effects))
+
+
+def shape_entries(recipe: Recipe, source: Source) -> list[Entry]:
+    return [entry for entry in recipe.entries if _is_shape(entry, source)]
+
+
+def plain_effects(recipe: Recipe, source: Source | None) -> list[tuple[str, tuple[float, float]]]:
+    """Return each log-normal's parameter, and its factors down and up."""
+    return [(entry.parameter, as_pair(entry.effect)) for entry in recipe.entries if _is_factor(entry, source)]
 
 
 def _is_shape(entry: Entry, source: Source | None) -> bool:
@@ -161,11 +170,16 @@ def _is_logarithmic(shapes: list[Entry], process: str) -> bool:
     return True in examples
 
 
-def _variation(entry: Entry, source: Source, nominal: Array) -> Variation:
+def scale_of(entry: Entry, source: Source) -> float:
     if isinstance(entry.effect, tuple):
         raise InputError(f"{entry.parameter} has histograms for {source}, so its entry must be one number, such as 1.")
+    return entry.effect
+
+
+def variation(entry: Entry, source: Source, nominal: Array) -> Variation:
+    scale = scale_of(entry, source)
     down, up = (source.varied(entry.template + direction, len(nominal)) for direction in ("Down", "Up"))
-    return Variation(entry.parameter, entry.effect, down, up)
+    return Variation(entry.parameter, scale, down, up)
 
 
 def _unit(recipe: Recipe, rate: float, total: float) -> float:
@@ -184,7 +198,7 @@ def _yields(nominal: Array, unit: float, *, normalised: bool, keep_negative: boo
     return floored * (unit * total / floored.sum() if normalised else unit)
 
 
-def _log_factors(effects: list[tuple[str, tuple[float, float]]]) -> Factors | None:
+def log_factors(effects: list[tuple[str, tuple[float, float]]]) -> Factors | None:
     products: dict[str, tuple[float, float]] = {}
     for name, (down, up) in effects:
         earlier_down, earlier_up = products.get(name, (1.0, 1.0))

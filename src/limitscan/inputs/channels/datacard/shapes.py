@@ -7,34 +7,50 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from limitscan.errors import InputError
-from limitscan.inputs.channels.datacard.card import Card, Shapes, needs_roofit
+from limitscan.inputs.channels.datacard.card import TABLES, Card, Shapes
 from limitscan.inputs.channels.datacard.shape_tables import ShapeTable
+from limitscan.inputs.channels.datacard.workspaces.shapes import WorkspaceShapes
 from limitscan.inputs.files.root import RootFile, open_root
 from limitscan.inputs.files.sources import Sources, plain_suffix
-from limitscan.inputs.files.tables.reading import PARQUET
 from limitscan.inputs.files.th1 import Histogram
 from limitscan.inputs.points.grid import Grid, Point
+from limitscan.inputs.roofit.graph import Dataset, Node
 from limitscan.model.spec import Array
 
-_TABLES = (".csv", *PARQUET)
 _OTHER_FRAMES = (".json", ".html", ".pkl", ".xlsx", ".h5")
 _SYSTEMATIC = "$SYSTEMATIC"
 
 
 class Source(NamedTuple):
-    """One process's histograms. `$SYSTEMATIC` is still open in `path` and `variations`."""
+    """One process's shapes. `$SYSTEMATIC` is still open in `path` and `variations`.
+
+    With a `total`, every histogram is scaled to that sum.
+    """
 
     sources: Sources
     channel: str
     path: str
     name: str
     variations: str | None
+    is_in_workspace: bool = False
+    total: float | None = None
 
     def __str__(self) -> str:
         return f"{self.name} in {self.sources.label(Path(self.path))}"
 
     def nominal(self) -> Histogram:
-        return self._read("", self.name)
+        histogram = self._read("", self.name)
+        return histogram if self.total is None else histogram._replace(values=self._scaled(histogram.values))
+
+    def exists(self) -> bool:
+        return self.name in self._file("")
+
+    def found(self, variation: str = "") -> Node | Dataset:
+        """Return the object in a workspace."""
+        return self._workspaces(variation).find(self._name(variation) if variation else self.name)
+
+    def norm(self) -> Node | None:
+        return self._workspaces("").norm(self.name)
 
     def has(self, template: str) -> bool:
         """Return whether a systematic has histograms. With only one of the two it has, and reading them fails."""
@@ -44,12 +60,16 @@ class Source(NamedTuple):
 
     def varied(self, variation: str, n_bins: int) -> Array:
         name = self._name(variation)
-        values = self._read(variation, name).values
+        file = self._file(variation)
+        values = file.contents(name) if isinstance(file, WorkspaceShapes) else self._read(variation, name).values
         if len(values) != n_bins:
             raise InputError(f"{name} has {len(values)} bins, but {self} has {n_bins}.")
         if not values.sum() > 0:
             raise InputError(f"{name} sums to {values.sum():g}. Fill it, or write - for this process's entry.")
-        return values
+        return self._scaled(values)
+
+    def _scaled(self, values: Array) -> Array:
+        return values if self.total is None else values * (self.total / values.sum())
 
     def _read(self, variation: str, name: str) -> Histogram:
         file = self._file(variation)
@@ -60,12 +80,20 @@ class Source(NamedTuple):
             raise InputError(f"end this line with a pattern that finds {variation}, such as $PROCESS_$SYSTEMATIC.")
         return self.variations.replace(_SYSTEMATIC, variation)
 
-    def _file(self, variation: str) -> RootFile | ShapeTable:
+    def _file(self, variation: str) -> RootFile | ShapeTable | WorkspaceShapes:
+        if self.is_in_workspace:
+            return self._workspaces(variation)
         key = ("shapes", self.path.replace(_SYSTEMATIC, variation))
         if key not in self.sources.memo:
             path = Path(key[1])
-            is_table = plain_suffix(path) in _TABLES
+            is_table = plain_suffix(path) in TABLES
             self.sources.memo[key] = ShapeTable(path, self.sources) if is_table else open_root(path, self.sources)
+        return self.sources.memo[key]
+
+    def _workspaces(self, variation: str) -> WorkspaceShapes:
+        key = ("workspace shapes", self.path.replace(_SYSTEMATIC, variation))
+        if key not in self.sources.memo:
+            self.sources.memo[key] = WorkspaceShapes(Path(key[1]), self.sources)
         return self.sources.memo[key]
 
 
@@ -118,13 +146,11 @@ class Finder:
         suffix = plain_suffix(Path(file.partition(":")[0] or "none"))
         if suffix in _OTHER_FRAMES:
             raise InputError(f"{file} cannot be read. Save the data frame as CSV or parquet.")
-        if ":" in shapes.nominal and suffix not in _TABLES:
-            raise InputError(needs_roofit(f"the shape {shapes.nominal}"))
         name, varied = filled(shapes.nominal).replace(_SYSTEMATIC, ""), shapes.varied and filled(shapes.varied)
         key = ("shape file", file, folders)
         if key not in self._sources.memo:
             self._sources.memo[key] = str(self._find(file, folders))
-        return Source(self._sources, channel, self._sources.memo[key], name, varied)
+        return Source(self._sources, channel, self._sources.memo[key], name, varied, shapes.is_in_workspace)
 
     def _places(self, file: str) -> tuple[str, tuple[Path, ...]]:
         """Return a file's name, and the folders from which it may start. Combine is often run above its cards."""

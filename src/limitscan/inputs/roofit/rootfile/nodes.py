@@ -77,6 +77,8 @@ class Converter:
             return self.value(record.get("_arg"), nesting + 1)
         if kind.startswith(_COLLECTIONS):
             items = record.items()
+            if kind == "RooArgSet" and (name := record.get("_name")) in ("nset", "cset"):  # of a RooProdPdf's factor
+                return Node(name, kind, {"_list": self.value(items, nesting)})
             if items and items[0].kind.startswith(_ONE_PROXY):  # as in a RooSimultaneous, which names them by state
                 return {item.name: self.value(item, nesting + 1) for item in items}
             return self.value(items, nesting)

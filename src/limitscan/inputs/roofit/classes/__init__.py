@@ -1,0 +1,1 @@
+"""RooFit's and Combine's classes, each as a small definition. `catalogue.py` lists them."""

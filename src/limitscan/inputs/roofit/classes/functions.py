@@ -1,0 +1,145 @@
+"""Formulas, arithmetic, and the functions that interpolate between variations."""
+
+from functools import lru_cache
+from math import prod
+
+import numpy as np
+
+from limitscan.errors import InputError
+from limitscan.inputs.roofit.classes.continua import total
+from limitscan.inputs.roofit.classes.definition import Call, Definition, function
+from limitscan.model import expressions as ex
+from limitscan.model.expressions import Node as Expr
+from limitscan.model.expressions import Value, exp, log, where
+from limitscan.model.formula import Expression, parse
+
+_ONE = ex.constant(1.0)
+
+
+@lru_cache(1024)
+def _parsed(text: str, names: tuple[str, ...]) -> Expression:
+    keys = {key: f"@{i}" for i, name in enumerate(names) for key in (name, f"@{i}", f"x[{i}]")}
+    return parse(text, keys, is_root=True, truncates=True)
+
+
+def _formula(call: Call) -> Expr:
+    text, inputs = call.node.text("_formExpr"), call.node.links("_actualVars", ())
+    # Names that the text does not use are left out, so that formulas of one form are parsed once.
+    formula = _parsed(text, tuple(node.name if node.name in text else "" for node in inputs))
+    return ex.from_formula(formula, {f"@{i}": call.of(node) for i, node in enumerate(inputs)})
+
+
+def _product(factors: list[Expr]) -> Expr:
+    return prod(factors, start=_ONE)
+
+
+def _recursive_fraction(call: Call) -> Expr:
+    """Return a term's share f (1 - f')(1 - f'')..., where f', f''... are the fractions that earlier terms took."""
+    fractions = call.each("_list")
+    return _product([*fractions[:1], *(1 - fraction for fraction in fractions[1:])])
+
+
+def smooth_sign(x: Expr) -> Expr:
+    """Return (3x⁵ - 10x³ + 15x) / 8 within ±1, and the sign of x beyond."""
+    x = ex.minimum(ex.maximum(x, -1.0), 1.0)
+    return x * (x * x * (3 * (x * x) - 10) + 15) / 8
+
+
+def _log_factor(x: Expr, log_down: Value, log_up: Value) -> Expr:
+    """Return the logarithm of Combine's asymmetric lnN, which joins its two slopes within ±1/2."""
+    return x * ((log_up - log_down) / 2 + smooth_sign(2 * x) * ((log_up + log_down) / 2))
+
+
+def _process_normalization(call: Call) -> Expr:
+    node, symmetric, asymmetric = call.node, call.each("thetaList_"), call.each("asymmThetaList_")
+    logs, pairs = node.array("logKappa_"), np.reshape(node.members.get("logAsymmKappa_", ()), (-1, 2))
+    if (len(logs), len(pairs)) != (len(symmetric), len(asymmetric)):
+        raise InputError("it does not have a factor for each parameter. Make it again.")
+    terms = [x * size for x, size in zip(symmetric, logs, strict=True)]
+    terms += [_log_factor(x, down, up) for x, (down, up) in zip(asymmetric, pairs, strict=True)]
+    return node.number("nominalValue_") * exp(total(terms)) * _product(call.each("otherFactorList_"))
+
+
+def _asymmetric_power(call: Call) -> Expr:
+    return exp(_log_factor(call.one("theta_"), log(call.one("kappaLow_")), log(call.one("kappaHigh_"))))
+
+
+def _polynomial_exponential(x: Expr, down: Expr, up: Expr) -> Expr:
+    """Return up^x above 1 and down^-x below -1. Between them, a polynomial matches two derivatives at each end."""
+    (odd0, even0), (even1, odd1), (odd2, even2) = (
+        ((high - low) / 2, (high + low) / 2)
+        for high, low in ((up, down), (up * log(up), down * log(down)), (up * log(up) ** 2, down * log(down) ** 2))
+    )
+    terms = [
+        15 * odd0 - 7 * even1 + odd2,
+        24 * (even0 - 1) - 9 * odd1 + even2,
+        -10 * odd0 + 10 * even1 - 2 * odd2,
+        -24 * (even0 - 1) + 14 * odd1 - 2 * even2,
+        3 * odd0 - 3 * even1 + odd2,
+        8 * (even0 - 1) - 5 * odd1 + even2,
+    ]
+    return where(abs(x) < 1, 1 + total([term / 8 * x ** (k + 1) for k, term in enumerate(terms)]), _powers(x, down, up))
+
+
+def _powers(x: Expr, down: Expr, up: Expr) -> Expr:
+    return where(x >= 0, up**x, down ** (-x))
+
+
+def _varied(value: Expr, code: float, x: Expr, nominal: Expr, down: Expr, up: Expr) -> Expr:
+    """Return a value after one more variation, by HistFactory's interpolation code (CERN-OPEN-2012-016)."""
+    slope, bend = (up - down) / 2, (up + down) / 2 - nominal
+    match code:
+        case 0:
+            return value + x * slope + abs(x) * bend
+        case 1:
+            return value * _powers(x, down / nominal, up / nominal)
+        case 2 | 3:
+            return value + x * slope + where(abs(x) < 1, x * x, 2 * abs(x) - 1) * bend
+        case 4:
+            return value + x * slope + x * smooth_sign(x) * bend
+        case 5:
+            return value * _polynomial_exponential(x, down / nominal, up / nominal)
+        case 6:
+            return value * (1 + (x * slope + x * smooth_sign(x) * bend) / nominal)
+    raise InputError(f"its interpolation code {code:g} is unknown. Use one from 0 to 6.")
+
+
+def _interpolated(nominal: Expr, codes: list[float], shifts: list[Expr], downs: list[Expr], ups: list[Expr]) -> Expr:
+    if not len(codes) == len(shifts) == len(downs) == len(ups):
+        raise InputError("it does not have two variations and a code for each parameter. Make it again.")
+    value = nominal
+    for code, x, down, up in zip(codes, shifts, downs, ups, strict=True):
+        value = _varied(value, code, x, nominal, down, up)
+    return value
+
+
+def _flexible(call: Call) -> Expr:
+    node = call.node
+    if node.number("_interpBoundary", 1) != 1:
+        raise InputError("its interpolation does not end at ±1. Make it without setGlobalBoundary.")
+    codes = [5 if code == 4 else code for code in node.array("_interpCode").tolist()]  # this class's own numbering
+    downs, ups = ([*map(ex.constant, node.array(member))] for member in ("_low", "_high"))
+    value = _interpolated(ex.constant(node.number("_nominal")), codes, call.each("_paramList"), downs, ups)
+    return ex.maximum(value, 0.0)
+
+
+def _piecewise_interpolation(call: Call) -> Expr:
+    lists = map(call.each, ("_paramSet", "_lowSet", "_highSet"))
+    value = _interpolated(call.one("_nominal"), call.node.array("_interpCode").tolist(), *lists)
+    return ex.maximum(value, 0.0) if call.node.number("_positiveDefinite", 0) else value
+
+
+CLASSES = {
+    "RooFormulaVar": function(_formula),
+    "RooGenericPdf": Definition(_formula),
+    "RooAddition": function(lambda call: total(call.each("_set"))),
+    "RooProduct": function(lambda call: _product(call.each("_compRSet") + call.each("_compCSet"))),
+    "RooCheapProduct": function(lambda call: call.node.number("offset_") * _product(call.each("terms_"))),
+    "RooRatio": function(lambda call: call.one("_numerator") / call.one("_denominator")),
+    "RooLinearVar": function(lambda call: call.one("_slope") * call.one("_var") + call.one("_offset")),
+    "RooRecursiveFraction": function(_recursive_fraction),
+    "ProcessNormalization": function(_process_normalization),
+    "AsymPow": function(_asymmetric_power),
+    "RooStats::HistFactory::FlexibleInterpVar": function(_flexible),
+    "PiecewiseInterpolation": function(_piecewise_interpolation),
+}
