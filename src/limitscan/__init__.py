@@ -25,6 +25,7 @@ _HOMES = {
     "fit": "methods.fit",
     "belt": "statistics.intervals.belts",
     "diagnose": "methods.diagnostics",
+    "coverage": "methods.coverage",
     "f_test": "methods.f_test",
     "bias_study": "methods.bias",
     "plot": "outputs.plotting",

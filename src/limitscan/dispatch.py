@@ -5,7 +5,13 @@ from importlib import import_module
 from math import inf
 from typing import Any, TypeAlias, TypeVar
 
-from limitscan.config.methods import METHODS, LimitSettings, MethodSettings, ModelIndependentSettings
+from limitscan.config.methods import (
+    METHODS,
+    DiagnosticsSettings,
+    LimitSettings,
+    MethodSettings,
+    ModelIndependentSettings,
+)
 from limitscan.model.spec import Model
 from limitscan.model.transforms.freeze import check_patterns, freeze
 from limitscan.model.transforms.parameters import parameter_of_interest, with_poi
@@ -26,6 +32,8 @@ def from_keywords(kind: type[Settings], models: Sequence[Model], keywords: dict[
     """Return the settings of a Python caller, which no config has checked."""
     settings = kind.from_keywords(keywords)
     check_patterns(settings.freeze, models)
+    for name, patterns in (settings.groups or {}).items() if isinstance(settings, DiagnosticsSettings) else ():
+        check_patterns(patterns, models, f"groups.{name}")
     return settings
 
 

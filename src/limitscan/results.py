@@ -209,6 +209,7 @@ def declared_columns(table: str) -> dict[str, type]:
         "two_hypotheses": column_types(TwoHypotheses),
         "model_independent": column_types(Region),
         "diagnostics": dict.fromkeys(("mu_hat", "mu_hat_error", "mu_hat_low", "mu_hat_high"), float),
+        "coverage": dict.fromkeys(("cl", "observed_ratio", "expected_ratio", "least_coverage"), float),
         "f_test": {"order": int},
         "bias": dict.fromkeys(("injected", "spurious_mu", "median_pull", "pull_error"), float),
     }

@@ -65,6 +65,7 @@ CASES = {
     "two_hypotheses": [("two signals", PAIR | settings) for settings in ({}, FORMULAE, TOYS)],
     "model_independent": [("three counts", {}), ("few events", TOYS)],
     "diagnostics": [("many events", {}), ("peak", {})],
+    "coverage": [("few events", {"toys": 250, "precision": 0.05})],
     "f_test": [("peak", {})],
     "bias": [("peak", {"generate": {"shape": "power_law"}, "toys": 50})],
 }

@@ -183,3 +183,46 @@ def test_a_limit_that_the_prior_sets_says_so():
     assert blunt.observed == pytest.approx(0.95, abs=0.002)
     assert "from the prior" in blunt.message
     assert not sharp.message
+
+
+@pytest.mark.parametrize(
+    ("prior", "shape", "rate"), [("1/sqrt(mu)", 0.5, 0), ("mu^2", 3, 0), ("exp(-mu/2)", 1, 0.5), ("exp(-40*mu)", 1, 40)]
+)
+@pytest.mark.parametrize("n", [0, 7])
+def test_a_gamma_prior_without_background_gives_a_gamma_posterior(prior, shape, rate, n):
+    found, posterior = bayes_limit(count(n, 1e-12), prior=prior), gamma(n + shape, scale=1 / (1 + rate))
+    assert found.observed == approx(posterior.ppf(0.95), rel=2e-3)
+    assert found.expected[2] == approx(gamma(shape, scale=1 / (1 + rate)).ppf(0.95), rel=2e-3)
+    assert (found.bayes_factor is None) == (rate == 0)
+
+
+@pytest.mark.parametrize(
+    ("settings", "density"),
+    [
+        ({"mu_max": 10}, lambda mu: 0.1 * (mu <= 10)),
+        ({"prior": "exp(-(mu - 9)^2 / 0.08)"}, norm(9, 0.2).pdf),
+        ({"prior": "(mu > 0.1 && mu < 30) / mu"}, lambda mu: ((mu > 0.1) & (mu < 30)) / mu / np.log(300)),
+    ],
+)
+def test_bayes_factor_and_limit_are_those_of_a_double_integral(settings, density):
+    mu, x = np.linspace(1e-9, 30, 12001), np.linspace(-6, 6, 121)[:, None]
+    marginal = (norm.pdf(x) * poisson.pmf(9, mu + 4 * 1.3**x)).sum(axis=0)
+    found = bayes_limit(count(9, 4, on_background="30%"), calculator="asymptotic", **settings)
+    assert found.bayes_factor == approx((marginal * density(mu)).sum() * 0.0025 / marginal[0], rel=5e-3)
+    assert found.observed == approx(quantile(mu, marginal * density(mu), 0.95), rel=3e-3)
+
+
+def test_bayes_factor_from_chains_is_that_of_the_total_width():
+    widths = {"a": {"sigma": 0.6}, "b": {"sigma": 0.8}, "c": {"sigma": 1.0}}
+    background = {"yields": 20, "uncertainties": widths}
+    model = typed(x={"observed": 24, "sigma": 1, "signal": 1, "backgrounds": {"b": background}})
+    found, total = bayes_limit(model, mu_max=8), norm(4, np.sqrt(3))
+    assert found.bayes_factor == approx((total.cdf(8) - total.cdf(0)) / 8 / total.pdf(0), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("prior", "words"), [("1/mu", "near mu = 0"), ("1 - mu", "negative at"), ("1/r", "prior: "), ("0", "is 0")]
+)
+def test_bad_priors_are_refused(prior, words):
+    with pytest.raises(limitscan.InputError, match=words):
+        bayes_limit(count(3, 2), prior=prior)

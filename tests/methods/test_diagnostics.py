@@ -8,8 +8,9 @@ from scipy.optimize import brentq
 from scipy.stats import chi2, poisson
 
 import limitscan
-from limitscan.config.methods import DiagnosticsSettings
+from limitscan.config.methods import PARTS, DiagnosticsSettings
 from limitscan.model.spec import MU, Channel, Gaussian, Model, Parameter, PerBin, Sample
+from limitscan.model.transforms.parameters import changed
 from limitscan.statistics.diagnostics.binning import Binning
 from limitscan.statistics.diagnostics.fits import Fits
 
@@ -253,6 +254,147 @@ def test_without_signal_the_background_fit_remains():
 def test_bad_settings_are_refused(settings, words):
     with pytest.raises(limitscan.InputError, match=words):
         limitscan.diagnose(linear(), **settings)
+
+
+def numbers_of(result, name):
+    return result.table(name).select_dtypes("number").fillna(0).to_numpy()
+
+
+@pytest.mark.parametrize("padding", [1e-9, 1e-5])
+def test_a_padded_bin_changes_nothing(padding):
+    def diagnosed(observed, signal, background):
+        top = {"yields": background, "uncertainties": {"norm": "10%"}}
+        return limitscan.diagnose(typed(sr={"observed": observed, "signal": signal, "backgrounds": {"top": top}}))
+
+    plain, padded = diagnosed(90, 1.5, 100), diagnosed([90, 0], [1.5, padding], [100, 3 * padding])
+    assert padded.mu_hat == pytest.approx(-10 / 1.5, abs=1e-3)
+    for name in ("impacts", "likelihood_scan", "breakdown", "goodness_of_fit"):
+        assert numbers_of(padded, name) == pytest.approx(numbers_of(plain, name), abs=3e-3), name
+    assert numbers_of(padded, "injection")[:, :4] == pytest.approx(numbers_of(plain, "injection")[:, :4], abs=3e-3)
+    assert padded.table("injection")["toys_low"][0] < -5
+
+
+def test_no_part_depends_on_which_others_were_asked_for():
+    model = with_every_term(1)
+    together = limitscan.diagnose(model, toys=20)
+    for part in PARTS:
+        alone = limitscan.diagnose(model, parts=part, toys=20)
+        assert alone.details == {name: together.details[name] for name in alone.details}, part
+        assert (alone.mu_hat_low, alone.mu_hat_high) == (together.mu_hat_low, together.mu_hat_high)
+
+
+@pytest.mark.parametrize(("observed", "asimov", "pull"), [(1500, 1, 0), (1500, None, 0), (1000, 1, 0), (1530, 1, 0.45)])
+def test_expected_data_do_not_inherit_pulls_that_make_up_for_a_rejected_signal(observed, asimov, pull):
+    model = count(observed, 1000, 500, on_background="5%")
+    assert table(model, "pulls", "asimov", asimov=asimov)["pull"].item() == pytest.approx(pull, abs=0.1)
+
+
+def test_expected_error_with_a_real_signal_is_that_before_the_fit(reference):
+    model = limitscan.load({"channels": {"c": {"datacard": str(reference / "cards/ttgamma/cms-ttg-1l.txt")}}}).model()
+    before, after = (limitscan.diagnose(model, parts="pulls", asimov=1, expected=e) for e in ("prefit", "postfit"))
+    assert after.asimov_mu_error == pytest.approx(before.asimov_mu_error, rel=0.06)
+    assert not after.table("pulls").query("fit == 'asimov'")["at_bound"].any()
+
+
+def test_toys_that_all_fit_worse_than_the_data_give_no_certainty():
+    means = [0.99, 2.01, 3.02, 4.01, 5.02, 6.01, 7.03, 8.02]
+    model = typed(sr={"observed": list(range(1, 9)), "signal": [1] * 8, "backgrounds": {"b": means}})
+    test = table(model, "goodness_of_fit", "background", toys=50).iloc[0]
+    assert (test["p_value"], test["p_error"]) == pytest.approx((51 / 52, sqrt(51 / 53) / 52))
+
+
+def test_goodness_of_fit_of_a_large_model_needs_no_toys_and_agrees_with_them():
+    x, rng = np.linspace(0, 1, 1100), np.random.default_rng(3)
+    means = 300 * np.exp(-9 * x)
+    samples = (Sample("s", 5 * np.exp(-(((x - 0.2) / 0.02) ** 2)), (MU,)), Sample("b", means, ("norm",)))
+    per_bin = (PerBin("stat", "gaussian", (1,), np.full(len(x), 0.03)),)
+    model = Model((Channel("x", rng.poisson(means).astype(float), samples, per_bin),), {"norm": Parameter(1.0, 0.0)})
+    auto = table(model, "goodness_of_fit", "background").iloc[0]
+    toys = table(model, "goodness_of_fit", "background", calculator="toys", toys=200).iloc[0]
+    assert (auto["calculator"], auto["toys_fitted"]) == ("moments", 0)
+    assert auto["mean"] == pytest.approx(toys["mean"], abs=3 * toys["spread"] / sqrt(200))
+    assert auto["spread"] == pytest.approx(toys["spread"], rel=0.15)
+    assert auto["degrees_of_freedom"] - auto["mean"] > auto["spread"]  # chi-squared would be far off
+
+
+def two_regions():
+    def region(observed, signal, background):
+        uncertainties = {"jet_scale": "8%", "theory": "15%", "lumi": "3%"}
+        top = {"yields": background, "uncertainties": uncertainties, "mc_errors": [2.0] * len(background)}
+        return {"observed": observed, "signal": signal, "backgrounds": {"top": top}}
+
+    return typed(ee=region([130, 62], [5, 12], [100, 40]), mm=region([210, 95], [9, 20], [200, 90]))
+
+
+def test_breakdown_agrees_with_explicit_refits():
+    model, groups = two_regions(), {"experiment": ["jet*", "lumi"], "theory": "theory"}
+    rows = table(model, "breakdown", groups=groups).set_index("group")
+    assert rows.index.tolist() == ["total", "experiment", "theory", "systematics", "statistics"]
+    best = limitscan.fit(model)
+    for group, names in {"total": [], "experiment": ["jet_scale", "lumi"], "theory": ["theory"]}.items():
+        frozen = model
+        for name in names:
+            frozen = changed(frozen, name, value=best.values[name], fixed=True)
+        least = limitscan.fit(frozen).nll
+        for end in rows.loc[group, ["mu_hat_low", "mu_hat_high"]]:
+            assert 2 * (limitscan.fit(frozen, fixed={"mu": end}).nll - least) == pytest.approx(1, abs=2e-3)
+        limit = limitscan.cls_limit(frozen, calculator="asymptotic").observed
+        assert rows.loc[group, "limit"] == pytest.approx(limit, rel=1e-3)
+    up = rows["error_up"]
+    assert up["systematics"] ** 2 + up["statistics"] ** 2 == pytest.approx(up["total"] ** 2)
+
+
+def test_breakdown_of_a_linear_model_has_the_closed_form():
+    rows = table(linear(), "breakdown").set_index("group")
+    assert rows["error_up"].tolist() == pytest.approx([sqrt(3), sqrt(2), 1], abs=1e-3)
+    expected = table(linear(), "breakdown", "asimov")["limit"]
+    assert expected.tolist() == pytest.approx([1.96 * sqrt(3), 1.96, 1.96], abs=1e-3)
+
+
+def test_compatibility_of_measurements_is_their_chi_squared():
+    def measured(value, sigma, signal=1):
+        return {"observed": value, "sigma": sigma, "signal": signal}
+
+    model = typed(a=measured(1, 1), b=measured(4, 2), c=measured(-1, 1), control=measured(0, 1, 1e-6))
+    rows = table(model, "compatibility").set_index("channel")
+    assert rows[["mu_hat_low", "mu_hat", "mu_hat_high"]].to_numpy() == pytest.approx(
+        np.array([[0, 1, 2], [2, 4, 6], [-2, -1, 0]]), abs=1e-3
+    )
+    assert rows.loc["a", "q":].tolist() == pytest.approx([6 - 1 / 2.25, 2, chi2.sf(6 - 1 / 2.25, 2)], abs=1e-4)
+    rows = table(model, "compatibility", channel_groups={"both": ["a", "c"]}).set_index("channel")
+    assert rows["mu_hat"].to_dict() == pytest.approx({"both": 0, "b": 4}, abs=1e-4)
+    assert rows.loc["b", "q"] == pytest.approx(16 / 4.5, abs=1e-4)
+
+
+def test_channel_yields_add_up_with_their_correlations():
+    def process(yields, **uncertainties):
+        return {"yields": yields, "mc_errors": [3, 4], "uncertainties": uncertainties}
+
+    backgrounds = {"top": process([100, 50], lumi="10%"), "w": process([30, 20], lumi="10%", rate="20%")}
+    model = typed(sr={"observed": [120, 75], "signal": [1, 2], "backgrounds": backgrounds})
+    result = limitscan.diagnose(model, parts="yields")
+    before = result.table("channel_yields").query("fit == 'prefit'")
+    assert before["kind"].tolist() == ["signal", "background", "background", "total background", "total"]
+    assert before["events"].tolist() == pytest.approx([3, 150, 50, 200, 203])
+    assert before["error"].iloc[3] == pytest.approx(sqrt((200 * log(1.1)) ** 2 + (50 * log(1.2)) ** 2 + 50), rel=1e-3)
+    for fit in ("prefit", "background", "best"):
+        own, pairs = (result.table(name).query(f"fit == '{fit}'") for name in ("channel_yields", "yield_covariances"))
+        variance = own.assign(variance=own["error"] ** 2).groupby("kind")["variance"].sum()
+        assert variance["background"] + 2 * pairs["covariance"].sum() == pytest.approx(variance["total background"])
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"groups": {"jets": "jet_scales"}}, "groups.jets: jet_scales matches no parameter"),
+        ({"groups": {"total": "lumi"}}, "another name"),
+        ({"channel_groups": {"x": "tt"}}, "no channel is called tt"),
+        ({"channel_groups": {"x": "ee", "y": "*"}}, "ee is in both x and y"),
+    ],
+)
+def test_bad_groups_are_refused(settings, words):
+    with pytest.raises(limitscan.InputError, match=words):
+        limitscan.diagnose(two_regions(), **settings)
 
 
 # cabinetry 0.6.0 on pyhf 0.7.6, as scripts/benchmarks/impacts.py runs it: the value, its error and the four impacts.

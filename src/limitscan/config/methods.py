@@ -24,7 +24,12 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _as_numbers(value: Any) -> Any:
+    return [value] if isinstance(value, int | float) else value
+
+
 TIES_KEPT = "frequentist_ties"
+FLAT = "flat"
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Fraction = Annotated[float, BeforeValidator(_fraction), Field(gt=0, lt=1)]
@@ -123,7 +128,10 @@ class OptimumIntervalSettings(MethodSettings):
     most_events: Literal[0] | None = None
 
 
-Part = Literal["pulls", "impacts", "correlations", "yields", "likelihood_scan", "goodness_of_fit", "injection"]
+Part = Literal[
+    "pulls", "impacts", "breakdown", "compatibility", "correlations", "yields", "likelihood_scan", "goodness_of_fit",
+    "injection",
+]  # fmt: skip
 PARTS = get_args(Part)
 Strength = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -170,21 +178,38 @@ class DiagnosticsSettings(ChosenPointsSettings):
     parts: Annotated[tuple[Part, ...], BeforeValidator(_as_list), Field(min_length=1)] = PARTS
     expected: Literal["postfit", "prefit"] = "postfit"
     asimov: Strength | None = None
-    inject: tuple[Strength, ...] = ()
+    inject: Annotated[tuple[Strength, ...], BeforeValidator(_as_numbers)] = ()
     mu_min: Annotated[float, Field(le=0, allow_inf_nan=False)] | None = None
     refit: Annotated[int, Field(ge=0)] | None = None
     calculator: Literal["auto", "asymptotic", "toys"] = "auto"
     toys: Annotated[int, Field(ge=20, le=100_000)] | None = None
+    groups: dict[str, Annotated[Names, Field(min_length=1)]] | None = None
+    channel_groups: dict[str, Annotated[Names, Field(min_length=1)]] = {}
 
-    @field_validator("inject", mode="before")
+    @field_validator("groups")
     @classmethod
-    def _strengths(cls, inject: Any) -> Any:
-        return [inject] if isinstance(inject, int | float) else inject
+    def _own_names(cls, groups: dict[str, Names] | None) -> dict[str, Names] | None:
+        if taken := set(groups or ()) & {"total", "systematics", "statistics"}:
+            raise ValueError(f"every breakdown has a row called {min(taken)}. Give this group another name")
+        return groups
 
 
 class BayesSettings(LimitSettings):
     interval: Literal["upper", "central", "shortest"] = "upper"
     precision: Fraction = 0.01
+    prior: Annotated[str, BeforeValidator(str)] = FLAT  # a formula in mu
+
+
+class CoverageSettings(ChosenPointsSettings):
+    """Experiments with a true signal `mu`, each tested as the method `of` does."""
+
+    of: Literal["cls", "fc", "classical"] = "cls"
+    cl: Annotated[Fraction, Field(gt=0.5)] | None = None
+    mu: Annotated[tuple[Annotated[Strength, Field(gt=0)], ...], BeforeValidator(_as_numbers)] = ()
+    toys: Annotated[int, Field(ge=200, le=1_000_000)] = 2000
+    nuisances: Literal["auto", "frequentist_ties", "frequentist", "hybrid"] = "auto"
+    precision: Fraction = 0.02
+    expected: Literal["postfit", "prefit"] = "postfit"
 
 
 class DiscoverySettings(CalculatorSettings):
@@ -224,6 +249,7 @@ METHODS = {
     "two_hypotheses": Method(TwoHypothesesSettings, "two_hypotheses"),
     "model_independent": Method(ModelIndependentSettings, "model_independent"),
     "diagnostics": Method(DiagnosticsSettings, "diagnostics"),
+    "coverage": Method(CoverageSettings, "coverage"),
     "f_test": Method(FTestSettings, "f_test"),
     "bias": Method(BiasSettings, "bias", version=3),
 }

@@ -11,7 +11,7 @@ from limitscan.likelihood.likelihood import Likelihood
 from limitscan.model.spec import Array, Integers, Mask
 
 _FLAT = 1e-11  # of the diagonal: a curvature this small is rounding, and the data leave that direction open
-_NUDGE = 1e-4  # typical steps, for the slopes of the yields
+_NUDGE = 1e-6  # typical steps, for the slopes of the yields
 _TAKES_PART = 1e-5  # typical steps along a flat direction
 
 
@@ -76,23 +76,42 @@ class Covariance:
 
     def yield_errors(self, summing: sparse.csr_array) -> Array:
         """Return the standard deviations of sums of the rows' expectations, by linear propagation."""
-        total = np.abs(summing @ self._likelihood.expected(self._x))
-        is_open = self._yield_changes(self._flat, summing).squared_lengths() > (_TAKES_PART * total) ** 2
-        return np.where(is_open, np.inf, np.sqrt(self._yield_changes(self._spread, summing).squared_lengths()))
+        spread, is_open = self.yield_changes(summing)
+        return np.where(is_open, np.inf, np.sqrt(spread.squared_lengths()))
 
-    def _yield_changes(self, directions: Directions, summing: sparse.csr_array) -> Directions:
+    def yield_changes(self, summing: sparse.csr_array) -> tuple[Directions, Mask]:
+        """Return how sums of yields change along each direction of the spread, and which of them nothing measures.
+
+        The columns of `summing` are the rows' expectations and then, if there are more, each sample's cells.
+        """
+        least = _TAKES_PART * (summing @ self._yields(self._x)[: summing.shape[1]])
+        return self._changes(self._spread, summing), self._changes(self._flat, summing).squared_lengths() > least**2
+
+    def _yields(self, x: Array) -> Array:
+        cells = self._likelihood.sample_yields(x)
+        return np.concatenate([self._likelihood.state.expected, cells])
+
+    @cached_property
+    def _per_bin_slopes(self) -> sparse.csr_array:
+        """The derivatives of `_yields` by the per-bin parameters. A factor scales its cells, and a shift none."""
         likelihood, x = self._likelihood, self._x
-        parameters, rows = likelihood.parameters, likelihood.rows
-        wide = np.empty((summing.shape[0], directions.wide.shape[1]))
-        for column, direction in enumerate(directions.wide.T):
-            size = _NUDGE / np.abs(direction / parameters.step).max()
-            above, below = likelihood.expected(np.array([x + size * direction, x - size * direction]))
-            wide[:, column] = summing @ (above - below) / (2 * size)
+        rows, yields, slots = likelihood.rows, self._yields(x), np.arange(likelihood.parameters.n_dense, len(x))
         state = likelihood.state
         differentiate(likelihood.layout, state, likelihood.observed, x.copy(), np.empty(len(x)), likelihood.hessian)
-        places = (rows.local_row, np.arange(parameters.n_dense, len(x)))
-        slopes = sparse.csr_array((state.local_effect, places), shape=(likelihood.n_rows, len(x)))
-        return Directions(wide, summing @ slopes @ directions.narrow)
+        local = np.arange(len(slots)).repeat(np.diff(rows.member_start))
+        scales = rows.local_is_shift[local] == 0
+        cells, factors = likelihood.n_rows + rows.member_cell[scales].astype(np.intp), slots[local[scales]]
+        places = (np.append(rows.local_row, cells), np.append(slots, factors))
+        slopes = np.append(state.local_effect, yields[cells] / x[factors])
+        return sparse.csr_array((slopes, places), shape=(len(yields), len(x)))
+
+    def _changes(self, directions: Directions, summing: sparse.csr_array) -> Directions:
+        x, step, used = self._x, self._likelihood.parameters.step, summing.shape[1]
+        wide, centre = np.empty((summing.shape[0], directions.wide.shape[1])), self._yields(x)
+        for column, direction in enumerate(directions.wide.T):
+            size = _NUDGE / np.abs(direction / step).max()
+            wide[:, column] = summing @ (self._yields(x + size * direction) - centre)[:used] / size
+        return Directions(wide, summing @ self._per_bin_slopes[:used] @ directions.narrow)
 
 
 def _inverse_root(matrix: Array, diagonal: Array) -> tuple[Array, Mask]:

@@ -2,8 +2,13 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from limitscan.config.methods import (
+    FLAT,
+    BayesSettings,
     BiasSettings,
+    DiagnosticsSettings,
     FTestSettings,
     MethodSettings,
     ModelIndependentSettings,
@@ -12,9 +17,10 @@ from limitscan.config.methods import (
 from limitscan.errors import InputError
 from limitscan.model.functions import check_suits
 from limitscan.model.spec import Function, Model
-from limitscan.model.transforms.freeze import freeze
+from limitscan.model.transforms.freeze import check_patterns, freeze
 from limitscan.model.transforms.parameters import with_poi
-from limitscan.model.transforms.signals import between_signals, signal_regions
+from limitscan.model.transforms.signals import between_signals, channel_groups, signal_regions
+from limitscan.statistics.bayes.prior import densities
 
 
 def _floating(model: Model) -> list[str]:
@@ -22,8 +28,14 @@ def _floating(model: Model) -> list[str]:
     return [name for name, parameter in model.parameters.items() if not parameter.fixed and name != model.poi] + per_bin
 
 
-def _check_names(settings: TwoHypothesesSettings | ModelIndependentSettings, model: Model) -> None:
-    if isinstance(settings, TwoHypothesesSettings):
+def _check_names(
+    settings: TwoHypothesesSettings | ModelIndependentSettings | DiagnosticsSettings, model: Model
+) -> None:
+    if isinstance(settings, DiagnosticsSettings):
+        channel_groups(model, settings.channel_groups)
+        for name, patterns in (settings.groups or {}).items():
+            check_patterns(patterns, [model], f"groups.{name}")
+    elif isinstance(settings, TwoHypothesesSettings):
         between_signals(model, settings.baseline, settings.alternative, is_free=False)
     else:
         signal_regions(model, settings.regions)
@@ -31,7 +43,7 @@ def _check_names(settings: TwoHypothesesSettings | ModelIndependentSettings, mod
 
 def check_names(settings: MethodSettings, models: Iterable[Model]) -> None:
     """Refuse signals and regions that a method names and all these models lack. One point may well have no signal."""
-    if not isinstance(settings, TwoHypothesesSettings | ModelIndependentSettings):
+    if not isinstance(settings, TwoHypothesesSettings | ModelIndependentSettings | DiagnosticsSettings):
         return
     first_error = None
     for model in models:
@@ -56,6 +68,11 @@ def check_calculator(settings: MethodSettings, models: Iterable[Model]) -> None:
                 f"{choice} allows no nuisance parameters, but the model has {floating[0]}. "
                 "Use calculator: auto or toys, or add freeze: all."
             )
+
+
+def check_prior(settings: MethodSettings) -> None:
+    if isinstance(settings, BayesSettings) and settings.prior != FLAT:
+        densities(settings.prior, np.geomspace(1e-60, 1, 1000) * (settings.mu_max or 1e30))
 
 
 def check_nofloat(settings: MethodSettings, models: Iterable[Model]) -> None:

@@ -18,7 +18,13 @@ from limitscan.inputs.checks import check_model
 from limitscan.inputs.combinations import read_combinations
 from limitscan.inputs.files.sources import Sources, plain_stem
 from limitscan.inputs.files.tables.reading import Tables
-from limitscan.inputs.method_checks import check_calculator, check_function_study, check_names, check_nofloat
+from limitscan.inputs.method_checks import (
+    check_calculator,
+    check_function_study,
+    check_names,
+    check_nofloat,
+    check_prior,
+)
 from limitscan.inputs.points.grid import Coordinate, Point
 from limitscan.inputs.points.listing import make_grid
 from limitscan.inputs.points.theory import coordinate_columns, read_derived, read_earlier, read_reference, read_theory
@@ -211,6 +217,7 @@ class Scan:
                 for _, _, model in self.models() if self.config.parameters or settings.poi != "mu" else ():
                     with_poi(model, settings.poi)
                 check_calculator(settings, (model for _, _, model in self.models()))
+                check_prior(settings)
                 for name in self.combinations:
                     check_names(settings, self._models_of(name))
                     check_nofloat(settings, islice(self._models_of(name), 1))

@@ -1,12 +1,13 @@
-"""Credible intervals with a flat prior on μ ≥ 0. Nuisance parameters are marginalised."""
+"""Credible intervals for μ ≥ 0, and the Bayes factor. Nuisance parameters are marginalised."""
 
 from collections.abc import Sequence
-from math import inf
+from dataclasses import dataclass
+from math import exp, inf
 from typing import Any, cast
 
 import numpy as np
 
-from limitscan.config.methods import BayesSettings
+from limitscan.config.methods import FLAT, BayesSettings
 from limitscan.dispatch import Patterns, Share, compute_with_keywords
 from limitscan.model.spec import Model
 from limitscan.results import Columns, Limit
@@ -21,6 +22,14 @@ from limitscan.statistics.poisson.tails import Count, quantiles
 from limitscan.statistics.toys.bank import ToyBank
 
 _NEARLY_FLAT = 0.9  # of the limit that the prior alone gives
+
+
+@dataclass(frozen=True, kw_only=True)
+class BayesLimit(Limit):
+    """`bayes_factor` is how much more likely the data are with a signal than without. It needs a proper prior."""
+
+    bayes_factor: float | None = None
+    bayes_factor_error: float | None = None
 
 
 def _of_count(count: Count, settings: BayesSettings) -> dict[str, Any]:
@@ -50,12 +59,16 @@ def _integrated(calculator: Calculator, settings: BayesSettings) -> dict[str, An
         notes.append("some expected limits do not exist: their posteriors cannot be normalised")
     if (reached := max(found.error / found.upper for found in (seen, median) if found)) > settings.precision:
         notes.append(f"the integration stopped at its cap, with a precision of {reached:.2%}")
-    if settings.mu_max and expected[2] > _NEARLY_FLAT * settings.cl * settings.mu_max and settings.interval == "upper":
+    is_plain = settings.interval == "upper" and settings.prior == FLAT
+    if settings.mu_max and is_plain and expected[2] > _NEARLY_FLAT * settings.cl * settings.mu_max:
         notes.append("the search is hardly sensitive below mu_max, so the limit comes mostly from the prior")
     cells = {"expected": tuple(min(end, settings.mu_max or inf) for end in expected), "expected_error": expected_error}
     if seen is None or (posterior := seen.posterior) is None:
         return cells
     observed = {"observed": seen.upper, "observed_lower": seen.lower, "observed_error": seen.error}
+    if found := posterior.log_bayes_factor():
+        factor = exp(found[0]) if found[0] < 700 else inf
+        observed |= {"bayes_factor": factor, "bayes_factor_error": found[1] and factor * found[1]}
     return cells | observed | {"details": lambda: {"posterior": posterior.table()}}
 
 
@@ -66,12 +79,12 @@ def compute(model: Model, settings: BayesSettings, bank: ToyBank) -> Limit:
         cells: dict[str, Any]
         if isinstance(calculator, NoSignal):
             cells = {"observed": None if analysis.is_blind else top, "expected": (top,) * 5, "status": "no_sensitivity"}
-        elif isinstance(calculator, Poisson) and top == inf:
+        elif isinstance(calculator, Poisson) and top == inf and settings.prior == FLAT:
             cells = _of_count(calculator.count, settings)
         else:
             cells = _integrated(calculator, settings)
         cells |= {"observed_lower": None} if settings.interval == "upper" else {}
-        return Limit(cl=settings.cl, mu_hat=analysis.mu_hat(), **cells, **calculator.columns())
+        return BayesLimit(cl=settings.cl, mu_hat=analysis.mu_hat(), **cells, **calculator.columns())
 
     return calculate(analysis, settings, bank, "lhc", question)
 
@@ -80,6 +93,7 @@ def bayes_limit(
     model: Model,
     *,
     interval: str = "upper",
+    prior: str = FLAT,
     cl: Share = 0.95,
     bands: Sequence[Share] = (1, 2),
     mu_max: float | None = None,
@@ -90,6 +104,6 @@ def bayes_limit(
     poi: str = "mu",
     freeze: Patterns = (),
     seed: int = 1,
-) -> Limit:
+) -> BayesLimit:
     """Return the Bayesian upper limit or credible interval on mu."""
-    return cast(Limit, compute_with_keywords("bayes", **locals()))
+    return cast(BayesLimit, compute_with_keywords("bayes", **locals()))

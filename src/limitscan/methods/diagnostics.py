@@ -1,8 +1,8 @@
 """Fit diagnostics: what the fits behind a limit do to the model, and whether it describes the data."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from limitscan.dispatch import Patterns, compute_with_keywords
 from limitscan.errors import InputError
 from limitscan.model.spec import Model
 from limitscan.results import Columns, as_columns
+from limitscan.statistics.diagnostics.breakdown import breakdown
+from limitscan.statistics.diagnostics.compatibility import compatibility
 from limitscan.statistics.diagnostics.fits import Fits
 from limitscan.statistics.diagnostics.goodness import goodness_of_fit
 from limitscan.statistics.diagnostics.impacts import impacts
@@ -34,6 +36,7 @@ class Diagnostics:
     mu_hat_error: float | None = None
     mu_hat_low: float | None = None
     mu_hat_high: float | None = None
+    has_evidence: bool = False  # whether the data reject μ = 0 by more than 3σ
     asimov_mu: float | None = None
     asimov_mu_error: float | None = None
     expected: float
@@ -64,12 +67,14 @@ def compute(model: Model, settings: DiagnosticsSettings, bank: ToyBank) -> Diagn
         "injection": lambda: injection(fits, settings, bank),
         "pulls": lambda: pulls(fits),
         "impacts": lambda: impacts(fits, settings.refit),
+        "breakdown": lambda: breakdown(fits, settings.groups),
+        "compatibility": lambda: compatibility(fits, settings.channel_groups),
         "correlations": lambda: correlations(fits),
         "yields": lambda: yields(fits),
         "likelihood_scan": lambda: likelihood_scan(fits),
     }
     details = {name: table for part, make in parts.items() if part in settings.parts for name, table in make().items()}
-    numbers: dict[str, float] = {}
+    numbers: dict[str, Any] = {}
     if best := fits.best:
         low, high = best.interval()
         numbers |= {"mu_hat": best.mu, "mu_hat_error": best.mu_error, "mu_hat_low": low, "mu_hat_high": high}
@@ -77,6 +82,7 @@ def compute(model: Model, settings: DiagnosticsSettings, bank: ToyBank) -> Diagn
         numbers |= {"asimov_mu": fits.asimov_mu, "asimov_mu_error": fits.asimov.mu_error}
     return Diagnostics(
         **{name: value for name, value in numbers.items() if value == value},
+        has_evidence=fits.has_evidence,
         expected=fits.reach,
         expected_from=fits.analysis.expected_from,
         status="ok" if fits.asimov else "no_sensitivity",
@@ -109,6 +115,8 @@ def diagnose(
     refit: int | None = None,
     calculator: str = "auto",
     toys: int | None = None,
+    groups: Mapping[str, Patterns] | None = None,
+    channel_groups: Mapping[str, Patterns] = {},
     at: ChosenPoints = "middle",
     poi: str = "mu",
     freeze: Patterns = (),

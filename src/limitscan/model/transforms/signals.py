@@ -1,6 +1,6 @@
 """Models that ask another question of the same data: which of two signals, or how many events of any signal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -22,6 +22,19 @@ def _matching(patterns: Sequence[str], names: Sequence[str], setting: str, kind:
             raise InputError(f"{setting}: no {kind} is called {pattern}. There are: {', '.join(dict.fromkeys(names))}.")
         selected |= found
     return selected
+
+
+def channel_groups(model: Model, groups: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    """Return the channels of each group. One that no group names is a group by itself."""
+    names, owners = [channel.name for channel in model.channels], dict[str, str]()
+    for group, patterns in groups.items():
+        for name in sorted(_matching(patterns, names, f"channel_groups.{group}", "channel")):
+            if owners.setdefault(name, group) != group:
+                raise InputError(f"channel_groups: {name} is in both {owners[name]} and {group}. Name it in one.")
+    found: dict[str, list[str]] = {}
+    for name in names:
+        found.setdefault(owners.get(name, name), []).append(name)
+    return found
 
 
 def between_signals(model: Model, baseline: Sequence[str], alternative: Sequence[str], *, is_free: bool) -> Model:

@@ -17,7 +17,7 @@ from limitscan.outputs.text import number, percent
 
 def plots(findings: Findings) -> Iterator[Plot]:
     bayesian = [limits for limits in findings.limits if limits.settings["method"] == "bayes"]
-    caption = "The posterior density for a flat prior on μ, with the nuisance parameters marginalised"
+    caption = "The posterior density of μ, with the nuisance parameters marginalised"
     return point_plots(findings, bayesian, "posterior", caption, _draw, table="posterior")
 
 

@@ -29,6 +29,7 @@ def density_table(quantiles: Quantiles, density: Callable[[Array], Array]) -> Co
     """Return the rows of the `posterior` table: the density where it can be seen."""
     low, high = quantiles(np.array([1e-4, 0.999]))
     mu = np.linspace(low if low > high / 5 else 0.0, high, 60)
+    mu = mu[int(density(mu[:1])[0] > 1e3 * density(mu[1:]).max()) :]  # a prior may have a pole at 0
     return {"mu": mu.tolist(), "density": density(mu).tolist()}
 
 

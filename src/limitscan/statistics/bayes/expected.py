@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from limitscan.config.methods import BayesSettings
+from limitscan.config.methods import FLAT, BayesSettings
 from limitscan.fitting.profile import Profile, hermite_weights
 from limitscan.model.rows import event_rows
 from limitscan.model.spec import Array
@@ -27,6 +27,7 @@ _TOLERANCE = 1e-3
 _NEXT_TO_MEDIAN, _AT_MEDIAN = np.array([-2, -1, 1, 2]), [2, 5, 6, 7, 8]
 _CHUNK, _LEAST_TOYS, _MOST_TOYS = 500, 1000, 20_000
 _TREND = 0.025  # the likely change, from the median to a band, of the ratio of a limit to the rough one
+_TREND_WITH_PRIOR = 0.2  # which the rough limits know nothing of
 
 
 class _Typical(NamedTuple):
@@ -127,6 +128,7 @@ def expected_limits(calculator: Calculator, settings: BayesSettings) -> tuple[tu
         ratios = limits / typical.rough_limits
         mean, scatter = ratios[_AT_MEDIAN].mean(), ratios[_AT_MEDIAN].std(ddof=1) / ratios[_AT_MEDIAN].mean()
         ratios[2] = mean
-        limits = typical.rough_limits * (mean + (ratios - mean) * _TREND**2 / (_TREND**2 + scatter**2))
+        trend = _TREND if settings.prior == FLAT else _TREND_WITH_PRIOR
+        limits = typical.rough_limits * (mean + (ratios - mean) * trend**2 / (trend**2 + scatter**2))
         error = hypot(error, limits[2] * typical.median_error, limits[2] * scatter / len(_AT_MEDIAN) ** 0.5)
     return tuple(np.sort(limits[:5]).tolist()), error, intervals[2]

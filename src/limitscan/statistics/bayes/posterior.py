@@ -1,17 +1,17 @@
-"""The posterior of mu for one data set, with a flat prior on μ from 0 to a bound.
+"""The posterior of mu for one data set, with a prior on μ from 0 to a bound.
 
 Its logarithm is the profile, which fits give at many values, plus the log volume that the nuisance parameters
 fill around the profile, which is costly but smooth and so is integrated at a few.
 """
 
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
-from math import inf, log
-from typing import NamedTuple
+from math import exp, inf, log
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from limitscan.config.methods import BayesSettings
+from limitscan.config.methods import FLAT, BayesSettings
 from limitscan.errors import FitError
 from limitscan.fitting.profile import Profile, hermite_weights
 from limitscan.fitting.starts import folds, mu_grid
@@ -27,6 +27,7 @@ from limitscan.statistics.bayes.integration import (
     log_integrals,
 )
 from limitscan.statistics.bayes.marginal import Standardised
+from limitscan.statistics.bayes.prior import Prior, densities
 from limitscan.statistics.intervals.likelihood_interval import likelihood_end
 
 _NEGLIGIBLE = log(1e-6)  # of the posterior's bulk
@@ -65,12 +66,13 @@ def _tame_slopes(values: Array, at: Array) -> Array:
 
 
 class Posterior:
-    def __init__(self, profile: Profile, bound: float = inf) -> None:
+    def __init__(self, profile: Profile, bound: float = inf, prior: str = FLAT) -> None:
         self._profile, self._bound = profile, bound
         self._peak = profile.best if profile.best.mu < bound else profile.at(bound)
         width = likelihood_end(profile, self._peak, 1) - self._peak.mu
         self._sigma = min(width if width < inf else profile.likelihood.unit, bound / 3)
-        self._is_cut_off = False
+        self._prior = None if prior == FLAT else Prior(prior, self._sigma, bound)
+        self._is_cut_off, self._points = False, cast(Points | None, None)
         nodes = {*self._march(-1), self._peak.mu, *self._march(1)}
         if not profile.likelihood.is_linear:  # there may be further peaks
             grid = [profile.at(mu) for mu in mu_grid(profile.likelihood).tolist()]
@@ -91,7 +93,7 @@ class Posterior:
 
     def _march(self, side: int) -> list[float]:
         """Return values of mu from the peak outwards, until the profile is negligible or the prior ends."""
-        peak, sigmas, last_height = self._peak, 0.0, 0.0
+        peak, sigmas, last_height, passed = self._peak, 0.0, 0.0, 0.0
         nodes: list[float] = []
         likelihood = self._profile.likelihood
         scale = peak.mu + self._sigma + (0 if likelihood.is_linear else mu_grid(likelihood)[-1] / 10)
@@ -113,8 +115,12 @@ class Posterior:
                 self._is_cut_off = True  # the fit has lost the plateau
                 return nodes
             nodes.append(mu)
-            last_height = height
-            if height + log(sigmas) < _NEGLIGIBLE:
+            last_height, is_negligible = height, height + log(sigmas) < _NEGLIGIBLE
+            if prior := self._prior:  # it may lift either tail, or end a plateau
+                passed += prior.mass([peak.mu, *nodes][-2], mu) * exp(min(height, 0))
+                ahead = prior.mass(mu, 30 * mu if passed and prior.total == inf else inf)
+                is_negligible = side > 0 and ahead * exp(min(height, 0)) <= passed * exp(_NEGLIGIBLE)
+            if is_negligible:
                 return nodes
             if mu > _FARTHEST * scale and self._bound == inf:
                 self._is_cut_off = True
@@ -131,9 +137,25 @@ class Posterior:
             found, guessed = np.exp(np.minimum(self._peak.nll - np.array([profile.at(middle).nll, guess]), 50))
             fitted.append(middle)
             # The new fit cuts the error that it has revealed by a factor of 16.
-            if abs(found - guessed) / 16 > _ACCURACY * max(self._sigma / (right - left), found):
+            if abs(found - guessed) / 16 > _ACCURACY * max(
+                self._sigma / (right - left) / self._lift(left, right), found
+            ):
                 todo += [(left, middle), (middle, right)]
         return np.array(sorted(fitted))
+
+    def _lift(self, left: float, right: float) -> float:
+        """Return how many times more of the posterior lies between two values than under a flat prior."""
+        if self._prior is None:
+            return 1.0
+        return max(self._prior.mass(left, right) / (right - left) / self._mean_prior, 1e-300)
+
+    @cached_property
+    def _mean_prior(self) -> float:
+        """Roughly the prior's mean, weighted with the profile."""
+        assert self._prior
+        heights = np.array([self._peak.nll - self._profile.at(mu).nll for mu in self._nodes.tolist()])
+        masses = np.array([self._prior.mass(*gap) for gap in pairwise(self._nodes.tolist())])
+        return max(float(masses @ np.exp((heights[1:] + heights[:-1]) / 2)) / self._sigma, 1e-300)
 
     def standardised(self) -> Standardised:
         """Return the likelihood at a mu that lies between the peak and the limit."""
@@ -164,18 +186,44 @@ class Posterior:
             guessed = interpolated(middles)[0]
             integrate(middles.tolist())
             off = np.abs(interpolated(middles)[0] - guessed) * np.exp(np.interp(middles, self._mu, self._log_profile))
+            off *= [self._lift(*gap) for gap in gaps.tolist()]
             halves = np.array([[gaps[:, 0], middles], [middles, gaps[:, 1]]]).transpose(2, 0, 1)
             gaps = halves[off * np.diff(gaps)[:, 0] > _VOLUME_ACCURACY * self._sigma].reshape(-1, 2)
-        self._log_volumes = interpolated(self._mu)
+        self._log_volumes, self._points = interpolated(self._mu), points
+
+    def _unnormalised(self, estimate: int) -> tuple[Array, Array, Array, float]:
+        """Return mu, the marginal likelihood times the prior, its integral, and the log of a factor on both."""
+        mu, log_density = self._mu.copy(), self._log_profile + self._log_volumes[estimate]
+        if self._mu[0] <= 1e-4 * self._sigma:
+            mu[0] = 0.0
+        if prior := self._prior:
+            fine = np.union1d(prior.mu[(mu[0] < prior.mu) & (prior.mu < mu[-1])], mu[mu > 0])
+            with np.errstate(divide="ignore"):
+                mu, log_density = fine, np.interp(fine, mu, log_density) + np.log(densities(prior.formula, fine))
+            if not np.isfinite(log_density.max()):
+                raise FitError(f"the prior {prior.formula} is undefined, or 0, where the data allow mu to be")
+        density = np.exp(log_density - log_density.max())
+        below = np.concatenate([[0], np.cumsum(np.diff(mu) * (density[1:] + density[:-1]) / 2)])
+        return mu, density, below, float(log_density.max())
 
     def _density(self, estimate: int = 0) -> tuple[Array, Array, Array]:
         """Return mu, and the posterior's density and its integral there."""
-        log_density = self._log_profile + self._log_volumes[estimate]
-        mu, density = self._mu.copy(), np.exp(log_density - log_density.max())
-        if self._mu[0] <= 1e-4 * self._sigma:
-            mu[0] = 0.0
-        below = np.concatenate([[0], np.cumsum(np.diff(mu) * (density[1:] + density[:-1]) / 2)])
+        mu, density, below, _ = self._unnormalised(estimate)
         return mu, density / below[-1], below / below[-1]
+
+    def log_bayes_factor(self) -> tuple[float, float] | None:
+        """Return ln B with its error, or None if the prior has no finite integral.
+
+        With the marginal likelihood L and the normalised prior p, B = Int L(mu) p(mu) dmu / L(0).
+        """
+        if (total := self._prior.total if self._prior else self._bound) == inf:
+            return None
+        volumes = log_integrals(Standardised(self._profile, 0.0), self._points) if self._points else 0.0
+        integrals = [
+            log(below[-1]) + top for _, _, below, top in map(self._unnormalised, range(len(self._log_volumes)))
+        ]
+        found = np.array(integrals) - log(total) - (self._peak.nll - self._profile.at(0.0).nll + volumes)
+        return float(found[0]), error_of(found) if self._points else 0.0
 
     def ends(self, cl: float, interval: str) -> tuple[float, float, float]:
         """Return the interval's ends in mu and the error of the upper one, or raise `ImproperError`."""
@@ -204,7 +252,7 @@ class Credible(NamedTuple):
 
 def credible_interval(profile: Profile, settings: BayesSettings, given: Points | None = None) -> Credible:
     """Return one data set's interval, from the `given` points or from as many as its precision takes."""
-    posterior = Posterior(profile, settings.mu_max or inf)
+    posterior = Posterior(profile, settings.mu_max or inf, settings.prior)
     if not (dimensions := len(profile.likelihood.nuisances)):
         return Credible(*posterior.ends(settings.cl, settings.interval), posterior)
     rng = np.random.default_rng(settings.seed)

@@ -3,11 +3,50 @@
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from scipy import sparse
 
 from limitscan.likelihood.likelihood import Likelihood
-from limitscan.model.rows import cell_edges
-from limitscan.model.spec import Array, Channel
+from limitscan.model.rows import cell_edges, take_rows
+from limitscan.model.spec import Array, Channel, Mask, Model
+
+_PADDING = 1e-3  # events: the most background in a padded bin, and the most signal in all of them at one sigma of mu
+_FAR = 100  # sigmas of mu
+
+
+def negligible(sizes: Array, total: float) -> Mask:
+    """Return the smallest of some sizes, as many as add up to less than `total`."""
+    order, found = np.argsort(sizes, kind="stable"), np.zeros(len(sizes), bool)
+    found[order[np.cumsum(sizes[order]) < total]] = True
+    return found
+
+
+def without_padding(likelihood: Likelihood) -> Model:
+    """Return the model without any signal in the empty bins that were filled with a tiny number, such as 1e-9.
+
+    They say nothing about mu. Yet a negative mu would soon make them expect fewer than no events, and stop there.
+    """
+    model, size = likelihood.model, np.abs(likelihood.signal)
+    is_empty = ~(likelihood.observed[: likelihood.n_rows] > 0) & (likelihood.rows.sigma == 0)
+    if not likelihood.has_signal or not (is_empty & (size > 0) & (likelihood.background < _PADDING)).any():
+        return model
+    starts = likelihood.rows.channel_row_start[1:-1]
+    for channel, own in zip(model.channels, np.split(size, starts), strict=True):
+        for sample in channel.samples:
+            if sample.is_signal and (sample.peak or sample.shape or channel.weights is not None):
+                own[:] = np.inf
+            elif sample.is_signal and sample.morphs and sample.link != "log":  # a variation may fill the bin
+                own += np.abs(sample.morphs.slope).max(axis=0, initial=0.0)
+    is_empty &= likelihood.background < np.minimum(_PADDING, _FAR * likelihood.unit * size)
+    is_padded = negligible(np.where(is_empty, likelihood.unit * size, np.inf), _PADDING)
+
+    def cleared(channel: Channel, padded: Mask) -> Channel:
+        every = np.arange(channel.n_bins)
+        samples = (take_rows(s, every, np.where(padded, 0.0, 1.0)) if s.is_signal else s for s in channel.samples)
+        return replace(channel, samples=tuple(samples)) if padded.any() else channel
+
+    channels = tuple(map(cleared, model.channels, np.split(is_padded, starts)))
+    return replace(model, channels=channels) if is_padded.any() else model
 
 
 class Bins(NamedTuple):

@@ -7,24 +7,27 @@ from functools import partial
 from math import nan, sqrt
 
 import numpy as np
-from scipy.special import chdtrc, kl_div
+from scipy.special import chdtrc, gammaln, kl_div, xlogy
 
 from limitscan.config.methods import DiagnosticsSettings
 from limitscan.likelihood import arrays
 from limitscan.likelihood.likelihood import Likelihood
-from limitscan.model.spec import Array
+from limitscan.model.spec import Array, Mask
 from limitscan.results import Columns
 from limitscan.statistics.asimov import Analysis
-from limitscan.statistics.diagnostics.binning import Binning
+from limitscan.statistics.diagnostics.binning import Binning, negligible
 from limitscan.statistics.diagnostics.fits import Estimate, Fits
+from limitscan.statistics.diagnostics.refits import is_large
 from limitscan.statistics.diagnostics.table import rows, stacked
 from limitscan.statistics.diagnostics.toys import CHUNK, toy_count, toys_about
 from limitscan.statistics.toys.bank import ToyBank
+from limitscan.statistics.toys.series import share_of
 
 ENOUGH_EVENTS = 10.0  # expected in every bin, for the chi-squared distribution
 MOST_TOYS = 10  # times the setting `toys`, where the p-value is small
-_EMPTY = 1e-6  # expected events: a bin with fewer, and none observed, says nothing
+_EMPTY = 1e-2  # events: empty bins that together expect fewer say nothing
 _TIE = 1e-6
+_MANY_BINS = 200  # for a sum over bins to be known by its mean and its spread
 
 
 def goodness_of_fit(fits: Fits, settings: DiagnosticsSettings, bank: ToyBank) -> dict[str, Columns]:
@@ -52,30 +55,34 @@ def _test(
     deviance = float(deviances(likelihood, binning, estimate.data[None], estimate.x[None])[0])
     observed = binning.counting @ estimate.data[: likelihood.n_rows]
     expected = binning.summing @ likelihood.expected(estimate.x)
-    in_use = ~np.isnan(observed) & ((observed != 0) | (np.abs(expected) > _EMPTY) | (binning.sigmas > 0))
+    if_empty = np.where((observed == 0) & (binning.sigmas == 0), np.abs(expected), np.inf)
+    in_use = ~np.isnan(observed) & ~negligible(if_empty, _EMPTY)
     is_free = np.isin(likelihood.parameters.constraint, (arrays.UNCONSTRAINED, arrays.UNIFORM)) & estimate.varied
     freedom = max(int(in_use.sum() - is_free.sum()) + estimate.covariance.n_flat, 0)
 
-    calculator: str | None = settings.calculator
-    if freedom == 0:
-        calculator = None
+    calculator: str | None = settings.calculator if freedom else None
+    mean, spread, is_count = float(freedom), sqrt(2 * freedom), in_use & (binning.sigmas == 0)
+    if calculator == "auto" and binning.is_unbinned[in_use].any():
+        calculator = "toys"
+    elif calculator == "auto" and _is_chi_squared(estimate, expected[is_count], freedom):
+        calculator = "asymptotic"
     elif calculator == "auto":
-        is_valid = not binning.is_unbinned[in_use].any() and _is_chi_squared(
-            estimate, expected[in_use & (binning.sigmas == 0)], freedom
-        )
-        calculator = "asymptotic" if is_valid else "toys"
+        moments = _moments(estimate, binning, is_count, freedom) if is_large(likelihood) else None
+        calculator, (mean, spread) = "moments" if moments else "toys", moments or (mean, spread)
     p_value, p_error, toys, failed = nan, nan, np.zeros(0), 0
-    if calculator == "asymptotic":
-        p_value, p_error = chdtrc(freedom, deviance), 0.0
-    elif calculator == "toys":
+    if calculator == "toys":
         toys, failed = _toys(analysis, estimate, deviance, settings, bank)
-        # The data count as one more toy, so that the p-value is never 0.
-        p_value = ((toys >= deviance - _TIE).sum() + 1) / (len(toys) + 1)
-        p_error = sqrt(p_value * (1 - p_value) / len(toys))
+        p_value, p_error = share_of(int((toys >= deviance - _TIE).sum()), len(toys))
+        mean, spread = toys.mean(), toys.std()
+    elif calculator:
+        scale = spread**2 / (2 * mean)  # of the chi-squared distribution with these moments
+        p_value, p_error = chdtrc(mean / scale, deviance / scale), 0.0
     row = rows(
         fit=estimate.name,
         deviance=deviance,
         degrees_of_freedom=freedom,
+        mean=mean,
+        spread=spread,
         p_value=p_value,
         p_error=p_error,
         calculator=calculator,
@@ -95,6 +102,27 @@ def _is_chi_squared(estimate: Estimate, counts: Array, freedom: int) -> bool:
     if at_bound or (counts < ENOUGH_EVENTS).any():
         return False
     return bool(np.sum(1 / (6 * counts)) < 0.05 * sqrt(2 * freedom))
+
+
+def _moments(estimate: Estimate, binning: Binning, is_count: Mask, freedom: int) -> tuple[float, float] | None:
+    """Return the deviance's mean and standard deviation from each bin's own, or None if those are not good enough.
+
+    A count's deviance d has a mean and a variance that differ from chi-squared's 1 and 2 when it expects few events.
+    The fit absorbs the share h = (post-fit error)^2 / nu of a bin, so that
+
+        mean = freedom + sum (1 - h) (E[d] - 1),   variance = 2 freedom + sum (1 - h) (Var[d] - 2).
+
+    What h does to a few events is known only roughly, so it must change the mean by less than 0.1 sigma.
+    """
+    nu = np.maximum(binning.summing @ estimate.likelihood.expected(estimate.x), 1e-30)[is_count]
+    absorbed = np.minimum(estimate.covariance.yield_errors(binning.summing)[is_count] ** 2 / nu, 1.0)
+    extra, few, counts = np.array([1 / (6 * nu), 2 / (3 * nu)]), nu < 50, np.arange(120.0)[:, None]
+    weights, d = np.exp(xlogy(counts, nu[few]) - nu[few] - gammaln(counts + 1)), 2 * kl_div(counts, nu[few])
+    means = (weights * d).sum(axis=0)
+    extra[:, few] = means - 1, (weights * (d - means) ** 2).sum(axis=0) - 2
+    mean, variance = np.array([freedom, 2 * freedom]) + extra @ (1 - absorbed)
+    is_known = min(mean, variance) > _MANY_BINS and absorbed @ np.abs(extra[0]) < 0.1 * sqrt(variance)
+    return (float(mean), sqrt(variance)) if is_known else None
 
 
 def _toys(

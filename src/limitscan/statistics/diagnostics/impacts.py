@@ -5,6 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from limitscan.errors import FitError
+from limitscan.fitting.profile import Profile
 from limitscan.model.spec import Array
 from limitscan.results import Columns
 from limitscan.statistics.diagnostics.fits import Estimate, Fits
@@ -32,8 +33,9 @@ def _impacts(estimate: Estimate, refit: int) -> Columns:
     slope = estimate.covariance.columns(np.array([likelihood.mu_index]))[:, 0] / postfit**2
     shifts = np.maximum((held_at - x) * slope, estimate.low - estimate.mu)
     leading = slots[_largest_first(shifts[:, slots])[:refit]]
+    profile = estimate.refits()
     for slot in leading.tolist():
-        shifts[:, slot] = _refitted(estimate, slot, held_at[:, slot]) - estimate.mu
+        shifts[:, slot] = _refitted(estimate, profile, slot, held_at[:, slot]) - estimate.mu
     slots = slots[_largest_first(shifts[:, slots])]
     return rows(
         fit=estimate.name,
@@ -47,12 +49,12 @@ def _largest_first(shifts: Array) -> np.ndarray:
     return np.argsort(-np.nan_to_num(np.abs(shifts[2:])).max(axis=0), kind="stable")
 
 
-def _refitted(estimate: Estimate, slot: int, values: Array) -> Array:
+def _refitted(estimate: Estimate, profile: Profile, slot: int, values: Array) -> Array:
     """Return the fitted mu with one parameter held at each value; NaN where there is none, or the fit fails."""
     column = estimate.covariance.columns(np.array([slot]))[:, 0]
     follow, mu = column / column[slot] if column[slot] > 0 else 0.0, np.full(len(values), np.nan)
     for index in np.flatnonzero(np.isfinite(values)):
         bounds = {estimate.likelihood.mu_index: (estimate.low, estimate.high), slot: (values[index], values[index])}
         with suppress(FitError):
-            mu[index] = estimate.profile.minimise(estimate.x + (values[index] - estimate.x[slot]) * follow, bounds).mu
+            mu[index] = profile.minimise(estimate.x + (values[index] - estimate.x[slot]) * follow, bounds).mu
     return mu

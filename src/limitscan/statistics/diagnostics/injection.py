@@ -7,8 +7,9 @@ from limitscan.config.methods import DiagnosticsSettings
 from limitscan.results import Columns
 from limitscan.statistics.diagnostics.fits import Fits
 from limitscan.statistics.diagnostics.goodness import ENOUGH_EVENTS
+from limitscan.statistics.diagnostics.refits import is_large
 from limitscan.statistics.diagnostics.table import rows, stacked
-from limitscan.statistics.diagnostics.toys import is_large, toy_count, toys_about
+from limitscan.statistics.diagnostics.toys import toy_count, toys_about
 from limitscan.statistics.toys.bank import ToyBank
 
 MULTIPLES = (0.0, 0.5, 1.0, 2.0)  # of the expected limit

@@ -17,7 +17,8 @@ def likelihood_scan(fits: Fits) -> dict[str, Columns]:
 
 
 def _curve(name: str, estimate: Estimate, grid: list[float]) -> Columns:
-    fitted = estimate.scan(grid)
+    profile = estimate.refits()
+    fitted = estimate.scan(profile, grid)
     mu = np.interp(np.arange((len(fitted) - 1) * _STEPS + 1) / _STEPS, np.arange(len(fitted)), fitted)
-    rise = 2 * (estimate.profile.interpolate(mu) - estimate.fit.nll)
+    rise = 2 * (profile.interpolate(mu) - estimate.fit.nll)
     return rows(fit=name, mu=mu, twice_delta_nll=np.maximum(rise, 0.0))

@@ -10,9 +10,9 @@ from limitscan.results import Columns
 
 def rows(**columns: Any) -> Columns:
     """Return columns of equal length: a single value is repeated, and NaN becomes None."""
-    arrays = np.broadcast_arrays(*(np.atleast_1d(np.asarray(cells, dtype=object)) for cells in columns.values()))
+    arrays = np.broadcast_arrays(*map(np.atleast_1d, columns.values()))
     return {
-        name: [None if cell != cell else cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
+        name: np.where(cells == cells, cells.astype(object), np.array(None)).tolist()
         for name, cells in zip(columns, arrays, strict=True)
     }
 

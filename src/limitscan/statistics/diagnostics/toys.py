@@ -5,25 +5,20 @@ from collections.abc import Callable
 import numpy as np
 
 from limitscan.config.methods import DiagnosticsSettings
-from limitscan.fitting.objective import Objective
+from limitscan.fitting.objective import Minimiser, Objective
 from limitscan.likelihood.likelihood import Likelihood
 from limitscan.model.codec import digest
 from limitscan.model.rows import event_rows
 from limitscan.model.spec import Array
 from limitscan.statistics.asimov import Analysis
 from limitscan.statistics.diagnostics.fits import Estimate
+from limitscan.statistics.diagnostics.refits import is_large
 from limitscan.statistics.toys.bank import ToyBank
 from limitscan.statistics.toys.sampling import Sampling
 from limitscan.statistics.toys.series import Toys
 
 CHUNK = 50
 _TOLERANCE = 1e-8  # equal toys must tie
-_LARGE = 1000  # nuisance parameters
-
-
-def is_large(likelihood: Likelihood) -> bool:
-    """Say whether toys would cost far more than everything else."""
-    return len(likelihood.nuisances) > _LARGE
 
 
 def toy_count(likelihood: Likelihood, settings: DiagnosticsSettings) -> int:
@@ -41,7 +36,7 @@ def toys_about(
     measure: Callable[[Array, Array], Array],
 ) -> Toys:
     """Return toys that `measure` turns, with their fits, into one number each. Blinded rows stay so."""
-    likelihood, minimiser = analysis.likelihood, analysis.toy_minimiser
+    likelihood, minimiser = analysis.likelihood, Minimiser(analysis.toy_minimiser.likelihood)
     means = np.delete(
         np.where(np.isnan(estimate.data), np.nan, likelihood.asimov(estimate.x)), event_rows(likelihood.model)
     )
@@ -53,5 +48,5 @@ def toys_about(
         nll, _ = average.minimise_toys(data, x, bounds, _TOLERANCE)
         return (measure(data, x) + 0 * nll)[:, None]
 
-    inputs = (digest(likelihood.model), settings.mu_min, settings.expected)
+    inputs = (digest(likelihood.model), settings.mu_min, settings.expected, settings.asimov)
     return Toys(chunk, bank, size=CHUNK, seed=settings.seed, purpose=purpose, inputs=inputs)

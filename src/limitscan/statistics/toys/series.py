@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from hashlib import sha256
-from math import ceil
+from math import ceil, sqrt
 from typing import TypeVar
 
 import numpy as np
@@ -22,6 +22,15 @@ FIRST_ERROR = 0.02  # about what they give
 def most_toys(precision: float) -> int:
     """Return the cap: 62,500 toys at 2%, and never more than a million."""
     return int(min(max(25 / precision**2, 20_000), 1_000_000))
+
+
+def share_of(found: int, toys: int) -> tuple[float, float]:
+    """Return a probability and its error, from the number of toys that show something. Neither is ever 0 or 1.
+
+    They are the mean (k + 1) / (n + 2) and the standard deviation of the posterior under a flat prior.
+    """
+    share = (found + 1) / (toys + 2)
+    return share, sqrt(share * (1 - share) / (toys + 3))
 
 
 class Toys:
