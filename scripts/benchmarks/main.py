@@ -17,6 +17,7 @@ PARTS = {
     "apex": lambda seed: import_module("apex").compare(REFERENCE / "spectra/apex_ee_mass.txt"),
     "impacts": lambda seed: on_one_core(import_module("impacts").compare, REFERENCE),
     "events": lambda seed: import_module("events").main(),
+    "functions": lambda seed: import_module("functions").main(seed),
     "paths": lambda seed: import_module("paths").main(seed),
     "scale": lambda seed: import_module("scale").main(seed),
 }

@@ -107,6 +107,7 @@ def alone(shape):
 
 def test_a_peak_turns_and_a_falling_background_does_not():
     assert turning(alone(PEAK * C)) == {"a", "b"}
+    assert turning(alone(e.erf(X - A) - e.erf(X - 0.5 - A))) == {"a"}
     assert turning(alone(e.faddeeva(X - A, 1.0))) == {"a"}
     assert turning(alone(A * e.exp(-B * X) + (1 - A) * X**C)) == set()
 

@@ -46,7 +46,7 @@ class SampleSettings(Section):
 
 
 def read_sample(given: Any) -> SampleSettings:
-    if isinstance(given, dict) and "shape" in given:
+    if isinstance(given, dict) and given.keys() & {"shape", "sum", "envelope"}:
         raise ValueError("a shape needs the channel's edges or, if it is unbinned, its range")
     if isinstance(given, dict) and given.keys() & SampleSettings.model_fields:
         return SampleSettings.model_validate(given)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from limitscan.config.base import validate
-from limitscan.config.spectra import MAX_ORDER, FunctionForm
+from limitscan.config.spectra import MAX_ORDER, Form
 
 
 def _fraction(value: Any) -> Any:
@@ -166,8 +166,8 @@ class BiasSettings(ChosenPointsSettings):
     """Toys that follow the function `generate`, fitted with the channels' own or with `fit`."""
 
     at: ChosenPoints = "all"
-    generate: FunctionForm
-    fit: FunctionForm | None = None
+    generate: Form
+    fit: Form | None = None
     inject: Strength = 0.0
     toys: Annotated[int, Field(ge=20, le=1_000_000)] = 500
 

@@ -1,5 +1,6 @@
 """The keys of a spectrum: a channel with `edges`, a `range` or a `window`, and samples that may be shapes."""
 
+from math import inf
 from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
 
 from pydantic import Field, model_validator
@@ -16,14 +17,51 @@ from limitscan.config.values import (
     TableFile,
     Value,
     ValueAsWritten,
+    read_number,
     read_numbers,
     read_value,
 )
 from limitscan.words import suggestion
 
 MAX_ORDER = 30
-PeakShape = Literal["gaussian", "crystal_ball", "breit_wigner", "voigt"]
-FunctionShape = Literal["exponential", "power_law", "dijet", "polynomial", "bernstein"]
+PeakShape = Literal["gaussian", "crystal_ball", "breit_wigner", "voigt", "formula"]
+FunctionShape = Literal["exponential", "power_law", "dijet", "polynomial", "bernstein", "formula"]
+
+
+class FreeParameter(Section):
+    """A parameter of a formula, which starts at `value`. A lone number stands for that."""
+
+    value: float
+    low: float = Field(default_factory=lambda: -inf, alias="from")
+    to: float = Field(default_factory=lambda: inf)
+    fixed: bool = False
+
+    @model_validator(mode="after")
+    def _starts_inside(self) -> Self:
+        if not (self.low <= self.value <= self.to and self.low < self.to):
+            raise ValueError(f"the value {self.value:g} is not in the range from {self.low:g} to {self.to:g}")
+        return self
+
+
+def _read_free(given: Any) -> FreeParameter:
+    return FreeParameter.model_validate(given if isinstance(given, dict) else {"value": given})
+
+
+class WithFormula(Section):
+    """The shape `formula` is one in x, in the scan's axes, and in the parameters `free`."""
+
+    shape: str
+    formula: Name | None = None
+    free: dict[str, Annotated[FreeParameter, ReadBy(_read_free, FreeParameter | float)]] = {}
+
+    @model_validator(mode="after")
+    def _has_formula(self) -> Self:
+        if (self.shape == "formula") != (self.formula is not None) or (self.free and not self.formula):
+            raise ValueError(
+                "the shape formula, and no other, has a formula and `free` parameters: "
+                "{shape: formula, formula: exp(-x / tau), free: {tau: 30}}"
+            )
+        return self
 
 
 class Tail(Section):
@@ -31,9 +69,11 @@ class Tail(Section):
 
     alpha: Value
     n: Value
+    alpha_uncertainties: dict[str, Uncertainty] = {}
+    n_uncertainties: dict[str, Uncertainty] = {}
 
 
-class PeakSettings(Section):
+class PeakSettings(WithFormula):
     """A line shape. `yields` is the number of events in all of it, whatever the channel's range."""
 
     shape: PeakShape
@@ -59,7 +99,7 @@ class PeakSettings(Section):
         return self
 
 
-class FunctionForm(Section):
+class FunctionForm(WithFormula):
     """A function with `order` free parameters beside its normalisation."""
 
     shape: FunctionShape
@@ -74,11 +114,40 @@ class FunctionForm(Section):
             )
         if self.order is None and self.shape in ("polynomial", "bernstein"):
             raise ValueError("order is missing. 1 is a straight line")
+        if self.order is not None and self.formula:
+            raise ValueError("a formula has no order. Remove it")
         return self
 
     @property
     def chosen_order(self) -> int:
+        if self.formula:
+            return sum(not parameter.fixed for parameter in self.free.values())
         return (3 if self.shape == "dijet" else 1) if self.order is None else self.order
+
+
+def _check_names(parts: "tuple[FunctionForm | SumForm, ...]") -> None:
+    names = [
+        name for part in parts for one in (part.parts if isinstance(part, SumForm) else (part,)) for name in one.free
+    ]
+    for name in sorted(name for name in set(names) if names.count(name) > 1):
+        raise ValueError(f"two of the formulas have a parameter {name}. Give each its own names")
+
+
+class SumForm(Section):
+    """Functions that add up, each with a free number of events."""
+
+    parts: Annotated[tuple[FunctionForm, ...], Field(alias="sum", min_length=2, max_length=10)]
+
+    @model_validator(mode="after")
+    def _has_own_names(self) -> Self:
+        _check_names(self.parts)
+        return self
+
+
+class SumSettings(SumForm):
+    """`yields` say what is expected in each bin where there are no data to fit."""
+
+    yields: Value | None = None
 
 
 class FunctionSettings(FunctionForm):
@@ -89,23 +158,58 @@ class FunctionSettings(FunctionForm):
 
     @model_validator(mode="after")
     def _has_all_parameters(self) -> Self:
+        if self.formula and self.parameters is not None:
+            raise ValueError("a formula has its parameters under `free`, as in free: {tau: 30}")
         needed = self.chosen_order + (self.shape == "bernstein")
         if self.parameters is not None and (len(self.parameters) != needed or self.yields is None):
             raise ValueError(f"give {needed} parameters for order {self.chosen_order}, and the total as yields")
         return self
 
 
-AnySample: TypeAlias = SampleSettings | PeakSettings | FunctionSettings
+def _read_choice(given: Any) -> FunctionSettings | SumSettings:
+    return (SumSettings if isinstance(given, dict) and "sum" in given else FunctionSettings).model_validate(given)
+
+
+class EnvelopeForm(Section):
+    """Functions among which each fit chooses. The first that has `yields` says what is expected."""
+
+    parts: Annotated[
+        tuple[Annotated[FunctionSettings | SumSettings, ReadBy(_read_choice, FunctionSettings | SumSettings)], ...],
+        Field(alias="envelope", min_length=2, max_length=50),
+    ]
+
+    @model_validator(mode="after")
+    def _has_own_names(self) -> Self:
+        _check_names(self.parts)
+        return self
+
+
+AnyForm: TypeAlias = FunctionForm | SumForm | EnvelopeForm
+AnyFunction: TypeAlias = FunctionSettings | SumSettings | EnvelopeForm
+AnySample: TypeAlias = SampleSettings | PeakSettings | AnyFunction
+
+
+def _read_form(given: Any) -> AnyForm:
+    if isinstance(given, AnyForm):
+        return given
+    keys = given if isinstance(given, dict) else ()
+    return (EnvelopeForm if "envelope" in keys else SumForm if "sum" in keys else FunctionForm).model_validate(given)
+
+
+Form = Annotated[AnyForm, ReadBy(_read_form, AnyForm)]
 
 
 def _read_any_sample(given: Any) -> AnySample:
-    if not isinstance(given, dict) or not given.keys() & {"shape", "width", "order"}:
+    if isinstance(given, dict) and given.keys() & {"sum", "envelope"}:
+        return (SumSettings if "sum" in given else EnvelopeForm).model_validate(given)
+    if not isinstance(given, dict) or not given.keys() & {"shape", "width", "order", "free"}:
         return read_sample(given)
     shapes = (*get_args(PeakShape), *get_args(FunctionShape))
     if (shape := given.get("shape")) not in shapes:
         problem = f"unknown shape {shape}" if shape else "shape is missing"
         raise ValueError(f"{problem}. {suggestion(str(shape or ''), shapes)}")
-    return (PeakSettings if shape in get_args(PeakShape) else FunctionSettings).model_validate(given)
+    is_peak = "width" in given if shape == "formula" else shape in get_args(PeakShape)
+    return (PeakSettings if is_peak else FunctionSettings).model_validate(given)
 
 
 SpectrumSample = Annotated[AnySample, ReadBy(_read_any_sample, AnySample | ValueAsWritten)]
@@ -161,6 +265,15 @@ def _read_edges(given: Any) -> AnyEdges:
     return read_numbers(given)
 
 
+def _read_rebin(given: Any) -> int | Numbers:
+    if isinstance(given, list) and len(given) > 1:
+        return read_numbers(given)
+    number = 0.0 if isinstance(given, list | dict) else read_number(given)[0]
+    if number < 1 or not number.is_integer():
+        raise ValueError("give how many bins to merge, or the new edges, as in [100, 110, 130]")
+    return int(number)
+
+
 def _read_ends(given: Any) -> tuple[AnyValue, AnyValue]:
     if not isinstance(given, list) or len(given) != 2:
         raise ValueError("give two ends, as in range: [105, 160], window: [-15, +15] or window: [-10%, +10%]")
@@ -187,7 +300,7 @@ class SpectrumSettings(TypedSettings):
 
     observed: Observed | None = None  # type: ignore[assignment]
     edges: Edges | None = None
-    rebin: Annotated[int, Field(ge=1)] = 1
+    rebin: Annotated[int | Numbers, ReadBy(_read_rebin, Annotated[int, Field(ge=1)] | list[float])] = 1
     range: TwoEnds | None = None
     window: TwoEnds | None = None
     gaps: Gaps = ()
@@ -208,17 +321,19 @@ class SpectrumSettings(TypedSettings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.edges is None and (self.unbinned is False or self.rebin > 1 or not (self.range or self.window)):
+        if self.edges is None and (self.unbinned is False or self.rebin != 1 or not (self.range or self.window)):
             raise ValueError("edges is missing. Give the bins' edges or, for an unbinned channel, only a range")
         if self.is_unbinned and self.observed is not None and not isinstance(self.observed, Events):
             raise ValueError(
                 "observed is a histogram, which needs edges and cannot be unbinned. "
                 "For a list of events, write observed: {events: ...}"
             )
-        if any(isinstance(s, FunctionSettings) for s in (self.signal, self.interference, *self.signals.values())):
-            raise ValueError(f"a signal is a template or one of the shapes {', '.join(get_args(PeakShape))}")
-        if sum(isinstance(sample, FunctionSettings) for sample in self.backgrounds.values()) > 1:
-            raise ValueError("two backgrounds are free functions, which data cannot tell apart. Keep one")
+        if any(isinstance(s, AnyFunction) for s in (self.signal, self.interference, *self.signals.values())):
+            raise ValueError(
+                f"a signal is a template or one of the shapes {', '.join(get_args(PeakShape))}, with a width"
+            )
+        if sum(isinstance(sample, AnyFunction) for sample in self.backgrounds.values()) > 1:
+            raise ValueError("two backgrounds are free functions. Keep one, or write them as one: {sum: [..., ...]}")
         if self.spurious_signal is not None and not (self.signal or self.signals):
             raise ValueError("spurious_signal takes the signal's shape, but there is no signal")
         return self

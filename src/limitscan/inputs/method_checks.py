@@ -15,8 +15,8 @@ from limitscan.config.methods import (
     TwoHypothesesSettings,
 )
 from limitscan.errors import InputError
-from limitscan.model.functions import check_suits
-from limitscan.model.spec import Function, Model
+from limitscan.model.functions import check_suits, function_of
+from limitscan.model.spec import Model
 from limitscan.model.transforms.freeze import check_patterns, freeze
 from limitscan.model.transforms.parameters import with_poi
 from limitscan.model.transforms.signals import between_signals, channel_groups, signal_regions
@@ -94,6 +94,8 @@ def check_function_study(settings: MethodSettings, models: Iterable[Model]) -> N
         raise InputError("no background is a free function, such as {shape: exponential}. Remove this method.")
     if isinstance(settings, FTestSettings) and all(channel.observed is None for channel in channels):
         raise InputError("an F-test needs data, but they are blinded. Remove it, or run it on a control region.")
+    if isinstance(settings, FTestSettings) and not any(c.function and c.function.has_order for c in channels):
+        raise InputError("an F-test raises a function's order, which a formula, a sum or an envelope lacks. Remove it.")
     for form in filter(None, (settings.generate, settings.fit) if isinstance(settings, BiasSettings) else ()):
         for channel in channels:
-            check_suits(Function("", form.shape, form.chosen_order, form.sqrt_s), channel)
+            check_suits(function_of("", form), channel)

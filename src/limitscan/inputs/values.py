@@ -173,6 +173,11 @@ def bind_histogram_errors(value: RootValue, where: str, context: Context, *, onl
     return _from_root(value, where, context, errors)
 
 
+def coordinates_at(context: Context, point: Point) -> dict[str, float]:
+    """Return the value of each numeric axis and derived name."""
+    return {name: float(evaluate(expression, point)) for name, expression in context.coordinates.items()}
+
+
 def _from_formula(value: FormulaValue, where: str, context: Context) -> Values:
     with located(where):
         expression = parse(value.formula, context.coordinates)

@@ -8,14 +8,14 @@ from typing import Any, cast
 import numpy as np
 
 from limitscan.config.methods import BiasSettings, ChosenPoints
-from limitscan.config.spectra import FunctionForm
+from limitscan.config.spectra import AnyForm
 from limitscan.dispatch import Patterns, compute_with_keywords
 from limitscan.errors import FitError
 from limitscan.fitting.objective import Fit, Objective
 from limitscan.model.codec import digest
-from limitscan.model.functions import with_function
+from limitscan.model.functions import function_of, with_function
 from limitscan.model.rows import event_rows, without_events
-from limitscan.model.spec import Array, Function, Model
+from limitscan.model.spec import Array, Model
 from limitscan.results import NO_SIGNAL, Columns, as_columns
 from limitscan.statistics.asimov import Analysis
 from limitscan.statistics.toys.bank import ToyBank
@@ -49,11 +49,10 @@ class Bias:
         return {"bias": as_columns([self])}
 
 
-def _in_form(model: Model, form: FunctionForm | None) -> Model:
+def _in_form(model: Model, form: AnyForm | None) -> Model:
     for channel in model.channels:
         if form and channel.function:
-            function = Function(channel.function.name, form.shape, form.chosen_order, form.sqrt_s)
-            model = with_function(model, channel, function)
+            model = with_function(model, channel, function_of(channel.function.name, form))
     return model
 
 
@@ -118,8 +117,8 @@ def compute(model: Model, settings: BiasSettings, bank: ToyBank) -> Bias:
 def bias_study(
     model: Model,
     *,
-    generate: dict[str, Any] | FunctionForm,
-    fit: dict[str, Any] | FunctionForm | None = None,
+    generate: dict[str, Any] | AnyForm,
+    fit: dict[str, Any] | AnyForm | None = None,
     inject: float = 0.0,
     at: ChosenPoints = "all",
     toys: int = 500,

@@ -85,7 +85,7 @@ def _steps(model: Model, channel: Channel, settings: FTestSettings) -> list[Step
 
 
 def compute(model: Model, settings: FTestSettings, bank: ToyBank) -> FTest:
-    tested = [channel for channel in model.channels if channel.function and channel.observed is not None]
+    tested = [c for c in model.channels if c.function and c.function.has_order and c.observed is not None]
     steps = {channel.name: _steps(model, channel, settings) for channel in tested}
     orders = {name: next((step.order for step in own if step.is_enough), None) for name, own in steps.items()}
     return FTest(orders, tuple(step for own in steps.values() for step in own))

@@ -302,22 +302,30 @@ def from_formula(expression: Formula | str | float, names: Mapping[str, Value] |
 
 
 def only_rows(result: Node, rows: ArrayLike) -> Node:
-    """Do as `take`, but leave out the work for the other elements, as far back as the last sum over elements."""
+    """Do as `take`, but leave out the work for the other elements, as far back as a sum that needs them."""
     wanted = np.ravel(rows)
+    is_unique = len(np.unique(wanted)) == len(wanted)
+
+    def needs_no_others(node: Node) -> bool:
+        return node.size == result.size and node.value is not None and not np.delete(node.value, wanted).any()
 
     def below(node: Node) -> Sequence[Node]:
-        if isinstance(node.step, str) or node.step.operation in ("linear", "stack", "convolve") or node.size == 1:
+        if isinstance(node.step, str) or node.step.operation in ("linear", "stack", "convolve"):
+            return ()
+        if node.step.operation == "dot" and not (is_unique and any(map(needs_no_others, node.arguments))):
             return ()
         return node.arguments[:1] if node.step.operation == "piecewise" else node.arguments
 
     taken: dict[Node, Node] = {}
     for node in in_order(result, below):
         step = node.step
-        if isinstance(step, str) or node.size == 1:
+        inner = [taken[argument] for argument in below(node)]
+        if isinstance(step, str) or (node.size == 1 and not inner):
             taken[node] = node
-        elif inner := [taken[argument] for argument in below(node)]:
-            taken[node] = Node(replace(step, size=len(wanted)), (*inner, *node.arguments[len(inner) :]))
-        elif step.operation == "linear" and len(np.unique(wanted)) == len(wanted):
+        elif inner:
+            size = len(wanted) if node.size > 1 else 1
+            taken[node] = Node(replace(step, size=size), (*inner, *node.arguments[len(inner) :]))
+        elif step.operation == "linear" and is_unique:
             row, column, weight = matrix_of(step)
             place = np.full(step.size, -1)
             place[wanted] = np.arange(len(wanted))

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from msgspec.structs import replace
 
 from limitscan.errors import InputError
-from limitscan.model.expressions import from_program, only_rows, program, stack
+from limitscan.model.expressions import Node, from_program, linear, only_rows, program, stack
 from limitscan.model.spec import Array, Channel, Integers, Mask, Model, Sample
 
+MOST_NODES = 24  # in a bin
 _MAX_SPLIT_NUMBERS = 20_000_000
+_LEAST_YIELD = 1e-100
 
 
 @cache
@@ -31,6 +33,39 @@ def quadrature(low: Array, high: Array, count: int) -> tuple[Array, Array]:
     nodes, weights = _legendre_rule(count)
     half = (high - low) / 2
     return low + half + np.outer(nodes, half), np.outer(weights, half)
+
+
+class Rows(NamedTuple):
+    """Where a function is taken for a spectrum's rows. `nodes` and `weights` have the shape (nodes in a row, rows).
+
+    The rows, each times its entry of `shares`, add up to the integral over the cells from `low` to `high`.
+    """
+
+    low: Array
+    high: Array
+    nodes: Array
+    weights: Array
+    shares: Array
+
+    @classmethod
+    def of(cls, low: Array, high: Array, nodes: int | Array) -> "Rows":
+        """Return bins with this many nodes each, or the rows of an unbinned channel with these positions."""
+        if isinstance(nodes, int):
+            return cls(low, high, *quadrature(low, high, nodes), np.ones(len(low)))
+        return cls(low, high, nodes[None], np.ones((1, 1)), np.pad(high - low, (0, len(nodes) - len(low))))
+
+    def summed(self, density: Node) -> Node:
+        """Return the rows' values, given a function at the flattened `nodes`."""
+        count, size = self.nodes.shape
+        if count == 1 or density.size == 1:
+            return density * self.weights.sum(axis=0)
+        return linear(density, np.arange(size), np.arange(count * size).reshape(count, size), self.weights, size)
+
+
+def with_shape(sample: Sample, node: Node, nominal: Array) -> Sample:
+    """Return the sample with `node` as its template. Its `yields` tell the `nominal` values, as any template's do."""
+    yields = np.maximum(nominal, _LEAST_YIELD)
+    return replace(sample, yields=yields, peak=None, shape=program(node / yields))
 
 
 def cell_edges(channel: Channel) -> Array:

@@ -27,6 +27,7 @@ Integers: TypeAlias = NDArray[np.intp]
 # The signal strength, a parameter that needs no entry in `Model.parameters`, and its root, which needs no formula.
 MU = "<mu>"
 SQRT_MU = "<sqrt mu>"
+VARIABLE = "<x>"  # a spectrum's variable, in the formula of a `Function`
 SPURIOUS = "spurious signal"  # the name of a background sample that has the signal's shape
 
 
@@ -219,16 +220,25 @@ class PerBin(Struct, frozen=True, eq=False):
     fixed: bool = False
 
 
-class Function(Struct, frozen=True):
-    """What a channel's samples called `name` stand for: a background with `order` + 1 free parameters.
+class Function(Struct, frozen=True, omit_defaults=True):
+    """What a channel's sample called `name` stands for: a background with up to `order` + 1 free parameters.
 
-    The likelihood needs only the samples. This lets `functions` build the background again, in another form or range.
+    The likelihood needs only the sample. This lets `functions` build the background again, in another form or range.
+    `shape` is a named family, a `formula` in `VARIABLE` and the parameters `free`, or a `sum` or `envelope`.
     """
 
     name: str
     shape: str
     order: int
     sqrt_s: float | None = None
+    formula: Formula | None = None
+    free: tuple[tuple[str, Parameter], ...] = ()
+    parts: tuple[Function, ...] = ()
+
+    @property
+    def has_order(self) -> bool:
+        """Whether it is of a named family, which has a function of every order."""
+        return not (self.formula or self.parts)
 
 
 class Channel(Struct, frozen=True, eq=False):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from limitscan.model.functions import Curve, estimate, function_samples, other_backgrounds, parameters_of
+from limitscan.model.functions import AnyCurve, estimate, function_sample, other_backgrounds
 from limitscan.model.rows import cell_counts, cell_edges, join_rows, peak_in, take_rows
 from limitscan.model.spec import SPURIOUS, Array, Channel, Function, Integers, Model, Parameter, Sample
 
@@ -114,7 +114,7 @@ def _stitched(
     return samples, np.concatenate(counts)
 
 
-def _describing(function: Function, low: Array, high: Array, counts: Array, others: Array, ends: Integers) -> Curve:
+def _describing(function: Function, low: Array, high: Array, counts: Array, others: Array, ends: Integers) -> AnyCurve:
     """Return the windows' function over the whole range, of a higher order only where it would be far off in one.
 
     At the same order each window's function describes the whole one exactly, so the toys hold no false signal.
@@ -123,6 +123,8 @@ def _describing(function: Function, low: Array, high: Array, counts: Array, othe
     def in_windows(cells: Array) -> Array:
         return np.diff(np.concatenate([[0], np.cumsum(cells)])[ends])
 
+    if not function.has_order:
+        return estimate(function, low, high, counts, others)
     seen = in_windows(counts)
     for order in range(function.order, min(function.order + _MOST_ORDERS_ADDED + 1, len(counts))):
         curve = estimate(replace(function, order=order), low, high, counts, others)
@@ -151,9 +153,9 @@ def _joined(channels: Sequence[Channel], parameters: dict[str, Parameter]) -> _P
     if first.function:
         others = sum((np.maximum(s.yields, 0) for s in samples if not s.peak), np.zeros(len(low)))
         curve = _describing(first.function, low, high, counts, others, np.array([own[[0, -1]] for own in bounds]))
-        added, free = function_samples(curve, first.name, low, high)
-        samples += added
-        if all(parameters[name].fixed for name in parameters_of(first.function, first.name)):
+        added, free = function_sample(curve, first.name, low, high)
+        samples.append(added)
+        if all(parameters[name].fixed for s in first.samples if s.name == added.name for name in s.names):
             free = {name: replace(parameter, fixed=True) for name, parameter in free.items()}
     return _Part(Channel(first.name, counts, tuple(samples) or (Sample("none", 0 * low),)), free, bounds)
 

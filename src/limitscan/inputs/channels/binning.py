@@ -46,13 +46,14 @@ class Rebinning(NamedTuple):
 
     edges: Array
     starts: Integers
+    end: int  # the first bin that is left out
 
     @property
     def merged_edges(self) -> Array:
-        return np.append(self.edges[self.starts], self.edges[-1])
+        return np.append(self.edges[self.starts], self.edges[self.end])
 
     def merged(self, numbers: Array) -> Array:
-        return np.add.reduceat(numbers, self.starts, axis=-1)
+        return np.add.reduceat(numbers[..., : self.end], self.starts, axis=-1)
 
     def checked(self, values: Values, point: Point) -> Array:
         numbers = values.at(point)

@@ -9,6 +9,7 @@ from limitscan.config.points import Range
 from limitscan.config.spectra import AnyEdges, EdgeTable, EventTable
 from limitscan.config.values import Numbers, RootValue
 from limitscan.errors import InputError, located
+from limitscan.inputs.channels.binning import Rebinning
 from limitscan.inputs.channels.reader import Context
 from limitscan.inputs.files.tables.rows import check_no_total, selected_rows
 from limitscan.inputs.files.tables.table import check_size, plain_numbers
@@ -72,6 +73,20 @@ def read_edges(given: AnyEdges, where: str, context: Context) -> Array:
     for index in np.flatnonzero(np.diff(edges) <= 0):
         raise InputError(f"{where}: {edges[index + 1]:g} comes after {edges[index]:g}. The edges must rise.")
     return edges
+
+
+def read_rebinning(edges: Array, rebin: int | Numbers, where: str) -> Rebinning:
+    if isinstance(rebin, int):
+        return Rebinning(edges, np.arange(0, len(edges) - 1, rebin), len(edges) - 1)
+    wanted = np.array(rebin.numbers)
+    nearest = ((edges[:-1] + edges[1:]) / 2).searchsorted(wanted)
+    for index in np.flatnonzero(np.abs(edges[nearest] - wanted) > _ROUNDING * np.diff(edges).min()):
+        raise InputError(
+            f"{where}: {wanted[index]:g} is not one of the edges. The nearest is {edges[nearest[index]]:g}."
+        )
+    for index in np.flatnonzero(np.diff(nearest) <= 0):
+        raise InputError(f"{where}: {wanted[index + 1]:g} comes after {wanted[index]:g}. The edges must rise.")
+    return Rebinning(edges, nearest[:-1], int(nearest[-1]))
 
 
 def _one_number_a_line(given: EventTable, context: Context) -> Array:

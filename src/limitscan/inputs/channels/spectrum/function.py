@@ -5,12 +5,13 @@ from math import comb
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 
-from limitscan.config.spectra import FunctionSettings
+from limitscan.config.spectra import AnyFunction, EnvelopeForm, FunctionSettings, SumSettings
 from limitscan.errors import InputError, located
 from limitscan.inputs.channels.reader import Context
 from limitscan.inputs.points.grid import Point
-from limitscan.inputs.values import bind_absolute
-from limitscan.model.functions import Curve, check_suits, estimate, refitted
+from limitscan.inputs.values import bind_absolute, coordinates_at
+from limitscan.model.curves.sums import Term
+from limitscan.model.functions import AnyCurve, check_suits, estimate, function_of, refitted
 from limitscan.model.reproducible import exp, log, log1p, power
 from limitscan.model.rows import cell_edges, quadrature
 from limitscan.model.spec import Array, Channel, Function, Model
@@ -33,44 +34,66 @@ def _density(given: FunctionSettings, x: Array, low: float, high: float) -> Arra
     return exp(exponent - exponent.max())
 
 
+def expectation_in(given: AnyFunction, where: str) -> tuple[FunctionSettings | SumSettings, str]:
+    """Return the function that says what is expected, if any does, and its key."""
+    if not isinstance(given, EnvelopeForm):
+        return given, where
+    position = next((position for position, part in enumerate(given.parts) if part.yields), 0)
+    return given.parts[position], f"{where}.envelope[{position}]"
+
+
 class FunctionReader:
     """`edges` are those of the channel's histograms, and `has_data` says whether the function can be fitted."""
 
     def __init__(
-        self, name: str, given: FunctionSettings, where: str, context: Context, edges: Array | None, *, has_data: bool
+        self, name: str, given: AnyFunction, where: str, context: Context, edges: Array | None, *, has_data: bool
     ) -> None:
-        self.given, self.where, self._edges = given, where, edges
-        self.function = Function(name, given.shape, given.chosen_order, given.sqrt_s)
-        self._yields = given.yields and bind_absolute(given.yields, f"{where}.yields", context)
+        self.name, self.given, self.where, self._context, self._edges = name, given, where, context, edges
+        self._expected, self._key = expectation_in(given, where)
+        self._yields = self._expected.yields and bind_absolute(self._expected.yields, f"{self._key}.yields", context)
         if not (has_data or self._yields):
             raise InputError(
-                f"{where}: the channel is blinded or scaled, so there are no data to fit the function to. Say what is "
-                "expected: yields with a number for each bin, or yields with the total and the function's parameters."
+                f"{self._key}: the channel is blinded or scaled, so there are no data to fit the function to. Say what "
+                "is expected: yields with a number for each bin, or yields with the total and the function's "
+                "parameters."
             )
 
-    def curve(self, point: Point, model: Model, channel: Channel, extent: tuple[float, float] | None) -> Curve:
-        """Return the nominal function. A total is that in `extent`: the channel's range, or else all its edges."""
-        cells = cell_edges(channel)
+    def at(self, point: Point) -> Function:
         with located(self.where):
-            check_suits(self.function, channel)
-        if not self._yields:
-            return refitted(model, channel, self.function)
+            return function_of(self.name, self.given, coordinates_at(self._context, point))
+
+    def curve(self, point: Point, model: Model, channel: Channel, extent: tuple[float, float] | None) -> AnyCurve:
+        """Return the nominal function. A total is that in `extent`: the channel's range, or else all its edges."""
+        cells, function, expected = cell_edges(channel), self.at(point), self._expected
+        with located(self.where):
+            check_suits(function, channel)
+            if not self._yields:
+                return refitted(model, channel, function)
         yields = self._yields.at(point)
         if yields.min() < 0 or not yields.any():
             raise self._yields.error(point, " must not be negative, nor 0 everywhere.")
-        if self._edges is not None and len(yields) == len(self._edges) - 1 and self.given.parameters is None:
+        single = expected if isinstance(expected, FunctionSettings) else None
+        if self._edges is not None and len(yields) == len(self._edges) - 1 and not (single and single.parameters):
             inside = np.flatnonzero((self._edges[1:] > cells[0]) & (self._edges[:-1] < cells[-1]))
-            if len(inside) <= self.function.order:
+            if len(inside) <= function.order:
                 raise self._yields.error(point, f" has {len(inside)} bins in the range: too few for this order.")
-            return estimate(self.function, self._edges[inside], self._edges[inside + 1], yields[inside])
-        if len(yields) > 1 or (self.given.parameters is None and self.function.order) or extent is None:
+            low, high, yields = self._edges[inside], self._edges[inside + 1], yields[inside]
+        elif (
+            single and extent and len(yields) == 1 and (single.parameters or single.formula or not single.chosen_order)
+        ):
+            low, high, yields = self._from_parameters(single, point, float(yields[0]), extent, cells)
+        else:
             raise self._yields.error(
                 point,
                 ": give a number for each bin; or the total in the channel's range, with the function's parameters.",
             )
-        return self._from_parameters(float(yields[0]), extent, cells)
+        with located(self.where):
+            return estimate(function, low, high, yields)
 
-    def _from_parameters(self, total: float, extent: tuple[float, float], cells: Array) -> Curve:
+    def _from_parameters(
+        self, given: FunctionSettings, point: Point, total: float, extent: tuple[float, float], cells: Array
+    ) -> tuple[Array, Array, Array]:
+        """Return the low and high edges of cells, and the events in them."""
         edges = np.concatenate([np.linspace(cells[0], cells[-1], _CELLS + 1), extent])
         across = (
             exp(np.linspace(log(extent[0]), log(extent[1]), _CELLS)) if extent[0] > 0 else np.linspace(*extent, _CELLS)
@@ -78,10 +101,16 @@ class FunctionReader:
         edges = np.unique(np.concatenate([edges, across[1:-1]]))
         positions, weights = quadrature(edges[:-1], edges[1:], 8)
         with np.errstate(all="ignore"):
-            yields = (_density(self.given, positions, *extent) * weights).sum(axis=0)
+            function = function_of(self.name, given, coordinates_at(self._context, point))
+            if function.formula:
+                density = Term(self.name, function.formula, dict(function.free)).at(positions)
+            else:
+                density = _density(given, positions, *extent)
+            yields = (density * weights).sum(axis=0)
         centres = (edges[:-1] + edges[1:]) / 2
         yields *= total / yields[(centres > extent[0]) & (centres < extent[1])].sum()
         if not (yields >= 0).all():
-            raise InputError(f"{self.where}.parameters make the function negative or undefined in the range.")
+            key = "free: these values" if given.formula else "parameters"
+            raise InputError(f"{self._key}.{key} make the function negative or undefined in the range.")
         inside = (centres > cells[0]) & (centres < cells[-1]) & (np.diff(edges) > 1e-9 * np.ptp(extent))
-        return estimate(self.function, edges[:-1][inside], edges[1:][inside], yields[inside])
+        return edges[:-1][inside], edges[1:][inside], yields[inside]

@@ -1,10 +1,10 @@
 """Where an unbinned channel is integrated. Asimov data and toys sit on these nodes, so they resolve every peak."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-from limitscan.inputs.channels.spectrum.peaks import Outline
 from limitscan.model.rows import quadrature
 from limitscan.model.spec import Array
 
@@ -13,6 +13,14 @@ _CORE = 5  # widths, and standard deviations of the position, on either side of 
 _GROWTH = 1.4  # of panels in a peak's tails
 _MOST_IN_CORE = 1000  # panels on either side
 _RATIO = 1.2  # of the ends of a panel, for power laws
+
+
+class Outline(NamedTuple):
+    """Where a peak is, for placing windows and nodes: its finest detail, and how far it may move, at 1σ."""
+
+    position: float
+    detail: float
+    movement: float
 
 
 def _growing(start: float, ratio: float, end: float) -> Array:

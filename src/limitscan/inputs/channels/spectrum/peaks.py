@@ -10,28 +10,27 @@ from limitscan.config.channels import SampleSettings
 from limitscan.config.spectra import PeakSettings
 from limitscan.config.uncertainties import AnyUncertainty, Control, Sigma, UpDown
 from limitscan.config.values import AnyValue
-from limitscan.errors import InputError
+from limitscan.errors import InputError, located
 from limitscan.inputs.channels.counts.effects import UNIT_GAUSSIAN
 from limitscan.inputs.channels.counts.samples import Part, SampleReader
 from limitscan.inputs.channels.counts.uncertainties import BoundUncertainty, bind_uncertainty
 from limitscan.inputs.channels.interpolation import Interpolation, interpolated_axis
 from limitscan.inputs.channels.reader import Context
+from limitscan.inputs.channels.spectrum.line_shapes import crystal_ball, formula_peak
+from limitscan.inputs.channels.spectrum.nodes import Outline
 from limitscan.inputs.points.grid import Point
-from limitscan.inputs.values import Values, bind
-from limitscan.model.formula import as_formula
+from limitscan.inputs.values import Values, bind, coordinates_at
+from limitscan.model.expressions import program
+from limitscan.model.formula import Expression, as_formula, evaluate
+from limitscan.model.functions import free_parameters, parse_in_x
+from limitscan.model.programs import run
 from limitscan.model.reproducible import erf, exp, log, tanh
-from limitscan.model.spec import Formula, Peak
+from limitscan.model.rows import with_shape
+from limitscan.model.spec import Formula, Model, Parameter, Peak, Sample
 
 _NO_TAIL = (30.0, 2.0)  # a tail that starts where the Gaussian has vanished
 _STEEPNESS = 2.0  # of the change from one side of an asymmetric uncertainty to the other
-
-
-class Outline(NamedTuple):
-    """Where a peak is, for placing windows and nodes: its finest detail, and how far it may move, at 1σ."""
-
-    position: float
-    detail: float
-    movement: float
+_FREE = Parameter(1.0, 0.02, 50.0, step=0.2)  # a factor on a tail's alpha, or on its n - 1
 
 
 def crystal_ball_constants(low: tuple[float, float], high: tuple[float, float]) -> tuple[float, ...]:
@@ -68,6 +67,40 @@ def _varied(nominal: float, logs: dict[str, tuple[float, float]]) -> Formula:
     return Formula("mul", (nominal, Formula("exp", (exponent,)))) if exponent else as_formula(nominal)
 
 
+class Line(NamedTuple):
+    """A peak at one point, as a sample of one row. With `tails` or a `formula`, its `Peak` stands in for a program."""
+
+    part: Part
+    formulas: dict[str, Formula]
+    outline: Outline
+    tails: tuple[Expression, ...] = ()
+    formula: Expression | None = None
+
+    def completed(self, model: Model, extent: tuple[float, float], where: str) -> Model:
+        """Return the model with that program in place of the peak, once it lies on the channel's rows."""
+        if not self.tails and self.formula is None:
+            return model
+        values = {name: parameter.init for name, parameter in self.part.parameters.items()}
+        values |= {name: evaluate(formula, values) for name, formula in self.formulas.items()}
+
+        def replaced(sample: Sample) -> Sample:
+            peak = sample.peak
+            if not peak or peak.position not in self.formulas:
+                return sample
+            if self.formula is None:
+                node = crystal_ball(peak, self.tails)
+            else:
+                node = formula_peak(peak, self.formula, self.outline, extent)
+            nominal = run(program(node), values)
+            if not (np.isfinite(nominal) & (nominal > -1e-12)).all():
+                raise InputError(f"{where}.formula is negative or undefined in the range, or 0 all over it.")
+            shaped = with_shape(sample, node, nominal)
+            return replace(shaped, yields=shaped.yields * sample.yields)
+
+        (channel,) = model.channels
+        return replace(model, channels=(replace(channel, samples=tuple(map(replaced, channel.samples))),))
+
+
 class PeakReader:
     """Builds a peak as a sample of one row, which the channel then lays over its own rows."""
 
@@ -82,6 +115,7 @@ class PeakReader:
         strength: str | None,
     ) -> None:
         self.given, self.where = given, where
+        self._context = context
         self._label = where.removeprefix("channels.")
         total = SampleSettings.model_construct(
             yields=given.yields, uncertainties=given.uncertainties, interpolate=given.interpolate
@@ -101,24 +135,33 @@ class PeakReader:
             tail and (self._bind(tail.alpha, f"{key}.alpha"), self._bind(tail.n, f"{key}.n"))
             for key, tail in (("low_tail", given.low_tail), ("high_tail", given.high_tail))
         ]
-        for uncertainty in (*given.scale_uncertainties, *given.resolution_uncertainties):
-            context.check_spelling(uncertainty, where)
+        self._on_tails = [
+            self._bind_all(forms, f"{key}.{name}_uncertainties", may_be_free=True)
+            for key, tail in (("low_tail", given.low_tail), ("high_tail", given.high_tail))
+            for name, forms in (
+                ("alpha", tail.alpha_uncertainties if tail else {}),
+                ("n", tail.n_uncertainties if tail else {}),
+            )
+        ]
         self._scale = self._bind_all(given.scale_uncertainties, "scale_uncertainties")
         self._resolution = self._bind_all(given.resolution_uncertainties, "resolution_uncertainties")
 
     def _bind(self, value: AnyValue, key: str) -> Values:
         return self._values.bind(bind, value, f"{self.where}.{key}", "plain")
 
-    def _bind_all(self, forms: dict[str, AnyUncertainty], key: str) -> dict[str, BoundUncertainty]:
+    def _bind_all(
+        self, forms: dict[str, AnyUncertainty], key: str, *, may_be_free: bool = False
+    ) -> dict[str, BoundUncertainty]:
         for name, form in forms.items():
-            if form == "free" or isinstance(form, Control):
+            self._context.check_spelling(name, self.where)
+            if (form == "free" and not may_be_free) or isinstance(form, Control):
                 raise InputError(f"{self.where}.{key}.{name}: write 1%, {{up: +2%, down: -1%}} or {{sigma: 0.5}}.")
         return {n: bind_uncertainty(f, f"{self.where}.{key}.{n}", self._values, "plain") for n, f in forms.items()}
 
     def has(self, point: Point) -> bool:
         return all(v.find(point) is not None for v in (self.yields, self._position, self._width) if v)
 
-    def at(self, point: Point) -> tuple[Part, dict[str, Formula], Outline]:
+    def at(self, point: Point) -> Line:
         self.yields.one(point)
         part = self._total.at(point)
         if part.samples[0].morphs:
@@ -133,16 +176,43 @@ class PeakReader:
             f"width@{self._label}": _varied(width, spreads),
         }
         peak = Peak(shape, *formulas, constants, np.zeros(1), np.zeros(1))  # type: ignore[call-arg, arg-type]
-        parameters = dict.fromkeys((*shifts, *spreads), UNIT_GAUSSIAN)
-        for name in parameters.keys() & part.parameters.keys():
-            if part.parameters[name] != UNIT_GAUSSIAN:
+        used = [(name, UNIT_GAUSSIAN) for name in (*shifts, *spreads)] + [*free_parameters(self.given.free).items()]
+        used += [(n, _FREE if u.form == "free" else UNIT_GAUSSIAN) for own in self._on_tails for n, u in own.items()]
+        parameters = dict(part.parameters)
+        for name, parameter in used:
+            if parameters.setdefault(name, parameter) != parameter:
                 raise InputError(
                     f"{self.where}: {name} is of two kinds. One name is one parameter: rename one of them."
                 )
-        part = part._replace(samples=[replace(part.samples[0], peak=peak)], parameters=part.parameters | parameters)
+        part = part._replace(samples=[replace(part.samples[0], peak=peak)], parameters=parameters)
         shift, spread = (hypot(*(max(map(abs, f)) for f in logs.values())) for logs in (shifts, spreads))
         detail = width * float(exp(-2 * spread)) / (3 if shape == "breit_wigner" else 1)
-        return part, formulas, Outline(position, detail, abs(position) * shift + width * spread)
+        line = Line(part, formulas, Outline(position, detail, abs(position) * shift + width * spread))
+        if any(self._on_tails):
+            return line._replace(tails=tuple(self._tail(point, index, constants[index]) for index in range(4)))
+        if self.given.formula is None:
+            return line
+        known: dict[str, Expression] = {"position": peak.position, "width": peak.width}
+        known = {**coordinates_at(self._context, point), **known}
+        with located(self.where):
+            formula = parse_in_x(self.given.formula, self.given.free, known)
+        return line._replace(formula=formula, outline=line.outline._replace(detail=detail / 2))
+
+    def _tail(self, point: Point, index: int, nominal: float) -> Expression:
+        """Return alpha or n. What varies is its distance from its least value, 0 or 1, so it stays above that."""
+        least, logs, factors = float(index % 2), {}, []
+        for name, uncertainty in self._on_tails[index].items():
+            if uncertainty.form == "free":
+                factors.append(name)
+                continue
+            up, down = (nominal * float(exp(side)) - least for side in _log_factors(uncertainty, point, nominal))
+            if min(up, down) <= 0:
+                raise uncertainty.values[0].error(point, f" takes n = {nominal:g} to 1 or below. Make it smaller.")
+            logs[name] = float(log(up / (nominal - least))), float(log(down / (nominal - least)))
+        distance = _varied(nominal - least, logs)
+        for name in factors:
+            distance = Formula("mul", (distance, name))
+        return Formula("add", (least, distance))
 
     def _length(self, values: Values, point: Point, position: float, *, may_be_zero: bool = False) -> float:
         """Return a width, which may be a percentage of the position."""
@@ -156,7 +226,7 @@ class PeakReader:
             natural = self._length(self._natural_width, point, position, may_be_zero=True)
             return ("voigt", (natural,)) if natural else ("gaussian", ())
         if self.given.shape != "crystal_ball":
-            return self.given.shape, ()
+            return "gaussian" if self.given.formula else self.given.shape, ()
         tails = []
         for tail in self._tails:
             alpha, n = (tail[0].one(point), tail[1].one(point)) if tail else _NO_TAIL

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from limitscan.config.points import Listing
-from limitscan.config.spectra import Events, FunctionSettings, PeakSettings, SpectrumSettings
+from limitscan.config.spectra import AnyFunction, Events, PeakSettings, SpectrumSettings
 from limitscan.config.values import AnyValue, TableValue
 from limitscan.errors import InputError, located
 from limitscan.inputs.channels.binning import Rebinning
@@ -14,18 +14,19 @@ from limitscan.inputs.channels.counts.reader import assemble, check_edges, liste
 from limitscan.inputs.channels.counts.samples import Part, SampleReader
 from limitscan.inputs.channels.interpolation import Interpolation, interpolated_axis
 from limitscan.inputs.channels.reader import ChannelReader, Context
-from limitscan.inputs.channels.spectrum.data import read_edges, read_events
-from limitscan.inputs.channels.spectrum.function import FunctionReader
-from limitscan.inputs.channels.spectrum.nodes import place_nodes
-from limitscan.inputs.channels.spectrum.peaks import Outline, PeakReader
+from limitscan.inputs.channels.spectrum.data import read_edges, read_events, read_rebinning
+from limitscan.inputs.channels.spectrum.function import FunctionReader, expectation_in
+from limitscan.inputs.channels.spectrum.nodes import Outline, place_nodes
+from limitscan.inputs.channels.spectrum.peaks import Line, PeakReader
 from limitscan.inputs.channels.spectrum.placing import FitRange, in_bins, on_rows, with_spurious_signal
 from limitscan.inputs.files.tables.rows import selected_rows
 from limitscan.inputs.points.grid import Grid, Point
 from limitscan.inputs.values import Values, bind, bind_absolute
-from limitscan.model.functions import Curve, is_linear, with_curve
+from limitscan.model.curves.standard import is_linear
+from limitscan.model.functions import AnyCurve, Envelope, with_curve
 from limitscan.model.reproducible import log
 from limitscan.model.rows import with_gaps
-from limitscan.model.spec import Array, Channel, Formula, Model
+from limitscan.model.spec import Array, Channel, Model
 
 _PANELS, _MOST_PANELS = 24, 3000
 _STEEPEST = 0.4  # the change in a function's logarithm from one node to the next
@@ -39,7 +40,7 @@ class Reader(ChannelReader[SpectrumSettings]):
         self.binning: Rebinning | None = None
         if settings.edges is not None:
             edges = read_edges(settings.edges, f"{where}.edges", context)
-            self.binning = Rebinning(edges, np.arange(0, len(edges) - 1, settings.rebin))
+            self.binning = read_rebinning(edges, settings.rebin, f"{where}.rebin")
         self.edges = self.binning.merged_edges if self.binning else None
         self._read_observed()
         self._read_samples()
@@ -85,8 +86,8 @@ class Reader(ChannelReader[SpectrumSettings]):
         self.function: FunctionReader | None = None
         for name, where, given, strength in listed_samples(self):
             edges = self.binning.edges if self.binning else None
-            if isinstance(given, FunctionSettings):
-                own = self._context_for(given.yields)
+            if isinstance(given, AnyFunction):
+                own = self._context_for(expectation_in(given, where)[0].yields)
                 self.function = FunctionReader(name, given, where, own, edges, has_data=not self.is_blind())
             elif isinstance(given, PeakSettings):
                 self.samples.append(PeakReader(name, given, where, context, scale, strength=strength))
@@ -105,24 +106,23 @@ class Reader(ChannelReader[SpectrumSettings]):
 
     def model(self, point: Point) -> Model:
         parts: list[Part] = []
-        formulas: dict[str, Formula] = {}
-        peaks: list[Outline] = []
-        centres: list[float] = []
+        lines: dict[str, Line] = {}
         for sample in self.samples:
-            if isinstance(sample, SampleReader):
-                parts.append(sample.at(point))
-                continue
-            part, own, outline = sample.at(point)
-            parts.append(part)
-            formulas |= own
-            peaks.append(outline)
-            centres += [outline.position] if part.samples[0].is_signal else []
+            if isinstance(sample, PeakReader):
+                lines[sample.where] = sample.at(point)
+            parts.append(sample.at(point) if isinstance(sample, SampleReader) else lines[sample.where].part)
+        formulas = {name: formula for line in lines.values() for name, formula in line.formulas.items()}
+        peaks = [line.outline for line in lines.values()]
+        centres = [line.outline.position for line in lines.values() if line.part.samples[0].is_signal]
         check_edges(parts, self.counts, point)
         axis = self.context.grid.mass_axis
         low, high = self.fit_range.at(point, centres[0] if centres else float(point[axis]) if axis else None)
         place = self._unbinned if self.settings.is_unbinned else self._binned
         model = place(point, parts, Model((), formulas=formulas), low, high, peaks)
-        return with_spurious_signal(model, self.spurious, point) if self.spurious else model
+        model = with_spurious_signal(model, self.spurious, point) if self.spurious else model
+        for where, line in lines.items():
+            model = line.completed(model, self.fit_range.extent(point) or (low, high), where)
+        return model
 
     def _binned(
         self, point: Point, parts: list[Part], base: Model, low: float, high: float, _: Sequence[Outline]
@@ -153,7 +153,7 @@ class Reader(ChannelReader[SpectrumSettings]):
         seen = np.zeros(0) if self.events is None else self.events
         events, counts = np.unique(seen[slice(*seen.searchsorted([low, high]))], return_counts=True)
         has_templates = len(peaks) < len(parts)
-        panels = max(_PANELS, 2 * self.function.function.order) if self.function else _PANELS if peaks else 1
+        panels = max(_PANELS, 2 * self.function.at(point).order) if self.function else _PANELS if peaks else 1
         steps = [end for hidden in self.hidden() for end in hidden.range]
         steps += [end for gap in self.settings.gaps for end in gap]
         steps += self.edges.tolist() if has_templates and self.edges is not None else []
@@ -179,16 +179,18 @@ class Reader(ChannelReader[SpectrumSettings]):
         samples, per_bin, parameters = assemble(self, self.samples, parts)
         return replace(base, channels=(replace(channel, samples=samples, per_bin=per_bin),), parameters=parameters)
 
-    def _curve(self, point: Point, model: Model) -> Curve | None:
+    def _curve(self, point: Point, model: Model) -> AnyCurve | None:
         if self.function is None:
             return None
         return self.function.curve(point, model, model.channels[0], self.fit_range.extent(point))
 
-    def _with_function(self, model: Model, curve: Curve | None) -> Model:
+    def _with_function(self, model: Model, curve: AnyCurve | None) -> Model:
         return with_curve(model, model.channels[0], curve) if curve else model
 
 
-def _is_resolved(curve: Curve, nodes: Array) -> bool:
+def _is_resolved(curve: AnyCurve, nodes: Array) -> bool:
+    if isinstance(curve, Envelope):
+        return all(_is_resolved(choice, nodes) for choice in curve.curves)
     if is_linear(curve.function):
         return True
     density = curve.at(nodes)

@@ -1,0 +1,1 @@
+"""Functions of a spectrum's variable, their estimates from counts, and their programs."""
