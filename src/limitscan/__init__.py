@@ -22,6 +22,7 @@ _HOMES = {
     "look_elsewhere": "methods.discovery",
     "two_hypotheses": "methods.two_hypotheses",
     "model_independent": "methods.model_independent",
+    "confidence_region": "methods.confidence_region",
     "fit": "methods.fit",
     "belt": "statistics.intervals.belts",
     "diagnose": "methods.diagnostics",

@@ -13,19 +13,14 @@ from limitscan.config.methods import (
     ModelIndependentSettings,
 )
 from limitscan.model.spec import Model
-from limitscan.model.transforms.freeze import check_patterns, freeze
-from limitscan.model.transforms.parameters import parameter_of_interest, with_poi
+from limitscan.model.transforms.freeze import check_patterns
+from limitscan.model.transforms.parameters import parameter_of_interest, prepared
 from limitscan.results import Result
 from limitscan.statistics.toys.bank import ToyBank
 
 Share: TypeAlias = float | str  # a fraction, or a percentage such as "95%"
 Patterns: TypeAlias = str | Sequence[str]
 Settings = TypeVar("Settings", bound=MethodSettings)
-
-
-def prepared(model: Model, settings: MethodSettings) -> Model:
-    """Return the model with the settings' parameter of interest, and with their parameters frozen."""
-    return freeze(with_poi(model, settings.poi), settings.freeze)
 
 
 def from_keywords(kind: type[Settings], models: Sequence[Model], keywords: dict[str, Any]) -> Settings:

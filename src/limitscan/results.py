@@ -4,7 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from inspect import get_annotations
-from typing import Any, Literal, Protocol, TypeAlias, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, get_args, get_origin
+
+from limitscan.errors import InputError
+from limitscan.words import suggestion
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Columns: TypeAlias = dict[str, list[Any]]  # of equal length; cells are float, int, bool, str or None
 NO_SIGNAL = "the signal is zero in every bin"
@@ -41,6 +47,20 @@ class WithDetails:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"details": partial(dict, vars(self)["details"]())}
+
+
+class WithTables:
+    """A result that is mostly tables."""
+
+    details: dict[str, Columns]
+
+    def table(self, name: str) -> "pd.DataFrame":
+        """Return one table."""
+        import pandas as pd
+
+        if name not in self.details:
+            raise InputError(f"there is no table {name}. {suggestion(name, self.details)}")
+        return pd.DataFrame(self.details[name])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -210,6 +230,7 @@ def declared_columns(table: str) -> dict[str, type]:
         "model_independent": column_types(Region),
         "diagnostics": dict.fromkeys(("mu_hat", "mu_hat_error", "mu_hat_low", "mu_hat_high"), float),
         "coverage": dict.fromkeys(("cl", "observed_ratio", "expected_ratio", "least_coverage"), float),
+        "best_fit": {"calculator": str, "p_reference": float, "toys_fitted": int, "toys_failed": int},
         "f_test": {"order": int},
         "bias": dict.fromkeys(("injected", "spurious_mu", "median_pull", "pull_error"), float),
     }

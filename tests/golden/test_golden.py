@@ -64,6 +64,7 @@ CASES = {
     "discovery": [*LIMITS, ("peak", FORMULAE)],
     "two_hypotheses": [("two signals", PAIR | settings) for settings in ({}, FORMULAE, TOYS)],
     "model_independent": [("three counts", {}), ("few events", TOYS)],
+    "confidence_region": [("many events", {}), ("few events", {"precision": 0.02}), ("interference", FORMULAE)],
     "diagnostics": [("many events", {}), ("peak", {})],
     "coverage": [("few events", {"toys": 250, "precision": 0.05})],
     "f_test": [("peak", {})],
@@ -77,7 +78,9 @@ def numbers(method):
     for index, (name, settings) in enumerate(CASES[method]):
         model = limitscan.load({"channels": {"c": CHANNELS[name]}}).model()
         tables = compute_with_keywords(method, model, **settings).tables()
-        for column, cells in (tables.get("f_test_orders") or tables[METHODS[method].table]).items():
+        for column, cells in (
+            tables.get("f_test_orders") or tables.get("intervals") or tables[METHODS[method].table]
+        ).items():
             if isinstance(cells[0], float):
                 found[f"{index} {name}: {column}"] = [float(f"{cell:.6g}") for cell in cells if cell is not None]
     return found

@@ -94,7 +94,7 @@ def test_a_limit_on_another_parameter_is_that_of_the_same_model_typed(tmp_path):
         ({"k": {"from": 30}}, "mu", "parameters.k: the range of k"),
         ({"k": {"value": 50}}, "mu", "outside its range"),
         ({"mu": {"fixed": True}}, "mu", "must be free"),
-        ({}, "k", "mu scales the signal too"),
+        ({}, "k", "mu scales a process too"),
         ({"mu": {"fixed": True}}, "lumi", "must be free"),
     ],
 )

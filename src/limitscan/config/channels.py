@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from limitscan.config.base import Name, Names, ReadBy, Section
 from limitscan.config.matrices import Matrix
@@ -13,11 +13,30 @@ from limitscan.config.values import VALUE_KEYS, AnyValue, Value, ValueAsWritten,
 _NO_NAMES = {"mc_errors", "uncertainties", "uncertainty", "error", "sigma", "relative", "scale", *VALUE_KEYS}
 
 
+class Basis(Section):
+    """Processes that were simulated at these values of some parameters. Their yield is a sum of `terms`."""
+
+    samples: Annotated[dict[str, Annotated[dict[str, float], Field(min_length=1)]], Field(min_length=2, max_length=200)]
+    terms: Names = ()
+
+    @model_validator(mode="after")
+    def _same_parameters(self) -> Self:
+        first, *others = self.samples
+        for name in others:
+            if self.samples[name].keys() != self.samples[first].keys():
+                raise ValueError(f"{name} and {first} must give values of the same parameters")
+        return self
+
+
 class ChannelSettings(Section):
     """What every kind of channel takes."""
 
     scale: Value | None = None
     only_signals: Names | None = None
+    factors: dict[str, Name] = {}
+    basis: Annotated[
+        tuple[Basis, ...], BeforeValidator(lambda given: [given] if isinstance(given, dict) else given)
+    ] = ()
 
 
 class ImportSettings(ChannelSettings):

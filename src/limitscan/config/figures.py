@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from math import isclose
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BeforeValidator, ConfigDict, FiniteFloat, field_validator
+from pydantic import BeforeValidator, ConfigDict, Field, FiniteFloat, field_validator
 
 from limitscan.config.base import Section
 from limitscan.errors import InputError
@@ -67,6 +67,17 @@ class View(_Section):
         return [self.x] if self.y is None else [self.x, self.y]
 
 
+class RegionView(_Section):
+    """Which name of a confidence region runs along `x`, and which have a logarithmic scale."""
+
+    x: str | None = None
+    log: Annotated[tuple[str, ...], _listed] | None = None
+
+    def check(self, names: Collection[str]) -> None:
+        for key, name in (("x", self.x), *(("log", name) for name in self.log or ())):
+            _check_name(f"figures.regions.{key}", name, names)
+
+
 class Figures(_Section):
     experiment: Annotated[Literal["ATLAS", "CMS", "LHCb"], _respelt] | None = None
     status: str = ""
@@ -77,6 +88,7 @@ class Figures(_Section):
     views: Annotated[tuple[View, ...], _listed] | None = None
     points: Annotated[tuple[Coordinates, ...], _listed] | None = None
     earlier: dict[str, Earlier] = {}
+    regions: RegionView = Field(default_factory=RegionView)
 
     def check(
         self, columns: Columns, axes: Sequence[str], combinations: Collection[str], methods: Collection[str]

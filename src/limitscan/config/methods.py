@@ -1,12 +1,15 @@
 """The methods and their settings: the entries of `methods`, and the keyword arguments of the Python functions."""
 
 from collections.abc import Callable
+from math import isfinite, prod
 from statistics import NormalDist
 from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
-from limitscan.config.base import validate
+from limitscan.config.base import ReadBy, validate
+from limitscan.config.points import Range, axis_values, check_count
 from limitscan.config.spectra import MAX_ORDER, Form
 
 
@@ -43,6 +46,11 @@ class MethodSettings(BaseModel):
     poi: str = "mu"
     freeze: Names = ()
     seed: Annotated[int, Field(ge=0)] = 1
+
+    @property
+    def interest(self) -> tuple[str, ...]:
+        """The parameters of interest."""
+        return (self.poi,)
 
     @classmethod
     def from_keywords(cls, keywords: dict[str, Any]) -> Self:
@@ -230,6 +238,63 @@ class ModelIndependentSettings(ChosenPointsSettings, LimitSettings):
     luminosity: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
 
 
+def _read_values(given: Any) -> tuple[float, ...]:
+    values = axis_values("the grid", given)
+    check_count(values.length() if isinstance(values, Range) else len(values))
+    numbers = sorted(set(map(float, values.spellings() if isinstance(values, Range) else values)))
+    if not numbers or not all(map(isfinite, numbers)):
+        raise ValueError("give at least one value, and only finite numbers")
+    return tuple(numbers)
+
+
+Values = Annotated[tuple[float, ...], ReadBy(_read_values, float | list[float] | Range)]
+
+
+class RegionSettings(MethodSettings):
+    """A confidence region. A scan moves the names in `over` that are its axes into `axes` as well."""
+
+    poi: Literal["mu"] = "mu"
+    over: Annotated[Names, Field(min_length=1, max_length=100)] = ("mu",)
+    cl: Annotated[tuple[Fraction, ...], Field(min_length=1, max_length=5)] = (0.68, 0.95)
+    calculator: Literal["auto", "asymptotic", "toys"] = "auto"
+    grid: dict[str, Values] = {}
+    reference: dict[str, float] = {}
+    precision: Annotated[Fraction, Field(ge=0.001)] = 0.01
+    expected: Literal["postfit", "prefit"] = "postfit"
+    axes: SkipJsonSchema[Names] = ()
+
+    @field_validator("cl", mode="before")
+    @classmethod
+    def _levels(cls, cl: Any) -> Any:
+        return sorted({_fraction(level) for level in (cl if isinstance(cl, list | tuple) else [cl])})
+
+    @field_validator("grid", mode="before")
+    @classmethod
+    def _lists(cls, grid: Any) -> Any:
+        def plain(values: Any) -> Any:
+            return list(values) if hasattr(values, "__len__") and not isinstance(values, str | dict) else values
+
+        return {name: plain(values) for name, values in grid.items()} if isinstance(grid, dict) else grid
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        if len(set(self.over)) < len(self.over):
+            raise ValueError("over names something twice")
+        for name in ("q", "q_expected", "p_value", "p_expected", "p_error", "point", "method", "combination"):
+            if name in self.over:
+                raise ValueError(f"{name} is also a column of the region's table. Give the parameter another name")
+        for name in self.grid.keys() - set(self.over):
+            raise ValueError(f"grid has {name}, which is not in `over`")
+        if len(self.over) > 2 and self.grid:
+            raise ValueError("a grid goes with one or two names in `over`")
+        check_count(prod(map(len, self.grid.values())))
+        return self
+
+    @property
+    def interest(self) -> tuple[str, ...]:
+        return tuple(name for name in self.over if name not in self.axes)
+
+
 class Method(NamedTuple):
     """What a run knows of a method without importing it. Its code is the module of its name in `methods/`."""
 
@@ -248,6 +313,7 @@ METHODS = {
     "discovery": Method(DiscoverySettings, "discovery", joint=lambda settings: settings.look_elsewhere),
     "two_hypotheses": Method(TwoHypothesesSettings, "two_hypotheses"),
     "model_independent": Method(ModelIndependentSettings, "model_independent"),
+    "confidence_region": Method(RegionSettings, "best_fit", joint=lambda settings: bool(settings.axes)),
     "diagnostics": Method(DiagnosticsSettings, "diagnostics"),
     "coverage": Method(CoverageSettings, "coverage"),
     "f_test": Method(FTestSettings, "f_test"),

@@ -90,7 +90,7 @@ def _coordinate(axis: str, given: Any) -> str:
     return spelling(given)
 
 
-def _axis(axis: str, given: Any) -> list[str] | Range:
+def axis_values(axis: str, given: Any) -> list[str] | Range:
     if isinstance(given, dict):
         return validate(Range, given, axis)
     if isinstance(given, str) and "," in given:
@@ -103,7 +103,7 @@ def _read_points(given: Any) -> Listing | TableFile:
     if isinstance(given, dict) and isinstance(given.get("table"), str):
         return TableFile.model_validate(given)
     if isinstance(given, dict) and given and not {"from", "to"} <= given.keys():
-        axes = {axis: _axis(axis, values) for axis, values in given.items()}
+        axes = {axis: axis_values(axis, values) for axis, values in given.items()}
         check_count(prod(axis.length() if isinstance(axis, Range) else len(axis) or 1 for axis in axes.values()))
         spellings = (axis.spellings() if isinstance(axis, Range) else axis for axis in axes.values())
         listing = Listing(tuple(axes), list(product(*spellings)))

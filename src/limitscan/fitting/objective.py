@@ -1,12 +1,14 @@
 """-ln L for one data set, and its lowest minimum."""
 
-from collections.abc import Mapping
+from functools import partial
 from math import isfinite
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from limitscan.errors import FitError
+from limitscan.fitting.envelope import Bounds as Bounds
+from limitscan.fitting.envelope import lowest_choices
 from limitscan.fitting.kernels.factor import new_factor
 from limitscan.fitting.kernels.newton import Workspace, minimise
 from limitscan.fitting.kernels.search import new_search
@@ -15,8 +17,6 @@ from limitscan.likelihood.likelihood import Likelihood, as_rows
 from limitscan.model.spec import Array
 
 TOLERANCE = 1e-7  # how far above the minimum of -ln L a fit may stop
-
-Bounds: TypeAlias = Mapping[int, tuple[float, float]]  # by slot, in place of the model's: equal ends fix a parameter
 
 
 class Fit(NamedTuple):
@@ -41,6 +41,15 @@ class Minimiser:
 
     def run(self, data: Array, x: Array, bounds: Bounds, tolerance: float, *, careful: bool) -> tuple[Array, Array]:
         """Fit each row of `data` from its row of `x`, in place. Return the minima (NaN on failure) and their slopes."""
+        descend = partial(self._descend, tolerance=tolerance, careful=careful)
+        if not self.likelihood.discrete:
+            return descend(data, x, bounds)
+        nll, slope = lowest_choices(self.likelihood, descend, as_rows(data), x, bounds)
+        return nll, slope
+
+    def _descend(
+        self, data: Array, x: Array, bounds: Bounds, *, tolerance: float, careful: bool
+    ) -> tuple[Array, Array]:
         search, parameters = self.work.search, self.likelihood.parameters
         search.low[:], search.high[:] = parameters.low, parameters.high
         for slot, (low, high) in bounds.items():

@@ -81,9 +81,12 @@ class Profile(Objective):
             if null.slope < 0 and not likelihood.lowers_yields:
                 # Events where only the signal expects any make the slope at 0 all but infinite, and Newton steps tiny.
                 start = self._guess(max(-null.slope / null.curvature, 0.1 * likelihood.unit))
-            is_settled = null.slope >= 0 and not len(self.minimiser.work.stretches.slot)
+            is_settled = null.slope >= 0 and not len(self.minimiser.work.stretches.slot) and not likelihood.discrete
             fit = null if is_settled else self.minimise(start, self.between(0.0, inf))
             self._best = fit if fit.nll < null.nll else null
+            for sigmas in (-1.5, 1.5, 3.0) if len(likelihood.discrete) > 1 else ():
+                # Several categories may have to change their functions together as mu moves.
+                self.at(max(fit.mu + sigmas * min(fit.curvature**-0.5, 30 * likelihood.unit), 0.0))
             lowest = min((known for known in self._fits.values() if known.mu >= 0), key=lambda known: known.nll)
             self._fits.setdefault(self._best.mu, self._best)
             self._remember(lowest, 10 * TOLERANCE)

@@ -6,7 +6,10 @@ from limitscan.config.caps import MAX_BINS, MAX_PARAMETERS
 from limitscan.errors import InputError
 from limitscan.inputs.points.grid import Grid, Point
 from limitscan.model.spec import MU, SQRT_MU, Array, Channel, Model
+from limitscan.model.transforms.parameters import used_parameters
 from limitscan.words import counted
+
+_FAR_ABOVE = 5.0
 
 Fault = tuple[int, str]  # a row, and what is wrong there
 
@@ -32,7 +35,9 @@ def _fault_in_bins(channel: Channel) -> Fault | None:
         return None
     background, signal = _total(channel, signal=False), _total(channel, signal=True)
     advice = "\n  Merge this bin with a neighbour or give it a background."
-    for position in np.flatnonzero(background < 0):
+    # Simulation's noise can leave a background slightly negative under a signal that is plainly there.
+    is_hidden = False if observed is None else np.minimum(signal, observed) > -_FAR_ABOVE * background
+    for position in np.flatnonzero((background < 0) & ~np.asarray(is_hidden)):
         return int(position), f"the backgrounds add up to {background[position]:g}, which is negative.{advice}"
     if observed is None:
         return None
@@ -78,7 +83,7 @@ def _fault(channel: Channel) -> Fault | None:
     return (None if channel.function else _fault_in_events(channel)) or _fault_in_interference(channel)
 
 
-def check_model(model: Model, grid: Grid, point: Point, *, explains_events: bool = True) -> None:
+def check_model(model: Model, grid: Grid, point: Point, *, has_factors: bool, explains_events: bool = True) -> None:
     """Raise an `InputError` unless the model is a likelihood with a signal, within the limits on size.
 
     Unless it `explains_events`, an unbinned channel may have events where it expects none.
@@ -95,7 +100,9 @@ def check_model(model: Model, grid: Grid, point: Point, *, explains_events: bool
             place = f"bin {row + 1}" if channel.positions is None else f"at {channel.positions[row]:g}"
             place += f", {grid.describe(point)}" if point else ""
             raise InputError(f"channel {channel.name}, {place}: {problem}")
-    if not any(sample.is_signal for channel in model.channels for sample in channel.samples):
+    if not any(sample.is_signal for channel in model.channels for sample in channel.samples) and not (
+        MU in used_parameters(model) or has_factors
+    ):
         names = ", ".join(channel.name for channel in model.channels[:5])
         raise InputError(
             f"no channel ({names}) has a signal at {grid.describe(point)}. Give one a `signal`; "

@@ -12,13 +12,15 @@ from limitscan.config.methods import (
     FTestSettings,
     MethodSettings,
     ModelIndependentSettings,
+    RegionSettings,
     TwoHypothesesSettings,
 )
 from limitscan.errors import InputError
+from limitscan.inputs.points.grid import Grid
 from limitscan.model.functions import check_suits, function_of
 from limitscan.model.spec import Model
 from limitscan.model.transforms.freeze import check_patterns, freeze
-from limitscan.model.transforms.parameters import with_poi
+from limitscan.model.transforms.parameters import prepared
 from limitscan.model.transforms.signals import between_signals, channel_groups, signal_regions
 from limitscan.statistics.bayes.prior import densities
 
@@ -63,7 +65,7 @@ def check_calculator(settings: MethodSettings, models: Iterable[Model]) -> None:
         return
     choice = "calculator: exact" if calculator == "exact" else "statistic: lep with calculator: asymptotic"
     for model in models:
-        if floating := _floating(freeze(with_poi(model, settings.poi), settings.freeze)):
+        if floating := _floating(prepared(model, settings)):
             raise InputError(
                 f"{choice} allows no nuisance parameters, but the model has {floating[0]}. "
                 "Use calculator: auto or toys, or add freeze: all."
@@ -73,6 +75,22 @@ def check_calculator(settings: MethodSettings, models: Iterable[Model]) -> None:
 def check_prior(settings: MethodSettings) -> None:
     if isinstance(settings, BayesSettings) and settings.prior != FLAT:
         densities(settings.prior, np.geomspace(1e-60, 1, 1000) * (settings.mu_max or 1e30))
+
+
+def with_axes(settings: RegionSettings, grid: Grid) -> RegionSettings:
+    """Return the settings with those names of `over` that are axes of the scan."""
+    axes = tuple(name for name in settings.over if name in grid.axes)
+    if axes and len(settings.over) > 2:
+        raise InputError(f"over: with the axis {axes[0]}, it takes one or two names.")
+    for name in axes:
+        if not grid.axes[name].is_numeric or name in settings.grid:
+            raise InputError(f"over: {name} is an axis. It needs numbers for values, and takes no `grid`.")
+    if given := [name for name in axes if name in settings.reference]:
+        wanted = {name: grid.axes[name].find(settings.reference[name]) for name in given}
+        if len(given) < len(axes) or not any(wanted.items() <= point.items() for point in grid.points):
+            raise InputError(f"reference: give {' and '.join(axes)} of one of the scan's points.")
+        settings = settings.model_copy(update={"reference": settings.reference | wanted})
+    return settings.model_copy(update={"axes": axes})
 
 
 def check_nofloat(settings: MethodSettings, models: Iterable[Model]) -> None:

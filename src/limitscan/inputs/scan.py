@@ -11,8 +11,10 @@ from msgspec.structs import replace
 from limitscan.config.base import validate
 from limitscan.config.caps import MAX_CONFIG_BYTES
 from limitscan.config.document import from_python, parse_yaml, to_plain
+from limitscan.config.methods import RegionSettings
 from limitscan.config.scan import Config
 from limitscan.errors import InputError, located
+from limitscan.inputs.channels.factors import Factors
 from limitscan.inputs.channels.reader import ChannelReader, Context, HiddenRange, Selection, open_channel
 from limitscan.inputs.checks import check_model
 from limitscan.inputs.combinations import read_combinations
@@ -24,6 +26,7 @@ from limitscan.inputs.method_checks import (
     check_names,
     check_nofloat,
     check_prior,
+    with_axes,
 )
 from limitscan.inputs.points.grid import Coordinate, Point
 from limitscan.inputs.points.listing import make_grid
@@ -33,7 +36,7 @@ from limitscan.model.rows import check_lists_events
 from limitscan.model.spec import Model
 from limitscan.model.transforms.combine import merge
 from limitscan.model.transforms.freeze import check_patterns
-from limitscan.model.transforms.parameters import by_name, changed, look_up, with_poi
+from limitscan.model.transforms.parameters import MU_NAME, by_name, changed, look_up, prepared
 from limitscan.model.transforms.project import project
 from limitscan.words import suggestion
 
@@ -68,6 +71,7 @@ class Scan:
         self._read_presentation()
         self._check_points_are_covered()
         self._choose_points()
+        self._name_axes()
         self._check_patterns_match()
         self._check_methods()
         self._prefix = f"{path.name}: " if path else ""
@@ -116,7 +120,13 @@ class Scan:
         """Return the likelihood at one of `points`."""
         try:
             model = merge(self.parts_at(point, combination))
-            check_model(model, self._grid, point, explains_events=self._needs_backgrounds)
+            check_model(
+                model,
+                self._grid,
+                point,
+                has_factors=any(self._factors.values()),
+                explains_events=self._needs_backgrounds,
+            )
         except InputError as error:
             raise InputError(f"{self._prefix}{error}") from None
         return model
@@ -152,6 +162,7 @@ class Scan:
 
     def _prepare_channels(self) -> None:
         self._scales = {}
+        self._factors = {name: Factors.of(reader) for name, reader in self._readers.items()}
         valued = {name: given.value for name, given in self.config.parameters.items() if given.value is not None}
         self._values = {name: bind(value, f"parameters.{name}.value", self._context) for name, value in valued.items()}
         self._context.parameters_at = self._parameters_at
@@ -196,6 +207,8 @@ class Scan:
             if factor <= 0:
                 raise self._scales[name].error(point, " must be above 0.")
             model = project(model, factor)
+        for factors in self._factors[name]:
+            model = factors.applied(model, point, self._context.coordinates, self.config.parameters)
         for key in [key for key in self.config.parameters if key in by_name(model)]:
             given, value = self.config.parameters[key], self._values[key].one(point) if key in self._values else None
             with located(f"parameters.{key}"):
@@ -211,11 +224,15 @@ class Scan:
             if not any(name in by_name(model) for _, _, model in self.models()):
                 with located("parameters"):
                     look_up(next(self.models())[2], name)
+        # A config without `methods` may be meant for the Python functions, which name their own parameters.
+        has_choice = "methods" in self.config.model_fields_set and (
+            self.config.parameters or any(self._factors.values())
+        )
         for label, (method, settings) in self.methods.items():
             check_patterns(settings.freeze, (model for _, _, model in self.models()), f"methods.{label}.freeze")
             with located(f"methods.{label}"):
-                for _, _, model in self.models() if self.config.parameters or settings.poi != "mu" else ():
-                    with_poi(model, settings.poi)
+                for _, _, model in self.models() if has_choice or settings.interest != (MU_NAME,) else ():
+                    prepared(model, settings)
                 check_calculator(settings, (model for _, _, model in self.models()))
                 check_prior(settings)
                 for name in self.combinations:
@@ -233,6 +250,16 @@ class Scan:
             if isinstance(at := getattr(method.settings, "at", None), str):
                 chosen = () if at == "all" else (dict(self._middle_point()),)
                 self.methods[label] = method._replace(settings=method.settings.model_copy(update={"at": chosen}))
+
+    def _name_axes(self) -> None:
+        """Tell a confidence region which of its names are axes."""
+        names: list[str] = []
+        for label, method in self.methods.items():
+            if isinstance(method.settings, RegionSettings):
+                names += method.settings.over
+                with located(f"methods.{label}"):
+                    self.methods[label] = method._replace(settings=with_axes(method.settings, self._grid))
+        self.config.figures.regions.check(names)
 
     def _middle_point(self) -> Point:
         added = set(self.added)  # which must not move it
@@ -255,6 +282,7 @@ class Scan:
         """
         selections = [self._context.blind, *self._context.hidden]
         selections += [selection for reader in self._readers.values() for selection in reader.selections]
+        selections += [selection for own in self._factors.values() for factors in own for selection in factors.formulas]
         for reader in self._readers.values():
             reader.is_blind()
         readers = [[self._readers[name] for name in names] for names in self.combinations.values()]

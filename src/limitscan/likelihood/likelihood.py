@@ -63,6 +63,15 @@ class Likelihood:
         floating[self.mu_index] = False
         return np.flatnonzero(floating).astype(np.uint32)
 
+    @property
+    def has_nuisances(self) -> bool:
+        return bool(len(self.nuisances) or self.discrete)
+
+    def idle(self, x: Array) -> arrays.Indices:
+        """Return the slots of the free parameters that only other discrete choices than those in `x` use."""
+        slots = np.concatenate([np.zeros(0, np.uint32), *(one.idle[round(x[one.slot])] for one in self.discrete)])
+        return slots[self.parameters.constraint[slots] == arrays.UNCONSTRAINED]
+
     def nominal(self, mu: float = 0.0) -> Array:
         """Return the parameters before any fit."""
         return self.with_mu(self.parameters.init, mu)

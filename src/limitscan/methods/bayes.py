@@ -9,6 +9,7 @@ import numpy as np
 
 from limitscan.config.methods import FLAT, BayesSettings
 from limitscan.dispatch import Patterns, Share, compute_with_keywords
+from limitscan.errors import InputError
 from limitscan.model.spec import Model
 from limitscan.results import Columns, Limit
 from limitscan.statistics.asimov import Analysis
@@ -74,6 +75,9 @@ def _integrated(calculator: Calculator, settings: BayesSettings) -> dict[str, An
 
 def compute(model: Model, settings: BayesSettings, bank: ToyBank) -> Limit:
     analysis, top = Analysis(model, settings.expected), settings.mu_max or inf
+    for choices in analysis.likelihood.discrete:
+        name = analysis.likelihood.names[choices.slot]
+        raise InputError(f"a posterior cannot sum over the functions that {name} chooses. Add freeze: [{name}].")
 
     def question(calculator: Calculator) -> Limit:
         cells: dict[str, Any]

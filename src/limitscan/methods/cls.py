@@ -8,9 +8,10 @@ from math import inf
 from typing import cast
 
 from limitscan.config.methods import ClsSettings
-from limitscan.dispatch import Patterns, Share, compute_with_keywords, from_keywords, prepared
+from limitscan.dispatch import Patterns, Share, compute_with_keywords, from_keywords
 from limitscan.errors import FitError, InputError
 from limitscan.model.spec import Model
+from limitscan.model.transforms.parameters import prepared
 from limitscan.results import Hypotest, Limit
 from limitscan.statistics.asimov import Analysis
 from limitscan.statistics.calculators.calculator import Calculator, UnsuitableError

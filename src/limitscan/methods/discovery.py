@@ -7,9 +7,10 @@ from typing import Any, cast
 from scipy.special import ndtr
 
 from limitscan.config.methods import DiscoverySettings
-from limitscan.dispatch import Patterns, Share, compute_with_keywords, from_keywords, prepared
+from limitscan.dispatch import Patterns, Share, compute_with_keywords, from_keywords
 from limitscan.errors import FitError
 from limitscan.model.spec import Model
+from limitscan.model.transforms.parameters import prepared
 from limitscan.results import Discovery, GlobalP
 from limitscan.statistics.asimov import Analysis, observed_q0
 from limitscan.statistics.calculators.calculator import Calculator

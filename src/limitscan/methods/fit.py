@@ -9,14 +9,14 @@ from msgspec.structs import replace
 from limitscan.errors import InputError
 from limitscan.fitting.covariance import Covariance
 from limitscan.model.spec import MU, Model
-from limitscan.model.transforms.parameters import MU_NAME, look_up
+from limitscan.model.transforms.parameters import MU_NAME, changed, look_up
 from limitscan.statistics.asimov import Analysis
 
 
 @dataclass(frozen=True)
 class BestFit:
-    """`nll` is -ln L up to a constant of the model. An error is 0 if its parameter is fixed, NaN if it ends at a bound,
-    and infinite if nothing measures it."""
+    """`nll` is -ln L up to a constant of the model. An error is 0 if its parameter is fixed, NaN if it ends at a bound
+    or belongs to a function that is not chosen, and infinite if nothing measures it."""
 
     values: dict[str, float]
     errors: dict[str, float]
@@ -37,13 +37,16 @@ def fit(model: Model, *, fixed: Mapping[str, float] | None = None) -> BestFit:
         elif not isfinite(value):
             raise InputError(f"fixed: {name} must be a finite number, not {value}.")
         else:
+            if name in model.parameters:
+                changed(model, name, value=value, fixed=True)  # which refuses a choice that there is not
             low[slots[name]] = high[slots[name]] = value
-    bounds = {slot: (low[slot], high[slot]) for slot in slots.values()}
+    bounds = {slot: (low[slot], high[slot]) for name, slot in slots.items() if name in (fixed or ())}
     starts = (profile.best.x, likelihood.nominal(likelihood.reference_mu))
     best = min((profile.minimise(start, bounds) for start in starts), key=lambda found: found.nll)
     if not fixed and best.mu < 0:
         best = profile.without_negative_counts(best)
     varied = (low < best.x) & (best.x < high)
+    varied[likelihood.idle(best.x)] = False
     errors = Covariance.of_fit(likelihood, profile.data, best.x, varied).errors
     errors[~varied & (low < high)] = nan
     values = {name: best.x.item(slot) for name, slot in slots.items()} | {MU_NAME: best.mu}

@@ -28,6 +28,7 @@ Integers: TypeAlias = NDArray[np.intp]
 MU = "<mu>"
 SQRT_MU = "<sqrt mu>"
 VARIABLE = "<x>"  # a spectrum's variable, in the formula of a `Function`
+SIGNAL = "<signal>"  # a formula for 1, among the scales of a signal that follows other parameters than mu
 SPURIOUS = "spurious signal"  # the name of a background sample that has the signal's shape
 
 
@@ -184,7 +185,7 @@ class Sample(Struct, frozen=True, eq=False, dict=True):
 
     @property
     def is_signal(self) -> bool:
-        return MU in self.scales or SQRT_MU in self.scales
+        return MU in self.scales or SQRT_MU in self.scales or SIGNAL in self.scales
 
     @property
     def interpolated(self) -> tuple[str, ...]:

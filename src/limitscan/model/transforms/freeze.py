@@ -22,11 +22,11 @@ def selected_by(model: Model, pattern: str) -> set[str]:
     return {name for name in parameter_names(model) if any(name == w or fnmatchcase(name, w) for w in wildcards)}
 
 
-def freeze(model: Model, patterns: Sequence[str]) -> Model:
+def freeze(model: Model, patterns: Sequence[str], *, but: Sequence[str] = ()) -> Model:
     """Return the model with the parameters that the patterns select fixed."""
     if not patterns:
         return model
-    frozen = set().union(*(selected_by(model, pattern) for pattern in patterns))
+    frozen = set().union(*(selected_by(model, pattern) for pattern in patterns)).difference(but)
 
     def parameter(name: str, original: Parameter) -> Parameter:
         return replace(original, fixed=True) if name in frozen else original
@@ -43,7 +43,7 @@ def freeze(model: Model, patterns: Sequence[str]) -> Model:
 
 def check_patterns(patterns: Sequence[str], models: Iterable[Model], where: str = "freeze") -> None:
     """Refuse a pattern that matches nothing in any model. Models are taken only until all have matched."""
-    unmatched = [pattern for pattern in patterns if pattern != "all"]
+    unmatched = [pattern for pattern in patterns if pattern not in ("all", "mu")]
     known: dict[str, None] = {}
     for model in models if unmatched else ():
         unmatched = [pattern for pattern in unmatched if not selected_by(model, pattern)]

@@ -7,15 +7,19 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import yaml
 
 from limitscan.outputs.exclusions.theories import Exclusion
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import CURVES, Limits
+from limitscan.outputs.regions import Region, read_confidence_regions
+from limitscan.outputs.results import column
 from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.text import digits_apart, file_names
 
 _MOST_CELLS = 200_000  # in one file, which keeps it below HEPData's 10 MB
+_MOST_REGIONS = 50
 _LONGEST_NAME = 58  # leaves room for a counter within HEPData's 64 characters
 _CONTOURS = ("observed", "observed_theory_low", "observed_theory_high", "expected", "expected_m1", "expected_p1")
 
@@ -39,6 +43,7 @@ def submission(findings: Findings) -> dict[str, str]:
     """Return the name and the text of each file, or nothing if the run has no limits."""
     whole = [table for limits in findings.limits for table in _limit_tables(limits)]
     whole += [table for exclusion in findings.exclusions for table in _exclusion_tables(exclusion)]
+    whole += [table for region in read_confidence_regions(findings.run)[:_MOST_REGIONS] for table in _of_region(region)]
     tables = [part for table in whole if table.dependent for part in _parts(table)]
     if not tables:
         return {}
@@ -131,6 +136,36 @@ def _exclusion_tables(exclusion: Exclusion) -> Iterator[HepDataTable]:
         yield HepDataTable(
             f"excluded_{name}", f"Ranges excluded at {limits.level} for {source}.", independent, dependent
         )
+
+
+def _of_region(region: Region) -> Iterator[HepDataTable]:
+    results, intervals, profiles = region.results, region.intervals, region.table("profiles")
+    source = f"combination {results.combination}, method {results.method}"
+    source = ", ".join(filter(None, [source, results.run.describe(region.coordinates)]))
+
+    def tests(rows: pd.DataFrame) -> list[Variable]:
+        kinds = [("q", "-2 Delta ln L", "Observed"), ("q_expected", "-2 Delta ln L", "Expected")]
+        kinds += [("p_value", "p-value", "Observed"), ("p_expected", "p-value", "Expected")]
+        filled = (kind for kind in kinds if rows[kind[0]].notna().any())
+        return [Variable(name, "", column(rows, key), (("Data", data),)) for key, name, data in filled]
+
+    def columns(**titles: str) -> list[Variable]:
+        return [Variable(title, "", intervals[key].tolist()) for key, title in titles.items()]
+
+    yield HepDataTable(
+        f"intervals_{region.name}",
+        f"Each separate confidence interval, with the other parameters profiled, for {source}.",
+        columns(parameter="Parameter", curve="Data", cl="CL"),
+        columns(best="Best fit", low="Low end", high="High end"),
+    )
+    for name, rows in profiles.groupby("parameter", sort=False):
+        along = Variable(*results.run.split_label(str(name)), column(rows, "value"), digits=8)
+        yield HepDataTable(f"scan_{name}_{region.name}", f"The profile likelihood for {source}.", [along], tests(rows))
+    if len(region.names) == 2:
+        plane = [
+            Variable(*results.run.split_label(name), column(region.tested, name), digits=8) for name in region.names
+        ]
+        yield HepDataTable(f"region_{region.name}", f"The tested points for {source}.", plane, tests(region.tested))
 
 
 def _parts(table: HepDataTable) -> Iterator[HepDataTable]:

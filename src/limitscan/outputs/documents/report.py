@@ -24,6 +24,9 @@ _MOST_COLUMNS = 8  # of a table that is not listed below
 _MAIN_COLUMNS = {
     "limits": ("observed_lower", "observed", "expected_m1", "expected", "expected_p1", "cls_observed", "cls_expected"),
     "excluded_mu": ("curve", "mu_low", "mu_high"),
+    "best_fit": ("q_reference", "p_reference"),
+    "intervals": ("parameter", "curve", "cl", "best", "low", "high"),
+    "region_correlations": ("curve", "parameter", "other", "correlation"),
     "discovery": ("p0", "significance", "expected_significance", "mu_hat", "global_p0", "global_significance"),
     "two_hypotheses": ("q_observed", "p_baseline", "p_alternative", "cls_observed", "expected_significance"),
     "model_independent": (

@@ -13,6 +13,7 @@ from limitscan.outputs.figures import (
     overlay,
     p_values,
     posterior,
+    regions,
     statistic,
     two_hypotheses,
 )
@@ -28,6 +29,7 @@ FIGURES = (
     overlay,
     limit_map,
     best_expected,
+    regions,
     p_values,
     statistic,
     limit_distribution,

@@ -42,14 +42,18 @@ class Gatherer:
 
     def _failed(self, wanted: Wanted, message: str) -> Tables:
         settings = self._manifest.methods[wanted.label].spec.settings
-        level = {"cl": [settings["cl"]]} if "cl" in settings else {}
+        level = {"cl": [settings["cl"]]} if isinstance(settings.get("cl"), float) else {}
         return {self._main_table(wanted): {**level, "status": ["failed"], "message": [message]}}
 
     def _joint(self, wanted: Wanted) -> Iterator[tuple[Wanted, Tables]]:
         """Yield a joint result's own rows, and put by the cells that join its points' rows."""
-        if wanted.key not in self._results:
-            return
         points = self._manifest.points_of(wanted.combination, wanted.label)
+        if wanted.key not in self._results:
+            # The points of a region over axes have no result but the joint one.
+            for point in points if self._manifest.methods[wanted.label].spec.settings.get("axes") else ():
+                (cells,) = self._failed(wanted, self._failures[wanted.key]).values()
+                self._joint_cells[point, wanted.combination, wanted.label] = cells
+            return
         for name, columns in decode_result(self._results[wanted.key]).tables.items():
             if "point" not in columns:
                 yield wanted, {name: columns}

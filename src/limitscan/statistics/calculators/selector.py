@@ -29,7 +29,7 @@ def _candidates(analysis: Analysis, wanted: str, statistic: Statistic | None) ->
     likelihood = analysis.likelihood
     if not likelihood.has_signal:
         yield NoSignal
-    if wanted in ("auto", "exact") and not len(likelihood.nuisances) and is_countable(likelihood):
+    if wanted in ("auto", "exact") and not likelihood.has_nuisances and is_countable(likelihood):
         yield from (Poisson, Enumerated)
     if takes_formulae(analysis, wanted, statistic):
         yield Asymptotic
@@ -51,7 +51,7 @@ def calculate(
     for kind in _candidates(analysis, settings.calculator, statistic):
         with suppress(UnsuitableError):
             return question(kind(analysis, settings, bank))
-    if len(analysis.likelihood.nuisances):
+    if analysis.likelihood.has_nuisances:
         reason = "has nuisance parameters"
     elif not is_countable(analysis.likelihood):
         reason = "has data that are not whole counts"

@@ -34,7 +34,7 @@ def is_countable(likelihood: Likelihood) -> bool:
 
 def is_linear_gaussian(likelihood: Likelihood) -> bool:
     """Say whether the asymptotic formulae are exact."""
-    return not len(likelihood.nuisances) and likelihood.is_linear and bool((likelihood.rows.sigma > 0).all())
+    return not likelihood.has_nuisances and likelihood.is_linear and bool((likelihood.rows.sigma > 0).all())
 
 
 def as_one_count(likelihood: Likelihood, x: Array | None = None) -> Count | None:
@@ -60,15 +60,18 @@ def _with_and_without_signal(analysis: Analysis, mu: float) -> Array:
 
 
 def effective_events(analysis: Analysis, mu: float) -> float:
+    return events_behind(analysis.likelihood, analysis.expected.data, *_with_and_without_signal(analysis, mu))
+
+
+def events_behind(likelihood: Likelihood, *means: Array) -> float:
     """Return the number of background events in a single count that would be as far from Gaussian as this model.
 
-    A test of `mu` weighs bin i with about w = ln(1 + s/b). The sum of w * n has the skewness of a count of
-    (sum w^2 b)^3 / (sum w^3 b)^2 events. Bins enter by their part in the statistic after profiling, so a large control
-    region does not hide a nearly empty signal region.
+    `means` are those of the Asimov data, of a test's fit to them, and of that fit without its signal. A test weighs bin
+    i with about w = ln(1 + s/b). The sum of w * n has the skewness of a count of (sum w^2 b)^3 / (sum w^3 b)^2 events.
+    Bins enter by their part in the statistic after profiling, so a large control region does not hide a nearly empty
+    signal region.
     """
-    likelihood, sigma = analysis.likelihood, analysis.likelihood.rows.sigma
-    tested, background = _with_and_without_signal(analysis, mu)
-    asimov = analysis.expected.data[: likelihood.n_rows]
+    (asimov, tested, background), sigma = (one[: likelihood.n_rows] for one in means), likelihood.rows.sigma
     gaussian = np.sum(((tested - asimov)[sigma > 0] / sigma[sigma > 0]) ** 2)
     has_signal = (sigma == 0) & (np.abs(tested - background) > 1e-6 * np.abs(tested - background).max())
     asimov, tested = np.maximum([asimov[has_signal], tested[has_signal]], 1e-12)

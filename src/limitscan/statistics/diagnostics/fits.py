@@ -35,6 +35,7 @@ class Estimate:
         """Which parameters are neither fixed nor at a bound."""
         parameters = self.likelihood.parameters
         varied = (parameters.low < self.x) & (self.x < parameters.high)
+        varied[self.likelihood.idle(self.x)] = False
         varied[self.likelihood.mu_index] = self.low < self.mu < self.high
         return varied
 

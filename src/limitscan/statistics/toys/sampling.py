@@ -73,6 +73,15 @@ class Sampling:
         )
         return -counts - np.einsum("ij,ij->i", pulls, pulls) / 2
 
+    def log_ratios(self, data: Array, means: Array, other: Array) -> Array:
+        """Return log P(data | means) - log P(data | other), by data set and row of `means`, as one matrix product."""
+        if not np.array_equal(self._above, self._below):
+            return np.array([self.log_probability(data, one) - self.log_probability(data, other) for one in means]).T
+        counts, base = (np.maximum(one[..., self._counts], _LEAST_MEAN) for one in (means, other))
+        seen, shifts = ((one[:, self._measures] - other[self._measures]) / self._above for one in (data, means))
+        slopes, offsets = np.hstack([np.log(counts / base), shifts]), (counts - base).sum(1) + (shifts**2).sum(1) / 2
+        return np.hstack([data[:, self._counts], seen]) @ slopes.T - offsets
+
     def distances(self, means: Array, others: Array) -> Array:
         """Return how many standard deviations each row of `means` lies from the same row of `others`."""
         return np.sqrt(2 * np.abs(self.log_probability(means, others)))

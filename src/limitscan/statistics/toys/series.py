@@ -42,7 +42,7 @@ class Toys:
 
     def __init__(
         self,
-        measure: Callable[[np.random.Generator], Array],
+        measure: Callable[..., Array],
         bank: ToyBank,
         *,
         size: int,
@@ -63,10 +63,21 @@ class Toys:
         needed, foreseen = ceil(count / self.size), ceil(max(count, forecast) / self.size)
         chunks = self._bank.chunks(self._key, lambda index: self._measure(self.rng(index)), needed, forecast=foreseen)
         rows = np.vstack(chunks)[:count]
-        self.fitted, self.failed = count, int(np.isnan(rows).any(axis=1).sum())
-        if self.failed > max(MOST_FAILED * count, 2):
-            raise FitError(f"{self.failed} of {count} toys could not be fitted")
+        self._count(count, int(np.isnan(rows).any(axis=1).sum()))
         return rows
+
+    def tallies(self, count: int) -> list[Array]:
+        """Return chunks that hold only sums. `measure` also gets the index, and counts failures in a last column."""
+        chunks = self._bank.chunks(
+            self._key, lambda index: self._measure(self.rng(index), index), count, forecast=count
+        )
+        self._count(count * self.size, int(sum(chunk[:, -1].max() for chunk in chunks)))
+        return chunks
+
+    def _count(self, fitted: int, failed: int) -> None:
+        self.fitted, self.failed = fitted, failed
+        if failed > max(MOST_FAILED * fitted, 2):
+            raise FitError(f"{failed} of {fitted} toys could not be fitted")
 
     def good(self, count: int) -> Array:
         """Do as `first`, without the failed toys."""

@@ -8,6 +8,7 @@ from limitscan.outputs.documents.summary.exclusions import exclusion_lines, stat
 from limitscan.outputs.documents.summary.limits import limit_lines, mu_range_lines
 from limitscan.outputs.documents.summary.listing import MOST_LISTED, first_lines, heading_of
 from limitscan.outputs.documents.summary.others import other_results
+from limitscan.outputs.documents.summary.regions import region_results
 from limitscan.outputs.exclusions.refinement import wishes
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.text import percent
@@ -57,5 +58,6 @@ def headline(findings: Findings) -> str:
 
 
 def _without_limits(findings: Findings) -> Iterator[tuple[str, list[str], str]]:
+    yield from region_results(findings.run)
     yield from other_results(findings.run)
     yield from diagnostics_results(findings.run)
