@@ -122,6 +122,13 @@ def test_latex_keeps_formulas_and_makes_text_of_the_rest(run):
     assert r"$100$ & $0$ & 100-200 & $1.00 \times 10^{-46}$ & $5.40 \times 10^{-47}$" in text
 
 
+def test_bands_that_are_given_by_their_coverage_are_headed_by_quantiles(tmp_path):
+    points, methods = {"mass": [1.0]}, {"cls": {"method": "cls", "bands": [0.9944578832, 1.9599639845]}}
+    findings = Findings(FinishedRun(make_run(tmp_path, points, limit_rows(points, [1.0]), methods=methods)))
+    assert r"Observed & 2.5\% & 16\% & Expected & 84\% & 97.5\%" in latex_tables(findings)
+    assert "Expected, 97.5% quantile" in hepdata.submission(findings)["limits_all_cls.yaml"]
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_latex_compiles_without_packages(run, tmp_path):
     shutil.copy(run[0] / "limits.tex", tmp_path)

@@ -7,9 +7,12 @@ import pandas as pd
 import pytest
 from made_up_runs import CLS, grid, limit_rows, make_run, point_details
 from matplotlib import pyplot
+from scipy.spatial.distance import cdist
 
 import limitscan
+from limitscan.outputs.findings import Findings
 from limitscan.outputs.presentation import Quantity, Theory
+from limitscan.outputs.run import FinishedRun
 
 pytestmark = pytest.mark.filterwarnings("error")
 LONG = "A label that goes on for much longer than any label should, with $\\sqrt{s}$ and a unit [GeV]"
@@ -136,6 +139,64 @@ def test_a_plane_shows_its_band_its_boundary_and_the_points_without_a_limit(tmp_
     wanted = {"Observed", "Observed ± 1σ (theory)", "Expected", "Expected ± 1σ", "No finite limit", "Failed"}
     assert wanted | {"$m_1 = m_2$"} < set(entries(ax))
     assert {"A", "B"} < set(entries(limitscan.plot(tmp_path, "chosen_m1_m2_best_cls")))
+
+
+def cone(folder, **presentation):
+    """A plane whose limits are uneven from point to point, as those from simulated signals are."""
+    points = grid(m1=np.linspace(100, 1000, 10), m2=np.linspace(1, 401, 9))
+    median = np.hypot(points["m1"] / 700, points["m2"] / 250) * np.random.default_rng(1).lognormal(0, 0.05, 90)
+    theories = {"my_theory": Theory([1.0] * 90, [0.9] * 90, [1.1] * 90)}
+    return make_run(folder, points, limit_rows(points, median, 1.1 * median), theories=theories, **presentation)
+
+
+def test_drawn_contours_have_no_kinks_and_stay_close_to_those_of_the_table(tmp_path):
+    def turns(line):
+        along = np.append(0, np.cumsum(np.hypot(*np.diff(line, axis=0).T)))
+        even = np.column_stack([np.interp(np.arange(0, along[-1], 0.1), along, one) for one in line.T])
+        return np.degrees(np.abs(np.diff(np.unwrap(np.arctan2(*np.diff(even, axis=0).T))))), even
+
+    steps = [100, 50]
+    drawn = curve(limitscan.plot(cone(tmp_path)), "Observed").get_xydata()[:-1] / steps
+    (exact,) = Findings(FinishedRun(tmp_path)).exclusions[0].contours["observed"]
+    assert turns(drawn)[0].max() < turns(exact / steps)[0].max() / 2
+    assert cdist(drawn, turns(exact / steps)[1]).min(axis=1).max() < 0.12
+    np.testing.assert_allclose(drawn[[0, -1]], exact[[0, -1]] / steps)
+
+
+def test_an_experiments_plane_has_its_own_legend_and_nothing_internal(tmp_path):
+    ax = limitscan.plot(cone(tmp_path), experiment="ATLAS", process="$X$ pairs")
+    assert entries(ax) == [
+        r"Expected limit (± 1$\sigma_\mathrm{exp}$)",
+        r"Observed limit (± 1$\sigma_\mathrm{theory}$)",
+    ]
+    assert ax.get_legend().get_title().get_text() == "$X$ pairs\n95% CL"
+    assert ax.get_ylim()[0] == 0
+    ax = limitscan.plot(tmp_path, "map_m1_m2_all_cls", experiment="CMS")
+    assert [entry.split(" ")[0] for entry in entries(ax)] == ["Observed", "Expected"]
+    assert [line.get_color() for line in ax.lines] == ["black"] * 3 + ["#e42536"] * 3
+
+
+def test_the_band_leaves_the_excluded_area_to_be_seen(tmp_path):
+    area, band = limitscan.plot(cone(tmp_path)).patches
+    assert area.get_label() == "Observed" and area.get_zorder() > band.get_zorder()
+
+
+@pytest.mark.parametrize("name", ["p_values", "statistic"])
+def test_an_axis_of_probabilities_ends_at_one(tmp_path, name):
+    assert limitscan.plot(line_scan(tmp_path, 3), f"{name}_mass_3000_all_cls").get_ylim()[1] == pytest.approx(1)
+
+
+def test_a_grid_with_many_regions_gets_few_figures_and_no_contours_beyond_them(tmp_path):
+    points = grid(m1=np.linspace(100, 600, 6), m2=np.linspace(0, 250, 6), tau=np.geomspace(1, 2048, 12))
+    median, methods = points["m1"] / 350, CLS | {"fc": {"method": "fc"}}
+    regions = [limit_rows(points, median, combination=f"SR{k}", method=m) for k in range(8) for m in methods]
+    best = [limit_rows(points, median, combination="best", chosen="SR1", method=m) for m in methods]
+    make_run(tmp_path, points, pd.concat(regions + best), methods=methods)
+    assert len(limitscan.list_figures(tmp_path)) == 2 * (3 * 3 + 2)
+    planes = [one for one in Findings(FinishedRun(tmp_path)).exclusions if one.slice.is_plane]
+    assert len(planes) == 2 * (3 + 8)
+    every = {"x": "m1", "y": "m2", "slices": "all", "combination": "SR3", "method": "fc"}
+    assert sum(name.startswith("contours") for name in limitscan.list_figures(tmp_path, views=[every])) == 12
 
 
 def test_a_large_scan_gets_figures_of_one_point_only_unless_more_are_chosen(tmp_path):

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from math import isclose
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BeforeValidator, ConfigDict, Field, FiniteFloat, field_validator
+from pydantic import BeforeValidator, ConfigDict, Field, FiniteFloat, PositiveFloat, PositiveInt, field_validator
 
 from limitscan.config.base import Section
 from limitscan.errors import InputError
@@ -54,8 +54,11 @@ class View(_Section):
     limit_scale: Literal["auto", "log", "linear"] = "auto"
     x_range: tuple[FiniteFloat, FiniteFloat] | None = None
     y_range: tuple[FiniteFloat, FiniteFloat] | None = None
+    colour_range: tuple[PositiveFloat, PositiveFloat] | None = None
+    show_points: bool | None = None
+    slices: PositiveInt | Literal["all"] = 12
 
-    @field_validator("x_range", "y_range")
+    @field_validator("x_range", "y_range", "colour_range")
     @classmethod
     def _rising(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
         if ends and not ends[0] < ends[1]:
@@ -81,6 +84,7 @@ class RegionView(_Section):
 class Figures(_Section):
     experiment: Annotated[Literal["ATLAS", "CMS", "LHCb"], _respelt] | None = None
     status: str = ""
+    process: str = ""
     luminosity: FiniteFloat | str | None = None  # a number is in fb⁻¹
     energy: FiniteFloat | str | None = None  # a number is in TeV
     labels: dict[str, str] = {}

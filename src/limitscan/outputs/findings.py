@@ -15,17 +15,30 @@ from limitscan.outputs.slices import Slice, default_views, slices_of
 
 _Kind = TypeVar("_Kind", bound=Results)
 
-MOST_SLICES_DRAWN = 12  # of one view; `where` picks any other
+_FEW_PANELS = 6  # slices times combinations. A default view with more shows the main combination alone
 
 
 class Findings:
     def __init__(self, run: FinishedRun) -> None:
         self.run = run
         self.limits = Limits.read(run, "limits")
-        self.views = list(default_views(run) if run.settings.views is None else run.settings.views)
-        self._show_earlier_results()
         self._slices: dict[str, list[Slice]] = {}
         self._exclusions: dict[tuple[object, ...], list[Exclusion]] = {}
+        self.views = list(self._default_views() if run.settings.views is None else run.settings.views)
+        self._show_earlier_results()
+
+    def _default_views(self) -> Iterator[View]:
+        for view in default_views(self.run):
+            panels = len(self.drawn_slices(view)) * len(self.run.presentation.combinations)
+            is_crowded = panels > _FEW_PANELS and view.overlay != "combination"
+            yield view.model_copy(update={"combination": self.main_combination}) if is_crowded else view
+
+    @cached_property
+    def main_combination(self) -> str:
+        if self.limits:
+            return self.limits[0].combination
+        others = (one for table in ("discovery", "two_hypotheses") for one in Results.read(self.run, table))
+        return next((one.combination for one in others), self.run.presentation.combinations[-1])
 
     def _show_earlier_results(self) -> None:
         """Put all earlier results in the first view, unless a view says where they go."""
@@ -41,8 +54,9 @@ class Findings:
     def drawn_slices(self, view: View) -> list[Slice]:
         """Return the slices of a view that get a figure: of very many, some evenly spread."""
         slices = self.slices(view)
-        spread = np.linspace(0, len(slices) - 1, min(len(slices), MOST_SLICES_DRAWN))
-        return [slices[round(index)] for index in spread]
+        if view.slices == "all" or len(slices) <= view.slices:
+            return slices
+        return [slices[round(index)] for index in np.linspace(0, len(slices) - 1, view.slices)]
 
     def panels(self, among: list[_Kind], *, planes: bool) -> Iterator[tuple[Slice, _Kind]]:
         """Yield what gets a figure of its own, in the views with two axes or in those with one."""
@@ -62,12 +76,13 @@ class Findings:
 
     @cached_property
     def exclusions(self) -> list[Exclusion]:
-        """The exclusions in every slice of every view."""
+        """The ranges in every line of every view, and the contours of those planes that are drawn."""
         found = (
             exclusion
-            for view in self.views or default_views(self.run)
+            for view in self.views or self._default_views()
             for limits in self.limits
-            for part in self.slices(view)
+            for part in (self.slices(view) if view.y is None else self.drawn_slices(view))
+            if view.y is None or shown_in(part, [limits])
             for exclusion in self.exclusions_in(part, limits)
         )
         return list(dict.fromkeys(found))

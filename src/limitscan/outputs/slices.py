@@ -86,7 +86,8 @@ def default_views(run: FinishedRun) -> list[View]:
         return [View(x=next(iter(text + run.axes), ""))]
     views = _plane_views(run, numeric) if len(numeric) > 1 else [View(x=numeric[0])]
     overlays = text[:1] + ["combination"] * (len(run.presentation.combinations) > 1)
-    return views + [views[0].model_copy(update={"overlay": overlay}) for overlay in overlays]
+    where = {name: value for name, value in views[-1].where.items() if name not in views[0].drawn}
+    return views + [View(x=views[0].x, y=views[0].y, where=where, overlay=overlay) for overlay in overlays]
 
 
 def _plane_views(run: FinishedRun, numeric: list[str]) -> list[View]:
@@ -97,7 +98,10 @@ def _plane_views(run: FinishedRun, numeric: list[str]) -> list[View]:
     is_grid = not rest or points.groupby(rest).size().nunique() == 1
     in_plane = points[points.index.isin(matching_points(plane, run.presentation.points))]
     along, fixed = (y, x) if _is_spaced_in_log(in_plane[y].to_numpy()) else (x, y)
-    return [View(x=x, y=y, where={} if is_grid else plane), View(x=along, where=plane | _fullest(in_plane, [fixed]))]
+    return [
+        View(x=x, y=y, where={} if is_grid else plane, slices=3),
+        View(x=along, where=plane | _fullest(in_plane, [fixed])),
+    ]
 
 
 def _fullest(points: pd.DataFrame, axes: list[str]) -> dict[str, Any]:

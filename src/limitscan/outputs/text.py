@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
+from statistics import NormalDist
 from typing import Any
 
 from matplotlib.mathtext import MathTextParser
@@ -38,6 +39,16 @@ def span(low: float, high: float) -> str:
 
 def percent(fraction: float) -> str:
     return f"{100 * fraction:.6g}%"
+
+
+def is_round(sigmas: float) -> bool:
+    """Say whether a band was given in σ, and not by its coverage."""
+    return round(sigmas, 1) == sigmas
+
+
+def quantile(sigmas: float) -> str:
+    """Return the edge of a band by the share of experiments below it, such as `97.5%`."""
+    return f"{round(100 * NormalDist().cdf(sigmas), 3):g}%"
 
 
 def file_names(names: Iterable[str], *, longest: int) -> list[str]:

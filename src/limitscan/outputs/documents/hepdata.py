@@ -16,7 +16,7 @@ from limitscan.outputs.limits import CURVES, Limits
 from limitscan.outputs.regions import Region, read_confidence_regions
 from limitscan.outputs.results import column
 from limitscan.outputs.run import FinishedRun
-from limitscan.outputs.text import digits_apart, file_names
+from limitscan.outputs.text import digits_apart, file_names, is_round, quantile
 
 _MOST_CELLS = 200_000  # in one file, which keeps it below HEPData's 10 MB
 _MOST_REGIONS = 50
@@ -61,7 +61,8 @@ def submission(findings: Findings) -> dict[str, str]:
 
 def _curve_name(limits: Limits, curve: str) -> str:
     if match := re.fullmatch(r"expected_([mp])([12])", curve):
-        return f"Expected {'-' if match[1] == 'm' else '+'}{limits.bands[int(match[2]) - 1]:.3g} sigma"
+        sigmas = limits.bands[int(match[2]) - 1] * (-1 if match[1] == "m" else 1)
+        return f"Expected {sigmas:+g} sigma" if is_round(sigmas) else f"Expected, {quantile(sigmas)} quantile"
     named = {"observed_theory_low": "Observed, theory -1 sigma", "observed_theory_high": "Observed, theory +1 sigma"}
     return named.get(curve, curve.replace("_", " ").capitalize())
 

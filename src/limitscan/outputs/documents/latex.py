@@ -10,7 +10,7 @@ import numpy as np
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import Limits
 from limitscan.outputs.results import Results
-from limitscan.outputs.text import is_valid_math, number
+from limitscan.outputs.text import is_round, is_valid_math, number, quantile
 
 _ROWS_A_PAGE = 40
 _MOST_ROWS = 2_000
@@ -74,17 +74,21 @@ def _coordinate(value: float | str, digits: int) -> str:
     return "$" + re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", number(value, digits)) + "$"
 
 
+def _band_edge(sigmas: float) -> str:
+    return f"${sigmas:+g}\\sigma$" if is_round(sigmas) else escaped(quantile(sigmas))
+
+
 def _tables(limits: Limits) -> Iterator[str]:
     run, quantity = limits.run, limits.run.presentation.quantity
-    inner, outer = (f"{sigma:.3g}" for sigma in limits.bands)
+    inner, outer = limits.bands
     headings = {
         "observed_lower": "Lower end",
         "observed": "Upper end" if limits.has("observed_lower") else "Observed",
-        "expected_m2": rf"$-{outer}\sigma$",
-        "expected_m1": rf"$-{inner}\sigma$",
+        "expected_m2": _band_edge(-outer),
+        "expected_m1": _band_edge(-inner),
         "expected": "Expected",
-        "expected_p1": rf"$+{inner}\sigma$",
-        "expected_p2": rf"$+{outer}\sigma$",
+        "expected_p1": _band_edge(inner),
+        "expected_p2": _band_edge(outer),
     }
     curves = [curve for curve in headings if limits.has(curve)]
     if not curves:

@@ -48,7 +48,9 @@ class Mesh:
         self._fine = subdivide(self.coarse.triangles, max(cuts, 3) if self.gaps.triangles.any() else cuts)
         self.vertices = np.column_stack([self._fine.linear(column) for column in places.T])
         self._triangles = Triangulation(self.vertices[:, 0], self.vertices[:, 1], self._fine.triangles)
-        self._nearest = KDTree(places).query(self.vertices)[1]  # the point that is nearest to each vertex
+        tree = KDTree(places)
+        self.spacing = float(np.median(tree.query(places, [2])[0]))
+        self._nearest = tree.query(self.vertices)[1]  # the point that is nearest to each vertex
         self._in_gap = np.repeat(self.gaps.triangles, len(self._fine.triangles) // len(self.coarse.triangles))
         self._unknown = np.ones(len(self.vertices), bool)
         self._unknown[self._fine.triangles[~self._in_gap]] = False
@@ -99,10 +101,15 @@ class Mesh:
 
     def sides(self) -> np.ndarray:
         """Return the two ends of each side of the hull."""
-        triangle, corner = np.nonzero(self.coarse.neighbors == -1)
-        ends = self.coarse.triangles[triangle[:, None], np.column_stack([corner, (corner + 1) % 3])]
-        sides = np.stack([self.coarse.x[ends], self.coarse.y[ends]], axis=-1)
-        return self.unscaled(sides.reshape(-1, 2)).reshape(-1, 2, 2)
+        return self.unscaled(self._sides(self.coarse.neighbors == -1).reshape(-1, 2)).reshape(-1, 2, 2)
+
+    def rim(self) -> np.ndarray:
+        """Return the sides of the hull and of the gaps, as `places`."""
+        return self._sides((self.coarse.neighbors == -1) | self.gaps.triangles[:, None])
+
+    def _sides(self, chosen: np.ndarray) -> np.ndarray:
+        triangle, corner = np.nonzero(chosen)
+        return self.places[self.coarse.triangles[triangle[:, None], np.column_stack([corner, (corner + 1) % 3])]]
 
     def lines(self, margins: np.ndarray) -> list[np.ndarray]:
         """Return the lines where the largest of the run's `margins` is zero. The excluded side is on their left."""
@@ -141,6 +148,12 @@ class Mesh:
         contours = trace(self._triangles, surface, levels=levels, colors="k")
         contours.remove()
         return contours.get_paths()[0]
+
+    def scaled(self, points: np.ndarray) -> np.ndarray:
+        """Return points of the plane as `places`."""
+        rows = zip(self._plane.view.drawn, points.T, strict=True)
+        drawn = np.column_stack([np.log(row) if self._plane.is_log(name) else row for name, row in rows])
+        return (drawn - self._origin) / self._extent
 
     def unscaled(self, unit: np.ndarray) -> np.ndarray:
         scaled = (self._origin + unit * self._extent).T

@@ -5,25 +5,30 @@ from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.patches import PathPatch
-from matplotlib.path import Path
 
-from limitscan.outputs.exclusions.mesh import pieces
 from limitscan.outputs.exclusions.theories import THEORY_CURVES, Exclusion
-from limitscan.outputs.figures.drawing.labels import band_labels, caption_of, method_note, theory_label, title_of
+from limitscan.outputs.figures.drawing.labels import band_labels, caption_of, method_note, theory_note, title_of
+from limitscan.outputs.figures.drawing.layout import BESIDE
 from limitscan.outputs.figures.drawing.plot import Plot
-from limitscan.outputs.figures.drawing.style import COLOURS, MARKERS, OUTER_BAND, THEORY_COLOURS
+from limitscan.outputs.figures.drawing.style import COLOURS, MARKERS, THEORY_COLOURS
 from limitscan.outputs.figures.frames.plane_frame import (
+    band_width,
     draw_context,
     draw_contour,
     draw_hull,
+    draw_main_contours,
+    fill,
     mark,
     mark_gaps,
     marker_size,
+    outlines,
     set_frame,
+    shows_points,
 )
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.slices import Slice
+
+_GOLD, _MAROON = "#ffd700", "#800000"  # as in ATLAS's searches for supersymmetry
 
 
 def plots(findings: Findings) -> Iterator[Plot]:
@@ -34,9 +39,7 @@ def plots(findings: Findings) -> Iterator[Plot]:
             yield Plot(
                 name=f"contours_{plane.name}_{limits.combination}_{limits.method}_{theory}",
                 caption=caption_of(limits, plane.fixed, what),
-                title=title_of(
-                    limits, plane.fixed, theory and theory_label(plane.run, theory), limits.level, method_note(limits)
-                ),
+                title=title_of(limits, plane.fixed, theory_note(limits, theory), limits.level, method_note(limits)),
                 draw=partial(_draw, plane, exclusion),
             )
 
@@ -45,29 +48,45 @@ def _draw(plane: Slice, exclusion: Exclusion, ax: Axes) -> None:
     main = "observed" if "observed" in exclusion.margins else "expected"
     has_line = bool(exclusion.contours.get(main))
     set_frame(ax, plane, padding=0.0 if has_line else 0.04)
-    red = THEORY_COLOURS[0]
-    if (area := exclusion.area("observed")) and len(area):
-        ax.add_artist(PathPatch(area, label="Observed", facecolor=red, alpha=0.07, lw=0, zorder=0.5))
-    draw_contour(ax, exclusion, "observed", label="Observed", color=red, lw=2.2, zorder=2.2)
-    for curve in THEORY_CURVES:
-        draw_contour(ax, exclusion, curve, label="Observed ± 1σ (theory)", color=red, ls=":", lw=1.3)
-    draw_contour(ax, exclusion, "expected", label="Expected", color="black", ls="--", lw=1.4)
-    _band(ax, exclusion)
+    if plane.run.settings.experiment == "CMS":
+        draw_main_contours(ax, [exclusion], with_sides=True)
+    elif plane.run.settings.experiment == "ATLAS":
+        _as_atlas(ax, exclusion)
+    else:
+        _plain(ax, exclusion)
     if not has_line and main in exclusion.margins:
         _verdicts(ax, plane, exclusion.margins[main], "Excluded" if main == "observed" else "Expected to be excluded")
-    _calculators(ax, plane, exclusion)
+    if shows_points(plane):
+        _calculators(ax, plane, exclusion)
     mark_gaps(ax, plane, exclusion.limits)
     draw_hull(ax, exclusion)
     draw_context(ax, plane)
 
 
-def _band(ax: Axes, exclusion: Exclusion) -> None:
-    wide, narrow = exclusion.area("expected_m1"), exclusion.area("expected_p1")
-    if wide and narrow is not None and any(exclusion.contours[curve] for curve in ("expected_m1", "expected_p1")):
-        # An outline that runs the other way round cuts a hole.
-        holes = [Path(outline[::-1], closed=True) for outline in pieces(narrow)]
-        label = band_labels(exclusion.limits)[0]
-        ax.add_artist(PathPatch(Path.make_compound_path(wide, *holes), label=label, facecolor=OUTER_BAND, lw=0))
+def _plain(ax: Axes, exclusion: Exclusion) -> None:
+    red = THEORY_COLOURS[0]
+    fill(ax, outlines(exclusion, "observed"), label="Observed", facecolor=red, alpha=0.13, zorder=1.1)
+    draw_contour(ax, exclusion, "observed", label="Observed", color=red, lw=2.2, zorder=2.2)
+    for curve in THEORY_CURVES:
+        draw_contour(ax, exclusion, curve, label="Observed ± 1σ (theory)", color=red, ls=":", lw=1.3)
+    draw_contour(ax, exclusion, "expected", label="Expected", color="black", ls="--", lw=1.4)
+    _band(ax, exclusion, band_labels(exclusion.limits)[0])
+
+
+def _as_atlas(ax: Axes, exclusion: Exclusion) -> None:
+    label = f"Expected limit ({band_width(exclusion, 'exp')})"
+    _band(ax, exclusion, label)
+    draw_contour(ax, exclusion, "expected", label=label, color="black", ls=(0, (4, 2)), lw=1.2)
+    label = "Observed limit" + r" (± 1$\sigma_\mathrm{theory}$)" * (THEORY_CURVES[0] in exclusion.margins)
+    draw_contour(ax, exclusion, "observed", label=label, color=_MAROON, lw=2.2, zorder=2.2)
+    for curve in THEORY_CURVES:
+        draw_contour(ax, exclusion, curve, label=label, color=_MAROON, ls=":", lw=1.1, gid=BESIDE)
+
+
+def _band(ax: Axes, exclusion: Exclusion, label: str) -> None:
+    if any(exclusion.contours.get(curve) for curve in ("expected_m1", "expected_p1")):
+        holes = [outline[::-1] for outline in outlines(exclusion, "expected_p1")]
+        fill(ax, outlines(exclusion, "expected_m1") + holes, label=label, facecolor=_GOLD, alpha=0.5)
 
 
 def _verdicts(ax: Axes, plane: Slice, margin: np.ndarray, label: str) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from limitscan.outputs.figures.drawing.layout import end_at_one
 from limitscan.outputs.figures.drawing.plot import Plot, panel_plot
 from limitscan.outputs.figures.drawing.style import COLOURS, INNER_BAND, THEORY_COLOURS
 from limitscan.outputs.figures.frames.line_frame import MOST_MARKERS, MOST_VECTORS, LineFrame
@@ -45,9 +46,10 @@ def _draw_p0(line: Slice, found: Results, ax: Axes) -> None:
     observed, expected = found.values("significance"), found.values("expected_significance")
     reach = np.minimum(expected, _MOST_EXPECTED_SIGMA) if found.has("significance") else expected
     most = min(float(np.nanmax([2.7, *observed[points], *reach[points]])), _MOST_SIGMA) + 0.4
-    ax.set(yscale="log", ylim=(_p_value(most), 1.3), ylabel="$p_0$")
+    ax.set(yscale="log", ylim=(_p_value(most), 1), ylabel="$p_0$")
     ax.set_yticks([10**k for k in MaxNLocator(7, integer=True).tick_values(np.log10(_p_value(most)), 0) if k <= 0])
-    ax.set_ylim(_p_value(most), 1.3)
+    ax.set_ylim(bottom=_p_value(most))
+    end_at_one(ax)
     for sigmas in range(0, int(most) + 1, 1 if most < 8 else 2 if most < 14 else 5):
         if _p_value(sigmas) < _p_value(most) ** 0.04 or sigmas == 0:
             style: dict[str, Any] = {"color": THEORY_COLOURS[0], "transform": ax.get_yaxis_transform()}

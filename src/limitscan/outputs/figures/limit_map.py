@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import LogNorm, Normalize
+from matplotlib.colors import ListedColormap, LogNorm, Normalize
 
 from limitscan.outputs.exclusions.theories import Exclusion, mesh_of
 from limitscan.outputs.figures.drawing.labels import limit_label, method_note, wrapped
@@ -20,12 +21,15 @@ from limitscan.outputs.figures.frames.plane_frame import (
     mark,
     mark_gaps,
     set_frame,
+    shows_points,
 )
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import Limits
 from limitscan.outputs.slices import Slice
 
-_SHADES = 32
+# Viridis, which CMS recommends, without its darkest part: a black contour would vanish there.
+_COLOURS = ListedColormap(colormaps["viridis"](np.linspace(0.25, 1, 256)))
+_SHADES = 48
 _MOST_DOTS = 600
 _LOWEST_CLS = 1e-4
 
@@ -48,13 +52,15 @@ def _draw(plane: Slice, limits: Limits, curve: str, exclusions: list[Exclusion],
     shown = values[plane.points]
     positive = shown[np.isfinite(shown) & (shown > 0)]
     low, high = (positive.min() / 1.001, positive.max() * 1.001) if len(positive) else (0.1, 1.0)
-    colours = ScalarMappable((LogNorm if high > 3 * low else Normalize)(low, high), "viridis")
+    low, high = plane.view.colour_range or (low, high)
+    colours = ScalarMappable((LogNorm if high > 3 * low else Normalize)(low, high), _COLOURS)
 
     mesh = mesh_of(plane, values)
     set_frame(ax, plane, padding=0.0 if mesh else 0.04)
     triangles = mesh.triangulation(hidden=np.isinf(values[mesh.points])) if mesh else None
     if mesh and triangles and len(triangles.get_masked_triangles()):
-        surface = np.clip(np.exp(mesh.surface(np.log(np.clip(values[mesh.points], low, high)))), low, high)
+        ends = (positive.min(), positive.max()) if len(positive) else (low, high)
+        surface = np.clip(np.exp(mesh.surface(np.log(np.clip(values[mesh.points], *ends)))), low, high)
         levels = np.geomspace(0.999 * low, 1.001 * high, _SHADES + 1)
         shades = ax.tricontourf(triangles, surface, levels=levels, norm=colours.norm, cmap=colours.cmap, zorder=0.5)
         # Edges in the faces' colours hide the seams that PDF viewers show between them.
@@ -67,9 +73,9 @@ def _draw(plane: Slice, limits: Limits, curve: str, exclusions: list[Exclusion],
     label = f"{curve.capitalize()} {limit_label(limits, in_mu=in_mu)}"
     bar = ax.figure.colorbar(colours, cax=ax.inset_axes((1.02, 0, 0.04, 1)), label=wrapped(label, 50))
     label_log_ticks(bar.ax.yaxis)
-    if mesh and len(shown) <= _MOST_DOTS:
+    if mesh and len(shown) <= _MOST_DOTS and shows_points(plane):
         mark(ax, plane, np.isfinite(values), "Scan points", marker="o", ms=2, mew=0.4, color="black", mfc="white")
     draw_unsimulated(ax, mesh)
-    draw_main_contours(ax, exclusions)
+    draw_main_contours(ax, exclusions, with_sides=True)
     mark_gaps(ax, plane, limits)
     draw_context(ax, plane)

@@ -8,14 +8,14 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from limitscan.config.figures import View
-from limitscan.outputs.figures.drawing.labels import coordinates_label, label_of, limit_label, theory_label, title_of
+from limitscan.outputs.figures.drawing.labels import coordinates_label, label_of, limit_label, theory_note, title_of
 from limitscan.outputs.figures.drawing.plot import Plot
 from limitscan.outputs.figures.drawing.style import COLOURS, MARKERS
 from limitscan.outputs.figures.frames import plane_frame
 from limitscan.outputs.figures.frames.earlier import draw_earlier
 from limitscan.outputs.figures.frames.limit_frame import LimitFrame
-from limitscan.outputs.findings import MOST_SLICES_DRAWN, Findings, shown_in
-from limitscan.outputs.limits import NOMINAL, Limits
+from limitscan.outputs.findings import Findings, shown_in
+from limitscan.outputs.limits import Limits
 from limitscan.outputs.slices import Slice
 
 _DASHES = {"observed": "-", "expected": "--"}
@@ -36,7 +36,7 @@ def plots(findings: Findings) -> Iterator[Plot]:
             fixed = {name: value for name, value in part.fixed.items() if name != view.overlay}
             shared = {"combination": limits.combination, "method": limits.method}
             shared.pop(view.overlay, None)
-            theory = [theory_label(part.run, name) for name in limits.predictions if name != NOMINAL] if view.y else []
+            theory = [theory_note(limits, name) for name in limits.predictions] if view.y else []
             notes = [*theory[:1], limits.level if view.y and view.overlay != "method" else ""]
             name = Slice(part.run, view, fixed, part.points).name
             where = ", ".join(filter(None, [*map(" ".join, shared.items()), part.run.describe(fixed)]))
@@ -59,7 +59,7 @@ def _groups(findings: Findings, view: View) -> list[list[Member]]:
                 # Along a line, CLs at μ = 1 cannot share an axis with limits.
                 kind = limits.tests_only and view.y is None
                 groups.setdefault((*key.values(), kind), []).append(Member(label, part, limits))
-    return list(groups.values())[:MOST_SLICES_DRAWN]
+    return list(groups.values())[: None if view.slices == "all" else view.slices]
 
 
 def _label(view: View, limits: Limits, value: Any) -> str:

@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from limitscan.outputs.figures.drawing.labels import band_styles
+from limitscan.outputs.figures.drawing.layout import end_at_one
 from limitscan.outputs.figures.drawing.plot import Plot
 from limitscan.outputs.figures.drawing.style import COLOURS, THEORY_COLOURS
-from limitscan.outputs.figures.drawing.ticks import end_ticks_at_one
 from limitscan.outputs.figures.frames.per_point import point_plots
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import CURVES, Limits
@@ -44,6 +44,6 @@ def _draw(limits: Limits, point: int, rows: pd.DataFrame, ax: Axes) -> None:
 
     ends = np.array([limits.values(curve)[point] for curve in CURVES])
     right = min(mu[-1], 1.3 * ends.max()) if np.isfinite(ends).all() and ends.max() > mu[0] else mu[-1]
-    ax.set(xlabel=r"Signal strength $\mu$", ylabel="$p$-value", yscale="log", ylim=(alpha / 30, 1.15))
+    ax.set(xlabel=r"Signal strength $\mu$", ylabel="$p$-value", yscale="log", ylim=(alpha / 30, 1))
     ax.set_xlim(mu[0], right)
-    end_ticks_at_one(ax)
+    end_at_one(ax)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from limitscan.outputs.figures.drawing.layout import end_at_one
 from limitscan.outputs.figures.drawing.plot import Plot
 from limitscan.outputs.figures.drawing.style import COLOURS
-from limitscan.outputs.figures.drawing.ticks import end_ticks_at_one
 from limitscan.outputs.figures.frames.per_point import point_plots, steps
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import Limits
@@ -53,7 +53,5 @@ def _draw(limits: Limits, point: int, rows: pd.DataFrame, ax: Axes) -> None:
         ax.plot([observed] * 2, [bottom, np.nanmax(both)], label="Observed", color="black", lw=2)
     left, right = np.fmin(low[0], observed), np.fmax(high[-1], observed)
     ax.set(xlabel=_symbol(limits, high[0] < -0.01), ylabel="Probability per bin", yscale="log")
-    ax.set(
-        xlim=(left - 0.02 * (right - left), right + 0.02 * (right - left)), ylim=(bottom, max(1, 1.5 * np.nanmax(both)))
-    )
-    end_ticks_at_one(ax)
+    ax.set(xlim=(left - 0.02 * (right - left), right + 0.02 * (right - left)), ylim=(bottom, 1))
+    end_at_one(ax)

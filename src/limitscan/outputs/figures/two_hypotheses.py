@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from limitscan.outputs.figures.drawing.labels import label_of
+from limitscan.outputs.figures.drawing.layout import end_at_one
 from limitscan.outputs.figures.drawing.plot import Plot, panel_plot
 from limitscan.outputs.figures.drawing.style import COLOURS
 from limitscan.outputs.figures.frames.line_frame import LineFrame
@@ -47,6 +48,8 @@ def _draw(test: Results, point: int, rows: pd.DataFrame, ax: Axes) -> None:
     if np.isfinite(observed):
         ax.plot([observed] * 2, [0, 0.7 * top], label="Observed", color="black", lw=2)
     ax.set(xlabel=r"$-2\,\ln\,Q$", ylabel="Probability per bin", ylim=(0, 1.08 * top))
+    if top > 0.5:  # with room for the legend, the axis would pass 1
+        end_at_one(ax)
     ax.margins(x=0.02)
 
 

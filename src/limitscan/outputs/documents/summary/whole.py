@@ -30,6 +30,11 @@ def summary(findings: Findings) -> str:
             lines += [f"  {line}" for line in first_lines(statements, "exclusions.parquet")]
     if len(findings.limits) > MOST_LISTED:
         lines.append(f"and {len(findings.limits) - MOST_LISTED} more in report.html")
+    for view in findings.views if findings.limits else ():
+        if view.y and (drawn := len(findings.drawn_slices(view))) < (planes := len(findings.slices(view))):
+            lines.append(
+                f"{drawn} of {planes} planes of {view.x} and {view.y} are worked out. For more, see figures.views"
+            )
     for heading, found, table in islice(_without_limits(findings), MOST_LISTED):
         lines += [heading, *(f"  {line}" for line in first_lines(found, table))]
     return "\n".join(lines) + "\n"

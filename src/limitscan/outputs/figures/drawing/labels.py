@@ -5,11 +5,11 @@ from statistics import NormalDist
 from typing import Any
 
 from limitscan.outputs.figures.drawing.fonts import CHARACTERS
-from limitscan.outputs.figures.drawing.style import INNER_BAND, OUTER_BAND
+from limitscan.outputs.figures.drawing.style import band_colours
 from limitscan.outputs.limits import NOMINAL, Limits
 from limitscan.outputs.results import Results
 from limitscan.outputs.run import FinishedRun
-from limitscan.outputs.text import is_valid_math
+from limitscan.outputs.text import is_round, is_valid_math
 
 _WORD = re.compile(r"(?:(?<!\\)\$[^$]*\$|\S)+")
 _DOLLAR = re.compile(r"(?<!\\)\$")
@@ -69,9 +69,18 @@ def coordinates_label(run: FinishedRun, coordinates: dict[str, Any]) -> str:
 def title_of(results: Results, coordinates: dict[str, Any], *more: str, combination: bool = True) -> str:
     """Return the heading of a legend: which combination and which points the figure shows."""
     run = results.run
-    named = combination and (len(run.presentation.combinations) > 1 or results.combination in run.settings.labels)
-    parts = [label_of(run, results.combination) if named else "", coordinates_label(run, coordinates), *more]
-    return ", ".join(filter(None, parts))
+    named = public_name(run, results.combination, among=len(run.presentation.combinations)) * combination
+    line = ", ".join(filter(None, [named, coordinates_label(run, coordinates), *more]))
+    return "\n".join(filter(None, [typeset(run.settings.process), line]))
+
+
+def public_name(run: FinishedRun, name: str, *, among: int) -> str:
+    """Return a name's label. The bare name from the config serves only to tell drafts apart, without an experiment."""
+    return label_of(run, name) if name in run.settings.labels or (among > 1 and not run.settings.experiment) else ""
+
+
+def theory_note(limits: Limits, theory: str) -> str:
+    return public_name(limits.run, theory, among=len(limits.predictions))
 
 
 def method_note(limits: Limits) -> str:
@@ -113,12 +122,12 @@ def theory_label(run: FinishedRun, theory: str) -> str:
 def band_labels(results: Results) -> list[str]:
     """Return the names of the inner and the outer band: in σ where those are round numbers, else as coverage."""
     return [
-        f"Expected ± {sigma:g}σ" if round(sigma, 1) == sigma else f"{200 * NormalDist().cdf(sigma) - 100:.3g}% expected"
+        f"Expected ± {sigma:g}σ" if is_round(sigma) else f"{200 * NormalDist().cdf(sigma) - 100:.3g}% expected"
         for sigma in results.bands
     ]
 
 
 def band_styles(results: Results) -> dict[int, dict[str, Any]]:
     """Return how to fill band 1, the inner one, and band 2 behind it."""
-    looks = zip((1, 2), band_labels(results), (INNER_BAND, OUTER_BAND), strict=True)
+    looks = zip((1, 2), band_labels(results), band_colours(results.run.settings), strict=True)
     return {band: {"label": label, "color": colour, "zorder": 1 - band / 10} for band, label, colour in looks}

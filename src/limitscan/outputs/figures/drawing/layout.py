@@ -6,6 +6,8 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.legend import Legend
+from matplotlib.legend_handler import HandlerLine2D
+from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
 from limitscan.config.figures import Figures
@@ -14,26 +16,30 @@ from limitscan.outputs.figures.drawing.labels import printed_length, wrapped
 from limitscan.outputs.figures.drawing.ticks import label_log_ticks, space_long_labels
 
 _GAP = 0.035  # to the frame and to the curves, as a fraction of the frame
+BESIDE = "beside"  # marks lines that the legend shows on both sides of the line with their label
 _MOST_STRETCH = 1.9  # of the y range. A legend that needs more room goes beside the frame
 
 
 def finish(ax: Axes, title: str, settings: Figures) -> None:
     """Add the header and the legend. A y range that is locked with `lock_range` stays as it is."""
-    outlines = _outlines(ax)
+    outlines, is_probability = _outlines(ax), ax.get_gid() == "probability"
     most = 1.0 if ax.get_gid() == "locked" else _MOST_STRETCH
-    header = add_header(ax, settings, inside=True)
+    header = add_header(ax, settings, inside=not is_probability)
     boxes = [box for box in (_box(ax, text) for text in header if text.get_text()) if box.y0 < 1]
-    taken = Bbox.union(boxes) if boxes else None
+    taken = Bbox.union(boxes) if boxes and not is_probability else None
     stretch = _stretch_to_clear(outlines, taken) if taken else 1.0
     if stretch > most:
         for text in header:
             text.remove()
         add_header(ax, settings, inside=False)
         taken, stretch = None, 1.0
-    stretch = max(stretch, _place_legend(ax, title, outlines, taken, most))
+    if is_probability:
+        outlines[:, 1] = 1 - outlines[:, 1]
+    stretch = max(stretch, _place_legend(ax, title, outlines, taken, most, from_below=is_probability))
     scale = ax.yaxis.get_transform()
     bottom, top = scale.transform(np.array(ax.get_ylim()))
-    ax.set_ylim(*scale.inverted().transform(np.array([bottom, bottom + (top - bottom) * stretch])))
+    ends = [top - (top - bottom) * stretch, top] if is_probability else [bottom, bottom + (top - bottom) * stretch]
+    ax.set_ylim(*scale.inverted().transform(np.array(ends)))
     ax.set_xlabel(wrapped(ax.get_xlabel(), 62))
     ax.set_ylabel(wrapped(ax.get_ylabel(), 46))
     for axis in (ax.xaxis, ax.yaxis):
@@ -45,7 +51,15 @@ def lock_range(ax: Axes) -> None:
     ax.set_gid("locked")
 
 
-def _place_legend(ax: Axes, title: str, outlines: np.ndarray, taken: Bbox | None, most: float) -> float:
+def end_at_one(ax: Axes) -> None:
+    """End an axis of probabilities at 1. If it is logarithmic, room for the legend is made below the curves."""
+    ax.set_ylim(top=1.0)
+    ax.set_gid("probability" if ax.get_yscale() == "log" else "locked")
+
+
+def _place_legend(
+    ax: Axes, title: str, outlines: np.ndarray, taken: Bbox | None, most: float, *, from_below: bool
+) -> float:
     """Put the legend where it needs the least room, and return by how much the y range must be stretched for it."""
     entries: dict[str, tuple[Artist, ...]] = {}
     for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
@@ -61,7 +75,7 @@ def _place_legend(ax: Axes, title: str, outlines: np.ndarray, taken: Bbox | None
         places = [(_stretch_to_clear(outlines, box), box) for box in _places(size.width, size.height, taken)]
         stretch, box = min(places, key=lambda place: place[0], default=(np.inf, size))
         if stretch <= most:
-            legend.set_bbox_to_anchor((box.x0, box.y1))
+            legend.set_bbox_to_anchor((box.x0, 1 - box.y0 if from_below else box.y1))
             return stretch
     if ax.child_axes:  # a colour bar stands on the right
         legend = _legend(ax, entries, title, 2)
@@ -79,7 +93,17 @@ def _legend(ax: Axes, entries: dict[str, Any], title: str, columns: int) -> Lege
         ncols=columns,
         loc="upper left",
         alignment="left",
+        handler_map={line: _OnBothSides() for line in ax.lines if line.get_gid() == BESIDE},
     )
+
+
+class _OnBothSides(HandlerLine2D):
+    def create_artists(self, *arguments: Any) -> Any:
+        (line,), height = super().create_artists(*arguments), arguments[5]
+        assert isinstance(line, Line2D)
+        left, *_, right = np.asarray(line.get_xdata())
+        line.set_data([left, right, np.nan, left, right], height * np.array([0, 0, np.nan, 1, 1]))
+        return [line]
 
 
 def _places(width: float, height: float, taken: Bbox | None) -> list[Bbox]:
@@ -107,6 +131,7 @@ def _outlines(ax: Axes) -> np.ndarray:
     pieces = [gap]
     for artist, path in drawn:
         pieces += [(artist.get_transform() - ax.transAxes).transform(path.vertices), gap]
+    pieces += [_box(ax, text).corners() for text in ax.texts if text.get_transform_rotates_text()]
     return np.concatenate(pieces)
 
 

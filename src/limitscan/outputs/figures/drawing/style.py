@@ -13,6 +13,7 @@ from limitscan.outputs.figures.drawing.fonts import SANS, SERIF, load_family
 
 # The two bands differ in lightness. Curves take Okabe and Ito's colours, and differ in dashes or markers too.
 INNER_BAND, OUTER_BAND = "#62b36f", "#fbe37c"
+_BANDS = {"CMS": ("#607641", "#f5bb54")}  # as in its cmsstyle package
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 THEORY_COLOURS = ("#b2182b", "#0072b2", "#7b3294", "#8c510a", "#555555")
 THEORY_DASHES = ("-", "-.", (0, (6, 1.5, 1, 1.5, 1, 1.5)), (0, (8, 2)))
@@ -69,6 +70,11 @@ _COMMON |= {f"{axis}tick.{key}": value for axis in "xy" for key, value in _TICKS
 
 # Matplotlib's settings are global. Two threads that each changed and restored them would leave one's behind.
 DRAWING = RLock()
+
+
+def band_colours(settings: Figures) -> tuple[str, str]:
+    """Return the colours of the inner and the outer band."""
+    return _BANDS.get(settings.experiment or "", (INNER_BAND, OUTER_BAND))
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.lines import Line2D
 from matplotlib.ticker import (
@@ -15,11 +14,6 @@ from matplotlib.ticker import (
     NullFormatter,
     NullLocator,
 )
-
-
-def end_ticks_at_one(ax: Axes) -> None:
-    """Keep labels out of the room that the legend takes above a logarithmic axis of probabilities."""
-    ax.set_yticks(10.0 ** np.arange(np.ceil(np.log10(ax.get_ylim()[0])), 1))
 
 
 def label_log_ticks(axis: Axis) -> None:

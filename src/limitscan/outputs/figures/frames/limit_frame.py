@@ -3,6 +3,7 @@
 import numpy as np
 
 from limitscan.outputs.figures.drawing.labels import band_styles, theory_label
+from limitscan.outputs.figures.drawing.layout import end_at_one
 from limitscan.outputs.figures.drawing.style import THEORY_COLOURS, THEORY_DASHES
 from limitscan.outputs.figures.frames.earlier import earlier_results
 from limitscan.outputs.figures.frames.line_frame import LineFrame
@@ -41,6 +42,8 @@ class LimitFrame(LineFrame):
         if nearest and _may_be_a_unit(limits) and not positive.min() / _NEAR < 1 < positive.max() * _NEAR:
             nearest, self._shows_theories = [], False
         self.set_y_range([shown, np.array(nearest)], floor=_LOWEST_CLS if limits.tests_only else 0)
+        if limits.tests_only and not self.view.y_range:
+            end_at_one(self.ax)
 
     def theory_values(self, limits: Limits) -> list[np.ndarray]:
         if limits.tests_only:

@@ -6,18 +6,23 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import PathPatch
+from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
 
-from limitscan.outputs.exclusions.mesh import Mesh
-from limitscan.outputs.exclusions.theories import Exclusion, mesh_of
-from limitscan.outputs.figures.drawing.labels import label_of, typeset
-from limitscan.outputs.figures.drawing.layout import lock_range
+from limitscan.config.figures import Boundary
+from limitscan.outputs.exclusions.mesh import Mesh, pieces
+from limitscan.outputs.exclusions.rounding import rounded
+from limitscan.outputs.exclusions.theories import THEORY_CURVES, Exclusion, mesh_of
+from limitscan.outputs.figures.drawing.labels import band_labels, label_of, typeset
+from limitscan.outputs.figures.drawing.layout import BESIDE, lock_range
 from limitscan.outputs.figures.drawing.style import FAILED
 from limitscan.outputs.figures.frames.earlier import draw_earlier
 from limitscan.outputs.figures.frames.line_frame import MOST_VECTORS
 from limitscan.outputs.limits import Limits
 from limitscan.outputs.results import Results
 from limitscan.outputs.slices import Slice
+
+_CMS_RED = "#e42536"
 
 
 def set_frame(ax: Axes, plane: Slice, *, padding: float = 0.0) -> None:
@@ -27,6 +32,8 @@ def set_frame(ax: Axes, plane: Slice, *, padding: float = 0.0) -> None:
         scaled = plane.scaled(name)
         room = padding * np.ptp(scaled) if np.ptp(scaled) else 0.1 * abs(scaled[0]) or 1.0
         ends = fixed_range or plane.unscaled(name, np.array([scaled.min() - room, scaled.max() + room]))
+        if not (fixed_range or plane.is_log(name)) and 0 < ends[0] < 0.02 * ends[1]:
+            ends = (0.0, ends[1])  # a mass of 1 GeV stands for 0
         scale = "log" if plane.is_log(name) else "linear"
         ax.set(**{f"{letter}scale": scale, f"{letter}lim": ends, f"{letter}label": label_of(plane.run, name)})
     if view.y_range:
@@ -34,16 +41,54 @@ def set_frame(ax: Axes, plane: Slice, *, padding: float = 0.0) -> None:
 
 
 def draw_contour(ax: Axes, exclusion: Exclusion, curve: str, **style: Any) -> None:
-    if lines := exclusion.contours.get(curve):
-        ax.plot(*_joined(lines), **style)
+    if (lines := exclusion.contours.get(curve)) and (mesh := exclusion.mesh(curve)):
+        ax.plot(*_joined(rounded(mesh, line) for line in lines), **style)
 
 
-def draw_main_contours(ax: Axes, exclusions: list[Exclusion]) -> None:
-    """Draw the first theory's observed and expected contours, to be seen on any background."""
-    halo = [withStroke(linewidth=3.2, foreground="white")]
+def outlines(exclusion: Exclusion, curve: str) -> list[np.ndarray]:
+    """Return the outlines of an excluded area, as they are drawn."""
+    area = exclusion.area(curve)
+    return [rounded(mesh, outline) for outline in pieces(area)] if area and (mesh := exclusion.mesh(curve)) else []
+
+
+def fill(ax: Axes, outlines: list[np.ndarray], **style: Any) -> None:
+    """Fill some outlines. One that runs the other way round cuts a hole."""
+    if outlines:
+        ax.add_artist(PathPatch(Path.make_compound_path(*(Path(one, closed=True) for one in outlines)), lw=0, **style))
+
+
+def band_width(exclusion: Exclusion, source: str) -> str:
+    """Return the inner band as `± 1σ` with its `source` as a subscript, or as its coverage."""
+    width = band_labels(exclusion.limits)[0].removeprefix("Expected ").removesuffix(" expected")
+    return rf"{width[:-1]}$\sigma_\mathrm{{{source}}}$" if width.endswith("σ") else width
+
+
+def draw_with_sides(ax: Axes, exclusion: Exclusion, curve: str, label: str, **style: Any) -> None:
+    """Draw the observed or the expected contour, between thin ones for its uncertainty."""
+    draw_contour(ax, exclusion, curve, label=label, zorder=2.2, **style)
+    thin = style | {"lw": 1, "gid": BESIDE}
+    for side in THEORY_CURVES if curve == "observed" else ("expected_m1", "expected_p1"):
+        draw_contour(ax, exclusion, side, label=label, **thin)
+
+
+def draw_main_contours(ax: Axes, exclusions: list[Exclusion], *, with_sides: bool = False) -> None:
+    """Draw the first theory's observed and expected contours as CMS does, to be seen on any background."""
+    halo = {"path_effects": [withStroke(linewidth=3.1, foreground="white")]}
     for exclusion in exclusions[:1]:
-        draw_contour(ax, exclusion, "observed", label="Observed", color="black", path_effects=halo)
-        draw_contour(ax, exclusion, "expected", label="Expected", color="black", ls="--", lw=1.3, path_effects=halo)
+        theory = r" ± 1$\sigma_\mathrm{theory}$" * (THEORY_CURVES[0] in exclusion.margins)
+        band = f" {band_width(exclusion, 'experiment')}"
+        looks = (("observed", theory, "black", "-"), ("expected", band, _CMS_RED, (0, (3, 1.5))))
+        for curve, sides, colour, dashes in looks:
+            style: dict[str, Any] = {"color": colour, "ls": dashes, "lw": 2.2}
+            if with_sides:
+                draw_with_sides(ax, exclusion, curve, curve.capitalize() + sides, **style)
+            else:
+                draw_contour(ax, exclusion, curve, label=curve.capitalize(), **style, **halo)
+
+
+def shows_points(plane: Slice) -> bool:
+    """Say whether to draw how the scan was made: its points, their calculators and its edge. A paper does not."""
+    return plane.run.settings.experiment is None if plane.view.show_points is None else plane.view.show_points
 
 
 def mark(ax: Axes, plane: Slice, which: np.ndarray, label: str, **style: Any) -> None:
@@ -77,6 +122,8 @@ def draw_hull(ax: Axes, exclusion: Exclusion) -> None:
     if mesh is None:
         return
     draw_unsimulated(ax, mesh)
+    if not shows_points(exclusion.slice):
+        return
     sides = mesh.sides()
     shown = (sides[:, 0] != sides[:, 1]).all(axis=1)
     # The frame grows upwards to hold the legend, so it does not mark where an exclusion meets the highest points.
@@ -107,4 +154,22 @@ def draw_context(ax: Axes, plane: Slice) -> None:
         y = boundary.slope * x + boundary.intercept
         bottom, top = ax.get_ylim()
         y[(y < bottom) | (y > top)] = np.nan
-        ax.plot(x, y, label=typeset(boundary.label), color="#777777", ls="-.", lw=1)
+        is_written = plane.run.settings.experiment is not None and np.isfinite(y).sum() > 40
+        ax.plot(x, y, label=None if is_written else typeset(boundary.label), color="#777777", ls="-.", lw=1)
+        if is_written:
+            _write_along(ax, plane, boundary, x[np.isfinite(y)])
+
+
+def _write_along(ax: Axes, plane: Slice, boundary: Boundary, x: np.ndarray) -> None:
+    """Write a boundary's label along its middle, on the side that has no points."""
+    across, up = (plane.values(name) for name in plane.view.drawn)
+    is_above = np.median(up - boundary.slope * across) <= boundary.intercept
+    middle, angle = x[len(x) // 2], np.degrees(np.arctan(boundary.slope))
+    style: dict[str, Any] = {
+        "color": "#666666",
+        "fontsize": 10.5,
+        "ha": "center",
+        "va": "bottom" if is_above else "top",
+    }
+    style |= {"rotation": angle, "rotation_mode": "anchor", "transform_rotates_text": True}
+    ax.text(middle, boundary.slope * middle + boundary.intercept, typeset(boundary.label), **style)
