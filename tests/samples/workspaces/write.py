@@ -116,7 +116,11 @@ def histfactory():
     flat.ActivateStatError()
     signal = sample("signal", th2([0.1, 0.5, 1, 2, 3, 0.2]), is_signal=True)
     add("plane", th2([22, 17, 15, 18, 11, 9]), [signal, flat], "Gaussian")
-    return HF.HistoToWorkspaceFactoryFast.MakeCombinedModel(measurement)
+    w = HF.HistoToWorkspaceFactoryFast.MakeCombinedModel(measurement)
+    for measured in w["ModelConfig"].GetGlobalObservables():
+        if "fake_rate" in measured.GetName() or "plane" in measured.GetName():
+            measured.setMin(-10)  # or ROOT would cut its Gaussian off at 0, and normalise the rest
+    return w
 
 
 def configured(w, observables, data, global_observables=""):
@@ -165,7 +169,7 @@ def constraints():
     for line in (
         "mu[1, 0, 20]",
         "Lognormal::log_normal(g_log[1.05, 0, 1000], k_log[1, 0.3, 3], 1.2)",
-        "Gamma::gamma(k_gamma[1, 0.2, 3], sum::shape(g_gamma[25, 0, 1000], 1), 0.04, 0)",
+        "Gamma::gamma(k_gamma[1, 0.2, 3], sum::shape(g_gamma[25, 0, 80], 1), 0.04, 0)",
         "BifurGauss::bifurcated(k_bif[1, 0.2, 3], g_bif[1, -50, 50], 0.1, 0.2)",
         "Poisson::control(g_control[38, 0, 1000], prod::control_mean(k_control[1, 0.2, 3], 40))",
         "Gaussian::of_sum(g_sum[2.1, -50, 50], sum::both(k_bif, k_log), 0.3)",

@@ -31,6 +31,8 @@ from limitscan.words import suggestion
 KINDS = {
     "histfactory": "limitscan.inputs.channels.histfactory.reader",
     "datacard": "limitscan.inputs.channels.datacard.reader",
+    "workspace": "limitscan.inputs.channels.workspace",
+    "hs3": "limitscan.inputs.channels.hs3",
     **dict.fromkeys(
         ("edges", "range", "window", "rebin", "unbinned", "gaps"), "limitscan.inputs.channels.spectrum.reader"
     ),

@@ -291,12 +291,16 @@ class ModelConfig:
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """One workspace or HS3 file, which messages call `where`. A snapshot holds its own copies of the variables."""
+    """One workspace or HS3 file, which messages call `where`. A snapshot holds its own copies of the variables.
+
+    `main_data` names those of the `data` that are neither a template's histogram nor a part of others.
+    """
 
     name: str
     where: str
     nodes: Mapping[str, Node]
     data: Mapping[str, Dataset]
+    main_data: Iterable[str] = ()
     sets: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     snapshots: Mapping[str, tuple[Node, ...]] = field(default_factory=dict)
     model_configs: Mapping[str, ModelConfig] = field(default_factory=dict)

@@ -47,7 +47,7 @@ def _check_sharing(name: str, uses: list[Gammas]) -> None:
         raise InputError(f"the shapesys {name} is on several samples. Give each its own name.")
 
 
-def _with_bin_scales(channel: Channel, scales: dict[int, list[list[str]]]) -> Channel:
+def with_bin_scales(channel: Channel, scales: dict[int, list[list[str]]]) -> Channel:
     """Return the channel with each of these samples split by bin, and multiplied there by global parameters."""
     samples: list[Sample] = []
     positions = []
@@ -104,7 +104,7 @@ def assemble(channels: list[ReadChannel], configs: dict[str, ParameterConfig], o
     built = []
     for name, observed, samples in channels:
         whole = Channel(name, observed, tuple([read.sample for read in samples]), tuple(private[name]))
-        built.append(_with_bin_scales(whole, bin_scales[name]) if name in bin_scales else whole)
+        built.append(with_bin_scales(whole, bin_scales[name]) if name in bin_scales else whole)
     return Model(tuple(built), parameters, groups=groups)
 
 

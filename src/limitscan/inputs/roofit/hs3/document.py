@@ -33,11 +33,12 @@ def read_hs3(content: Any, where: str, analysis: str | None = None) -> Graph:
     datasets: Lazy[Dataset] = Lazy(lambda: makers, lambda make: make())
     internal = document.entry("misc").entry("ROOT_internal")
     labels = _add_combined(names, internal, makers, datasets)
+    joined = makers.keys() - data.keys()
     configs = {}
     if chosen:
         likelihood = _named(document, "likelihoods", chosen.get("likelihood", str, chosen.name))
         configs[chosen.name] = _model_config(names, chosen, likelihood, labels, data, makers, datasets)
-    return Graph("", where, names.nodes, datasets, model_configs=configs)
+    return Graph("", where, names.nodes, datasets, sorted(joined or data), model_configs=configs)
 
 
 def _named(document: Entry, key: str, name: str) -> Entry:

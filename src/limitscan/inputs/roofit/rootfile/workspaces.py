@@ -55,27 +55,21 @@ class WorkspaceFile:
         workspace = converter.guarded(self._record, key)
         sets = converter.lazy(partial(workspace.need, "_namedSets", dict), lambda held: tuple(_by_name(held)))
 
-        def listing(*members: str, kinds: tuple[str, ...] | None = None) -> Any:
-            return lambda: {
-                name: record
-                for member in members
-                for name, record in _by_name(workspace.get(member)).items()
-                if kinds is None or record.kind in kinds
-            }
+        def listing(*members: str) -> Any:
+            return lambda: {name: held for member in members for name, held in _by_name(workspace.get(member)).items()}
 
         return Graph(
             key.name,
             f"{self.where}: {key.name}",
             nodes=converter.lazy(listing("_allOwnedNodes"), partial(converter.node, kind=Node)),
             data=converter.lazy(listing("_embeddedDataList", "_dataList"), partial(converter.node, kind=Dataset)),
+            main_data=converter.lazy(listing("_dataList"), id),
             sets=sets,
             snapshots=converter.lazy(
                 lambda: {held.need("_name", str): held for held in workspace.need("_snapshots", Record).items()},
                 lambda held: tuple(converter.node(record) for record in held.items()),
             ),
-            model_configs=converter.lazy(
-                listing("_genObjects", kinds=("RooStats::ModelConfig",)), partial(_model_config, sets)
-            ),
+            model_configs=converter.lazy(partial(_model_configs, workspace), partial(_model_config, sets)),
         )
 
     def _record(self, key: Key) -> Record:
@@ -87,6 +81,13 @@ class WorkspaceFile:
 
 def _by_name(collection: Any) -> dict[str, Record]:
     return {record.name: record for record in collection.items()} if isinstance(collection, Record) else {}
+
+
+def _model_configs(workspace: Record) -> dict[str, Record]:
+    """Return them by the names under which they were imported. One that was renamed then is inside a wrapper."""
+    objects = _by_name(workspace.get("_genObjects"))
+    inner = {name: held.items()[:1] if held.kind == "RooTObjWrap" else [held] for name, held in objects.items()}
+    return {name: held for name, own in inner.items() for held in own if held.kind == "RooStats::ModelConfig"}
 
 
 def _model_config(sets: Lazy[tuple[str, ...]], record: Record) -> ModelConfig:

@@ -1,0 +1,1 @@
+"""A graph's pdf with its constraints and data, as one `Model`."""
