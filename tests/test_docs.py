@@ -104,7 +104,7 @@ def test_configs_are_valid(page, tmp_path):
         if block.language == "yaml":
             config = json.loads(json.dumps(yaml.safe_load(block.text)))  # JSON's keys are text
             Draft202012Validator(SCHEMA).validate({"channels": {"any": {}}} | config)
-            if "channels" in config and not re.search(r"\b(table|root|python|histfactory|datacard):", block.text):
+            if "channels" in config and not re.search(r"\b(table|root|array|python|histfactory|datacard):", block.text):
                 (tmp_path / "scan.yaml").write_text(block.text, encoding="utf-8")
                 assert list(limitscan.load(tmp_path / "scan.yaml").models())
 

@@ -17,6 +17,7 @@ _HOMES = {
     "fc_interval": "methods.fc",
     "classical_interval": "methods.classical",
     "bayes_limit": "methods.bayes",
+    "profile_likelihood_limit": "methods.profile_likelihood",
     "optimum_interval": "methods.optimum_interval",
     "discovery": "methods.discovery",
     "look_elsewhere": "methods.discovery",

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from limitscan.config.methods import (
     METHODS,
+    CalculatorSettings,
     DiagnosticsSettings,
     LimitSettings,
     MethodSettings,
@@ -17,6 +18,7 @@ from limitscan.model.transforms.freeze import check_patterns
 from limitscan.model.transforms.parameters import parameter_of_interest, prepared
 from limitscan.results import Result
 from limitscan.statistics.toys.bank import ToyBank
+from limitscan.statistics.toys.pooling import pooled
 
 Share: TypeAlias = float | str  # a fraction, or a percentage such as "95%"
 Patterns: TypeAlias = str | Sequence[str]
@@ -35,6 +37,8 @@ def from_keywords(kind: type[Settings], models: Sequence[Model], keywords: dict[
 def compute(method: str, model: Model, settings: MethodSettings, bank: ToyBank | None = None) -> Result:
     """Return one method's answer for one model, or raise `FitError`."""
     model = prepared(model, settings)
+    if isinstance(settings, CalculatorSettings) and settings.calculator != "asymptotic":
+        model = pooled(model)
     high, is_on_events = parameter_of_interest(model).high, isinstance(settings, ModelIndependentSettings)
     if isinstance(settings, LimitSettings) and high < (settings.mu_max or inf) and not is_on_events:
         settings = settings.model_copy(update={"mu_max": high})

@@ -15,3 +15,8 @@ def suggestion(word: str, known: Iterable[str]) -> str:
         return f"Did you mean {by_folded[close[0]]}?"
     names = list(by_folded.values())
     return f"Choose from: {', '.join(names[:15])}{', ...' if len(names) > 15 else '.'}" if names else "There is none."
+
+
+def times(shape: Iterable[int]) -> str:
+    """Return an array's shape, as in `7 × 162`."""
+    return " × ".join(map(str, shape))

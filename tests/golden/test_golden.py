@@ -60,6 +60,7 @@ CASES = {
     "fc": LIMITS,
     "classical": [(name, settings | {"side": "central", "cl": 0.68}) for name, settings in LIMITS],
     "bayes": LIMITS,
+    "profile_likelihood": [("many events", {}), ("peak", {"side": "central"})],
     "optimum_interval": [("events", {}), ("events", {"most_events": 0})],
     "discovery": [*LIMITS, ("peak", FORMULAE)],
     "two_hypotheses": [("two signals", PAIR | settings) for settings in ({}, FORMULAE, TOYS)],

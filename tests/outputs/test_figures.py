@@ -234,7 +234,7 @@ def test_a_figure_that_is_saved_from_python_keeps_its_fonts_and_has_none_of_type
     ("keywords", "message"),
     [
         ({"name": "limit"}, "has no figure 'limit'. It has: limits_mass_all_cls"),
-        ({"experiment": "ATLS"}, "experiment: .*'ATLAS'"),
+        ({"hide": "bands"}, "hide.*'inner_band'"),
         ({"views": [{"x": "mas"}]}, r"views\[0\].x: there is no 'mas' here. Choose from: mass"),
         ({"views": [{"x": "mass", "where": {"mass": 1}}]}, "no point has mass = 1"),
         ({"views": [{"x": "mass", "overlay": "channel"}]}, "Choose from: combination, method"),

@@ -3,6 +3,7 @@
 MAX_POINTS = 1_000_000
 MAX_BINS = 5_000_000  # in one model; an unbinned channel's events count as bins
 MAX_PARAMETERS = 10_000  # in one model, without the per-bin ones
+MAX_ANCHORS = 100_000  # of one sample
 MAX_FILE_BYTES = 1 << 30  # after decompression
 MAX_TABLE_BYTES = 256 << 20
 MAX_TABLE_CELLS = 30_000_000

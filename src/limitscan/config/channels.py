@@ -1,13 +1,15 @@
 """The entries of `channels`: what all kinds take, and the keys of a typed channel."""
 
+from math import prod
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from limitscan.config.base import Name, Names, ReadBy, Section
+from limitscan.config.caps import MAX_ANCHORS
 from limitscan.config.matrices import Matrix
 from limitscan.config.uncertainties import Uncertainty
-from limitscan.config.values import VALUE_KEYS, AnyValue, Value, ValueAsWritten, read_value
+from limitscan.config.values import VALUE_KEYS, AnyValue, TableFile, Value, ValueAsWritten, read_value
 
 # Keys that belong inside a sample, or are often put there.
 _NO_NAMES = {"mc_errors", "uncertainties", "uncertainty", "error", "sigma", "relative", "scale", *VALUE_KEYS}
@@ -62,6 +64,18 @@ class SampleSettings(Section):
     uncertainties: dict[str, Uncertainty] | None = None
     covariance: Matrix | None = None
     interpolate: bool | Name = False
+    anchors: dict[str, tuple[float, ...]] = {}
+    interpolation: Literal["smooth", "linear", "log"] = "smooth"
+
+    @field_validator("anchors")
+    @classmethod
+    def _rise_through_zero(cls, anchors: dict[str, tuple[float, ...]]) -> dict[str, tuple[float, ...]]:
+        for name, places in anchors.items():
+            if len(places) < 2 or 0 not in places or list(places) != sorted(set(places)):
+                raise ValueError(f"{name}: give rising values in σ, with 0 among them, as in [-2, -1, 0, 1, 2]")
+        if prod(map(len, anchors.values())) > MAX_ANCHORS:
+            raise ValueError(f"the grid has more anchors than the limit of {MAX_ANCHORS:,}")
+        return anchors
 
 
 def read_sample(given: Any) -> SampleSettings:
@@ -75,9 +89,17 @@ def read_sample(given: Any) -> SampleSettings:
 TypedSample = Annotated[SampleSettings, ReadBy(read_sample, SampleSettings | ValueAsWritten)]
 
 
+class ForEach(TableFile):
+    """A channel for each row of a table, named by its cell in `column`. `derived` are further columns, as formulas."""
+
+    column: Name
+    derived: dict[str, Name] = {}
+
+
 class TypedSettings(ChannelSettings):
     """A counting or binned channel, written out in the config."""
 
+    for_each: ForEach | None = None
     observed: Value | None = None
     signal: TypedSample | None = None
     signals: dict[str, TypedSample] = {}

@@ -6,11 +6,17 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator, ConfigDict, Field, FiniteFloat, PositiveFloat, PositiveInt, field_validator
 
-from limitscan.config.base import Section
+from limitscan.config.base import Name, Section
+from limitscan.config.values import TableFile
 from limitscan.errors import InputError
 
 Columns: TypeAlias = Mapping[str, Sequence[Any]]  # each axis and derived coordinate, with its value at each point
 Coordinates: TypeAlias = dict[str, FiniteFloat | str]
+
+Curve: TypeAlias = Literal[
+    "observed", "expected", "inner_band", "outer_band", "sensitivity", "unconstrained", "allowed", "theories",
+    "calculators",
+]  # fmt: skip
 
 _EXPERIMENTS = {"atlas": "ATLAS", "cms": "CMS", "lhcb": "LHCb"}
 _listed = BeforeValidator(lambda value: [value] if isinstance(value, str | dict) else value)
@@ -29,12 +35,18 @@ class Boundary(_Section):
     label: str = "Kinematic limit"
 
 
-class Earlier(_Section):
-    """An earlier result to draw beside this one: two columns of a table."""
+class Earlier(TableFile):
+    """An earlier result to draw beside this one: columns of a table, times `x_scale` and `scale`.
 
-    table: str
-    x: str
-    y: str
+    It is a curve, a band from `y` to `y_high`, or a curve with the area on one side filled.
+    """
+
+    x: Name = "1"
+    y: Name = "2"
+    y_high: Name | None = None
+    x_scale: FiniteFloat = 1.0
+    scale: FiniteFloat = 1.0
+    fill: Literal["above", "below", "inside"] | None = None
 
 
 class View(_Section):
@@ -82,7 +94,7 @@ class RegionView(_Section):
 
 
 class Figures(_Section):
-    experiment: Annotated[Literal["ATLAS", "CMS", "LHCb"], _respelt] | None = None
+    experiment: Annotated[Name, _respelt] | None = None
     status: str = ""
     process: str = ""
     luminosity: FiniteFloat | str | None = None  # a number is in fb⁻¹
@@ -93,6 +105,7 @@ class Figures(_Section):
     points: Annotated[tuple[Coordinates, ...], _listed] | None = None
     earlier: dict[str, Earlier] = {}
     regions: RegionView = Field(default_factory=RegionView)
+    hide: Annotated[tuple[Curve, ...], _listed] = ()
 
     def check(
         self, columns: Columns, axes: Sequence[str], combinations: Collection[str], methods: Collection[str]

@@ -136,6 +136,14 @@ class OptimumIntervalSettings(MethodSettings):
     most_events: Literal[0] | None = None
 
 
+class ProfileLikelihoodSettings(MethodSettings):
+    """-2 ln L rises by the square of the Gaussian quantile of `cl`: one-sided for `upper`, two-sided for `central`."""
+
+    cl: Annotated[Fraction, Field(gt=0.5)] = 0.95
+    side: Literal["upper", "central"] = "upper"
+    expected: Literal["postfit", "prefit"] = "postfit"
+
+
 Part = Literal[
     "pulls", "impacts", "breakdown", "compatibility", "correlations", "yields", "likelihood_scan", "goodness_of_fit",
     "injection",
@@ -309,6 +317,7 @@ METHODS = {
     "fc": Method(FcSettings),
     "classical": Method(ClassicalSettings),
     "bayes": Method(BayesSettings),
+    "profile_likelihood": Method(ProfileLikelihoodSettings, version=1),
     "optimum_interval": Method(OptimumIntervalSettings, version=1),
     "discovery": Method(DiscoverySettings, "discovery", joint=lambda settings: settings.look_elsewhere),
     "two_hypotheses": Method(TwoHypothesesSettings, "two_hypotheses"),

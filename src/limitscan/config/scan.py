@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, TypeAdapter, field_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, TypeAdapter, field_validator
 
 from limitscan.config.base import Name, Names, ReadBy, Section, validate
 from limitscan.config.cluster import Cluster
@@ -17,12 +17,19 @@ from limitscan.words import suggestion
 
 
 class Quantity(Section):
-    """What μ = 1 stands for. Limits become reference × μ^(1/power)."""
+    """What μ = 1 stands for. Limits become reference × μ^(1/power): lower ones if `power` is negative."""
 
     reference: Value | None = None
     unit: Name | None = None
     label: Name | None = None
-    power: PositiveFloat = 1.0
+    power: float = 1.0
+
+    @field_validator("power")
+    @classmethod
+    def _not_zero(cls, power: float) -> float:
+        if power == 0:
+            raise ValueError("cannot be 0. It is 1 for a cross section, 2 for a coupling and -1 for a half-life")
+        return power
 
 
 class Theory(Section):

@@ -75,6 +75,14 @@ class RootValue(Section):
     scale: float = 1.0
 
 
+class ArrayValue(Section):
+    """An array in a .npy, .npz or HDF5 file. `name` says which, if there are several."""
+
+    array: Name
+    name: Name | None = None
+    scale: float = 1.0
+
+
 class FormulaValue(Section):
     formula: Name
 
@@ -87,12 +95,13 @@ class PythonValue(Section):
     depends: Names | None = None
 
 
-AnyValue: TypeAlias = Numbers | ByAxis | TableValue | RootValue | FormulaValue | PythonValue
-VALUE_KEYS: dict[str, type[TableValue | RootValue | FormulaValue | PythonValue]] = {
+AnyValue: TypeAlias = Numbers | ByAxis | TableValue | RootValue | ArrayValue | FormulaValue | PythonValue
+VALUE_KEYS: dict[str, type[TableValue | RootValue | ArrayValue | FormulaValue | PythonValue]] = {
     "table": TableValue,
     "column": TableValue,
     "root": RootValue,
     "histogram": RootValue,
+    "array": ArrayValue,
     "formula": FormulaValue,
     "python": PythonValue,
 }
@@ -156,6 +165,6 @@ def read_value(given: Any) -> AnyValue:
 
 Bins: TypeAlias = float | Annotated[list[float], Field(min_length=1)]
 ValueAsWritten = TypeAliasType(
-    "ValueAsWritten", Bins | dict[str, Bins] | TableValue | RootValue | FormulaValue | PythonValue
+    "ValueAsWritten", Bins | dict[str, Bins] | TableValue | RootValue | ArrayValue | FormulaValue | PythonValue
 )
 Value = Annotated[AnyValue, ReadBy(read_value, ValueAsWritten)]

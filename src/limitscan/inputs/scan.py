@@ -32,10 +32,10 @@ from limitscan.inputs.points.grid import Coordinate, Point
 from limitscan.inputs.points.listing import make_grid
 from limitscan.inputs.points.theory import coordinate_columns, read_derived, read_earlier, read_reference, read_theory
 from limitscan.inputs.values import bind
-from limitscan.model.rows import check_lists_events
 from limitscan.model.spec import Model
 from limitscan.model.transforms.combine import merge
 from limitscan.model.transforms.freeze import check_patterns
+from limitscan.model.transforms.needs import check_needs
 from limitscan.model.transforms.parameters import MU_NAME, by_name, changed, look_up, prepared
 from limitscan.model.transforms.project import project
 from limitscan.words import suggestion
@@ -195,7 +195,7 @@ class Scan:
         self.earlier = {}
         for label, earlier in config.figures.earlier.items():
             with located(f"figures.earlier.{label}"):
-                self.earlier[label] = read_earlier(earlier.table, earlier.x, earlier.y, context)
+                self.earlier[label] = read_earlier(earlier, context)
         config.figures.check(self.columns, self.axes, [*self.combinations, *self.best_expected], list(self.methods))
 
     def _part(self, name: str, point: Point, combination: Sequence[ChannelReader[Any]]) -> Model:
@@ -228,6 +228,7 @@ class Scan:
         has_choice = "methods" in self.config.model_fields_set and (
             self.config.parameters or any(self._factors.values())
         )
+        has_tables = any("log_likelihood" in given for given in self.config.channels.values())
         for label, (method, settings) in self.methods.items():
             check_patterns(settings.freeze, (model for _, _, model in self.models()), f"methods.{label}.freeze")
             with located(f"methods.{label}"):
@@ -238,8 +239,8 @@ class Scan:
                 for name in self.combinations:
                     check_names(settings, self._models_of(name))
                     check_nofloat(settings, islice(self._models_of(name), 1))
-                    for model in islice(self._models_of(name), 1) if method == "optimum_interval" else ():
-                        check_lists_events(model)
+                    for model in islice(self._models_of(name), int(has_tables or method == "optimum_interval")):
+                        check_needs(model, settings)
                 check_function_study(
                     settings, (m for name in self.combinations for m in islice(self._models_of(name), 1))
                 )

@@ -15,8 +15,8 @@ class _AsWritten(GenerateJsonSchema):
     """Describes what may be typed, which is more than the types that it is turned into."""
 
     def float_schema(self, schema: Any) -> dict[str, Any]:
-        # `95%`, and `1e-45`, which YAML 1.1 takes for text.
-        return {"anyOf": [super().float_schema(schema), {"type": "string", "pattern": "^[-+−±]?[0-9.]"}]}
+        # `95%`; `1e-45`, which YAML 1.1 takes for text; and a cell of `for_each`.
+        return {"anyOf": [super().float_schema(schema), {"type": "string", "pattern": "^[-+−±]?[0-9.{]"}]}
 
     def function_before_schema(self, schema: Any) -> dict[str, Any]:
         inner = super().function_before_schema(schema)

@@ -46,6 +46,8 @@ def _rows(channel: Channel) -> str:
 def _data(channel: Channel) -> str:
     if channel.observed is None:
         return "no data (blind or projected)"
+    if channel.tabulated:
+        return "ln L from a table"
     if channel.hidden:
         return "blind " + " and ".join(f"from {low:g} to {high:g}" for low, high in channel.hidden)
     # A model holds correlated measurements as independent combinations, whose sum means nothing.

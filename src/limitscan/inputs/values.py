@@ -4,12 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from math import isfinite
+from typing import NamedTuple
 
 import numpy as np
 
 from limitscan.config.document import from_python
 from limitscan.config.values import (
     AnyValue,
+    ArrayValue,
     ByAxis,
     FormulaValue,
     Numbers,
@@ -20,6 +22,7 @@ from limitscan.config.values import (
 )
 from limitscan.errors import InputError, located
 from limitscan.inputs.channels.reader import Context
+from limitscan.inputs.files.arrays import open_arrays
 from limitscan.inputs.files.functions import open_script
 from limitscan.inputs.files.root import open_root
 from limitscan.inputs.files.tables.values import axis_columns, numbers_in, rows_by_point
@@ -32,6 +35,13 @@ from limitscan.words import suggestion
 Lookup = Callable[[Point], Array | None]
 
 
+class Bins(NamedTuple):
+    """The shape of a histogram or array before it was flattened, and a histogram's edges along each dimension."""
+
+    shape: tuple[int, ...]
+    edges: tuple[Array, ...] = ()
+
+
 @dataclass
 class Values:
     """Numbers that depend on some of the scan's `axes`. `find` gives None at a point that they do not cover."""
@@ -41,7 +51,7 @@ class Values:
     axes: tuple[str, ...]
     find: Lookup
     percent: bool = False
-    edges: Lookup | None = None  # of the bins, where the numbers come from histograms
+    bins: Callable[[Point], Bins | None] | None = None  # where the numbers come from histograms or arrays
 
     def at(self, point: Point) -> Array:
         numbers = self.find(point)
@@ -146,20 +156,45 @@ def check_no_axis_is_overlooked(value: TableValue, values: Values, context: Cont
                 raise InputError(f'{values.where}: {question} Then add axes: {{{name}: "{title}"}}.')
 
 
-def histogram_at(value: RootValue, where: str, context: Context, point: Point) -> Histogram:
+def histogram_at(value: RootValue, where: str, context: Context, point: Point, *, unroll: bool = False) -> Histogram:
     sources = context.sources
     path = sources.path(context.grid.fill(value.root, point))
     with located(where):
-        return open_root(path, sources).histogram(context.grid.fill(value.histogram, point))
+        file = open_root(path, sources)
+        return (file.unrolled if unroll else file.histogram)(context.grid.fill(value.histogram, point))
 
 
 def _from_root(value: RootValue, where: str, context: Context, part: Callable[[Histogram], Array]) -> Values:
     axes = context.grid.axes_in(value.root + value.histogram)
 
     def at(point: Point) -> Histogram:
-        return histogram_at(value, where, context, point)
+        return histogram_at(value, where, context, point, unroll=True)
 
-    return Values(where, context.grid, axes, lambda point: part(at(point)) * value.scale, edges=lambda p: at(p).edges)
+    def bins(point: Point) -> Bins:
+        edges = at(point).all_edges
+        return Bins(tuple(len(axis) - 1 for axis in edges), edges)
+
+    return Values(where, context.grid, axes, lambda point: part(at(point)) * value.scale, bins=bins)
+
+
+def array_at(value: ArrayValue, where: str, context: Context, point: Point) -> Array:
+    grid, sources = context.grid, context.sources
+    with located(where):
+        file = open_arrays(sources.path(grid.fill(value.array, point)), sources)
+        numbers = file.array(name := value.name and grid.fill(value.name, point))
+        for index in np.argwhere(~np.isfinite(numbers))[:1].tolist():
+            raise InputError(f"{file.label}: {name or 'the array'}{index} is not a finite number. Fill it in.")
+    return numbers
+
+
+def _from_array(value: ArrayValue, where: str, context: Context) -> Values:
+    axes = context.grid.axes_in(value.array + (value.name or ""))
+    of_key = cache(lambda *key: array_at(value, where, context, dict(zip(axes, key, strict=True))))
+
+    def at(point: Point) -> Array:
+        return of_key(*(point[axis] for axis in axes))
+
+    return Values(where, context.grid, axes, lambda p: at(p).ravel() * value.scale, bins=lambda p: Bins(at(p).shape))
 
 
 def bind_histogram_errors(value: RootValue, where: str, context: Context, *, only_stored: bool = False) -> Values:
@@ -242,6 +277,8 @@ def bind(value: AnyValue, where: str, context: Context) -> Values:
             return _from_tables(value, where, context)
         case RootValue():
             return _from_root(value, where, context, lambda histogram: histogram.values)
+        case ArrayValue():
+            return _from_array(value, where, context)
         case FormulaValue():
             return _from_formula(value, where, context)
         case PythonValue():

@@ -5,7 +5,6 @@ from typing import cast
 
 from limitscan.config.methods import OptimumIntervalSettings
 from limitscan.dispatch import Share, compute_with_keywords
-from limitscan.model.rows import check_lists_events
 from limitscan.model.spec import Model
 from limitscan.results import NO_SIGNAL, Limit
 from limitscan.statistics.toys.bank import ToyBank
@@ -22,7 +21,6 @@ def _unused(model: Model) -> str:
 
 
 def compute(model: Model, settings: OptimumIntervalSettings, bank: ToyBank) -> Limit:
-    check_lists_events(model)
     signal, events = cumulative(model)
     find = maximum_gap_limit if settings.most_events == 0 else optimum_interval_limit
     return Limit(

@@ -185,18 +185,3 @@ def split_by_bin(sample: Sample) -> list[Sample]:
         )
         parts.append(replace(sample, yields=sample.yields * mask, morphs=morphs))
     return parts
-
-
-def check_lists_events(model: Model) -> None:
-    """Refuse a model unless it knows where each event lies, in the one variable of each channel with a signal."""
-    for channel in (channel for channel in model.channels if any(sample.is_signal for sample in channel.samples)):
-        if channel.positions is None or channel.edges is None:
-            raise InputError(
-                f"the optimum interval needs each event's place in one variable, which the channel {channel.name} "
-                "lacks. Give observed: {events: ...} and unbinned: true."
-            )
-        if channel.observed is None or channel.hidden:
-            raise InputError(
-                f"the channel {channel.name} is blinded or scaled, and without a model of the background there is no "
-                "expected limit. Remove optimum_interval until there are data."
-            )

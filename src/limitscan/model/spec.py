@@ -253,6 +253,9 @@ class Channel(Struct, frozen=True, eq=False):
     A spectrum has `edges`: those of its bins or, if it is unbinned, the ends of its range. Unbinned rows have
     `positions`. The nodes come first, in order, and their weights add up to the range. Rows in the `gaps`
     of its range are no part of the likelihood: they have no events, and `rows.row_weights` gives them the weight 0.
+
+    A `tabulated` channel has NaN for its data, and its -ln L among the model's `penalties`. That is known for each
+    bin's nu between these two ends.
     """
 
     name: str
@@ -266,6 +269,7 @@ class Channel(Struct, frozen=True, eq=False):
     function: Function | None = None
     hidden: tuple[tuple[float, float], ...] = ()
     gaps: tuple[tuple[float, float], ...] = ()
+    tabulated: tuple[tuple[float, float], ...] = ()
 
     @property
     def n_bins(self) -> int:

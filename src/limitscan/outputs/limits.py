@@ -18,6 +18,11 @@ _METHOD_NAMES = {"cls": "CLs", "fc": "Feldman-Cousins", "classical": "Neyman", "
 _METHOD_NAMES |= {"optimum_interval": "optimum interval", "profile_likelihood": "profile likelihood"}
 
 
+def switch_of(curve: str) -> str:
+    """Return the name under `figures.hide` that switches a curve off."""
+    return {"1": "inner_band", "2": "outer_band"}.get(curve[-1], curve)
+
+
 class Prediction(NamedTuple):
     """A theory's signal strength at each point, and the ends of its band if it has one."""
 
@@ -35,20 +40,38 @@ class Limits(Results):
 
     @property
     def is_interval(self) -> bool:
-        return self.settings["method"] == "fc" or self.has("observed_lower")
+        """Whether there are two ends to show. Feldman-Cousins intervals that all start at 0 are upper limits."""
+        lower = self.values("observed_lower")
+        return bool((lower > 0 if self.settings["method"] == "fc" else ~np.isnan(lower)).any())
+
+    @property
+    def falls(self) -> bool:
+        """Whether the quantity falls as μ rises, as a half-life does, so that upper and lower change places."""
+        quantity = self.run.presentation.quantity
+        return quantity is not None and quantity.power < 0 and not self.tests_only
+
+    def side(self, curve: str, *, in_mu: bool = False) -> str:
+        """Return which end a curve is, `upper` or `lower`."""
+        return "lower" if (curve == "observed_lower") != (self.falls and not in_mu) else "upper"
+
+    @property
+    def observed_ends(self) -> tuple[str, ...]:
+        """The observed curves that say something, in the rising order of the quantity."""
+        return ("observed_lower", "observed")[:: -1 if self.falls else 1] if self.is_interval else ("observed",)
 
     @property
     def is_lower_limit(self) -> bool:
         return self.settings.get("side") == "lower"
 
-    @property
-    def noun(self) -> str:
-        return "lower limit" if self.is_lower_limit else "interval" if self.is_interval else "upper limit"
+    def noun(self, *, in_mu: bool = False) -> str:
+        if self.is_interval and not self.is_lower_limit:
+            return "interval"
+        return f"{self.side('observed_lower' if self.is_lower_limit else 'observed', in_mu=in_mu)} limit"
 
     @property
     def kind(self) -> str:
         """What the numbers are, such as `95% CL upper limit (CLs)`."""
-        noun = "test of μ = 1" if self.tests_only else self.noun
+        noun = "test of μ = 1" if self.tests_only else self.noun()
         return f"{self.level} {noun} ({self.procedure})"
 
     @property
@@ -65,7 +88,7 @@ class Limits(Results):
         quantity = self.run.presentation.quantity
         if quantity is None or self.tests_only:
             return mu
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore", divide="ignore"):
             return self._reference[points] * mu ** (1 / quantity.power)
 
     @property

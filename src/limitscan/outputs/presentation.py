@@ -51,7 +51,7 @@ class Presentation(msgspec.Struct, frozen=True, kw_only=True):
     quantity: Quantity | None = None
     theories: dict[str, Theory] = {}
     figures: dict[str, Any] = {}  # the config's `figures`
-    earlier: dict[str, dict[str, PerPoint]] = {}  # the `x` and `y` of each curve under `figures.earlier`
+    earlier: dict[str, dict[str, PerPoint]] = {}  # the columns of each curve under `figures.earlier`
     notes: list[str] = []  # on input that is valid, but may be a slip
     provenance: Provenance = Provenance()
 

@@ -103,6 +103,8 @@ class Reader(TypedReader[GaussianSettings]):
                 f"{self.key} cannot go with mc_errors or control_events by bin. Add them to the matrix, or give them "
                 "as a sample's covariance. For a ROOT histogram, write mc_errors: false."
             )
+        if any(sample.shape for sample in channel.samples):
+            raise InputError(f"{self.key} cannot go with anchors or interpolation. Give up and down at ±1σ.")
         mixing = self.whitening * np.outer(channel.sigmas, 1 / channel.sigmas)
         return replace(
             channel,

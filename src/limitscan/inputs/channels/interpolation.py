@@ -4,21 +4,23 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, TypeVar
 
 import numpy as np
 
-from limitscan.config.values import AnyValue, ByAxis, RootValue, TableValue
+from limitscan.config.values import AnyValue, ArrayValue, ByAxis, RootValue, TableValue
 from limitscan.errors import InputError, located
 from limitscan.inputs.channels.binning import binning_of, common_binning
 from limitscan.inputs.channels.morphing import morph, origins
 from limitscan.inputs.channels.reader import Context
+from limitscan.inputs.files.arrays import open_arrays
 from limitscan.inputs.files.root import open_root
 from limitscan.inputs.files.tables.rows import selected_rows
 from limitscan.inputs.files.tables.values import axis_columns
 from limitscan.inputs.points.grid import PLACEHOLDER, Point, as_number
 from limitscan.inputs.points.patterns import FilePattern
-from limitscan.inputs.values import Values
+from limitscan.inputs.values import Bins, Values
 from limitscan.model.spec import Array
 from limitscan.words import suggestion
 
@@ -32,13 +34,14 @@ def _in_file_names(template: str, axis: str, context: Context) -> list[str]:
     return [row[listing.axes.index(axis)] for row in listing.rows] if listing else []
 
 
-def _in_histogram_names(value: RootValue, axis: str, context: Context) -> list[str]:
+def _in_names(file: str, name: str, axis: str, context: Context, names_in: Callable[[Path], list[str]]) -> list[str]:
+    """Return the coordinates in the names of a file's histograms or arrays."""
     grid, sources = context.grid, context.sources
-    pieces = PLACEHOLDER.split(value.histogram.strip("/"))
+    pieces = PLACEHOLDER.split(name.strip("/"))
     groups = ["([^/]+)" if name == axis else "[^/]+?" for name in pieces[1::3]]
     pattern = "".join(re.escape(text) + group for text, group in zip(pieces[::3], [*groups, ""], strict=True))
-    files = dict.fromkeys(grid.fill(value.root, point) for point in grid.points)
-    names = (name for file in files for name in open_root(sources.path(file), sources).names())
+    files = dict.fromkeys(grid.fill(file, point) for point in grid.points)
+    names = (name for file in files for name in names_in(sources.path(file)))
     return [match[1] for name in names if (match := re.fullmatch(pattern, name))]
 
 
@@ -53,16 +56,18 @@ def _in_tables(value: TableValue, axis: str, context: Context) -> list[str]:
 
 def _given_at(value: AnyValue, axis: str, context: Context) -> list[str]:
     """Return the coordinates at which a value is given, as they are spelt there."""
-    axes_in, found = context.grid.axes_in, []
+    axes_in, sources, found = context.grid.axes_in, context.sources, []
     match value:
         case ByAxis():
             found = list(value.entries)
-        case TableValue(table=file) | RootValue(root=file) if axis in axes_in(file):
+        case TableValue(table=file) | RootValue(root=file) | ArrayValue(array=file) if axis in axes_in(file):
             found = _in_file_names(file, axis, context)
         case TableValue():
             found = _in_tables(value, axis, context)
         case RootValue() if axis in axes_in(value.histogram):
-            found = _in_histogram_names(value, axis, context)
+            found = _in_names(value.root, value.histogram, axis, context, lambda p: open_root(p, sources).names())
+        case ArrayValue(name=str(name)) if axis in axes_in(name):
+            found = _in_names(value.array, name, axis, context, lambda p: open_arrays(p, sources).names)
     return [text for text in dict.fromkeys(found) if as_number(text) is not None]
 
 
@@ -132,18 +137,20 @@ class Interpolation:
             fraction = (float(point[name]) - float(low[name])) / (float(high[name]) - float(low[name]))
             return self._mix(given, role, point, (low, high), fraction)
 
-        def edges(point: Point) -> Array | None:
+        def bins(point: Point) -> Bins | None:
             binning = common_binning(binning_of(given, end) for end in neighbours(point))
-            return binning and binning.edges
+            return binning and binning.bins
 
         reach = f"it is given from {axis.spellings[known[0]]} to {axis.spellings[known[-1]]}"
-        return _Between(given.where, self._context.grid, given.axes, find, given.percent, given.edges and edges, reach)
+        return _Between(given.where, self._context.grid, given.axes, find, given.percent, given.bins and bins, reach)
 
     def _mix(self, given: Values, role: Role, point: Point, ends: tuple[Point, Point], fraction: float) -> Array:
         first, second = (given.at(end) for end in ends)
         if len(first) != len(second):
             other = given.grid.describe(ends[0], given.axes)
             raise given.error(ends[1], f" has {len(second)} bins, but {len(first)} at {other}. Use the same bins.")
+        if given.bins and (bins := given.bins(ends[0])) and sum(length > 1 for length in bins.shape) > 1:
+            raise given.error(ends[0], " has several dimensions, but templates move along one. Give it at each point.")
         if role == "events":
             has_edges = self._edges is not None and len(self._edges) == len(first) + 1
             return morph(first, second, fraction, self._edges if has_edges else np.arange(len(first) + 1.0))  # type: ignore[arg-type]

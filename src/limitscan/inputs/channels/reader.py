@@ -29,6 +29,8 @@ from limitscan.words import suggestion
 
 # The key that marks an entry of `channels` as being of a kind, and that kind's module. Without one it is typed.
 KINDS = {
+    "for_each": "limitscan.inputs.channels.for_each",
+    "log_likelihood": "limitscan.inputs.channels.tabulated",
     "histfactory": "limitscan.inputs.channels.histfactory.reader",
     "datacard": "limitscan.inputs.channels.datacard.reader",
     "workspace": "limitscan.inputs.channels.workspace",
@@ -119,6 +121,7 @@ class ChannelReader(ABC, Generic[S]):
 
     def __init__(self, name: str, given: dict[str, Any], context: Context) -> None:
         self.name, self.context = name, context
+        self.entry = name  # of `channels`, which `for_each` makes into several readers
         self.where = f"channels.{name}"
         self.settings = validate(self.Settings, given, self.where)
         self.signals = Selection(f"{self.where}.only_signals", self.settings.only_signals or ())
@@ -179,7 +182,7 @@ class ChannelReader(ABC, Generic[S]):
 
     def _is_in(self, selection: Selection, channel: str | None) -> bool:
         names = [self.name] if channel is None else [self.name, channel, f"{self.name}/{channel}"]
-        return sum(map(selection.selects, names)) > 0  # each is asked, to note every match
+        return sum(map(selection.selects, {self.entry, *names})) > 0  # each is asked, to note every match
 
     def keeps_signal(self, process: str) -> bool:
         return self.settings.only_signals is None or self.signals.selects(process)

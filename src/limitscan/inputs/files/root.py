@@ -1,9 +1,10 @@
 """Histograms from ROOT files."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
-from functools import lru_cache
+from functools import lru_cache, partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from isal import isal_zlib
 from limitscan.config.caps import MAX_HISTOGRAM_BYTES
 from limitscan.errors import InputError, located
 from limitscan.inputs.files.sources import Sources
-from limitscan.inputs.files.th1 import Histogram, from_uproot, unpack_plain
+from limitscan.inputs.files.th1 import Histogram, from_uproot, unpack_plain, unrolled
 from limitscan.model.spec import Array
 
 _CONTENT_TYPES = {"TH1D": ">f8", "TH1F": ">f4", "TH1L": ">i8", "TH1I": ">i4", "TH1S": ">i2", "TH1C": "i1"}
@@ -30,6 +31,7 @@ class RootFile:
         self._content, self._where = content, where
         self._listings: dict[str, dict[str, Any]] = {}
         self.histogram = lru_cache(64)(self._histogram)  # its values, errors and edges are asked for in turn
+        self.unrolled = lru_cache(64)(partial(self._histogram, most_dimensions=3))
         with self._refusing_damage():
             self._top = uproot.open(BytesIO(content), use_threads=False)
 
@@ -37,17 +39,19 @@ class RootFile:
         folder, _, leaf = name.rpartition("/")
         return leaf in self._listing(folder)
 
-    def _histogram(self, name: str) -> Histogram:
+    def _histogram(self, name: str, most_dimensions: int = 1) -> Histogram:
         """Return the histogram at the path `name`: its latest cycle, unless the name ends in one, such as `;1`."""
         key = self._key(name)
-        if key.fClassName not in _CONTENT_TYPES:
+        is_flat = key.fClassName in _CONTENT_TYPES
+        if not is_flat and not re.fullmatch(f"TH[1-{most_dimensions}][DFLISC]", key.fClassName):
             raise InputError(f"{self._where}: {name} is a {key.fClassName}. Save it as a one-dimensional TH1D or TH1F.")
         if key.data_uncompressed_bytes > MAX_HISTOGRAM_BYTES:
             raise InputError(
                 f"{self._where}: {name} holds more than the limit of {MAX_HISTOGRAM_BYTES >> 20} MiB. Rebin it."
             )
         with self._refusing_damage(), located(f"{self._where}: {name}"):
-            histogram = unpack_plain(self._record(key), _CONTENT_TYPES[key.fClassName]) or from_uproot(key.get())
+            plain = unpack_plain(self._record(key), _CONTENT_TYPES[key.fClassName]) if is_flat else None
+            histogram = plain or (from_uproot if is_flat else unrolled)(key.get())
         if not np.isfinite(histogram.values).all():
             first = np.flatnonzero(~np.isfinite(histogram.values))[0] + 1
             raise InputError(f"{self._where}: bin {first} of {name} is not a finite number. Fill the histogram again.")

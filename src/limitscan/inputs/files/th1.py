@@ -30,6 +30,11 @@ class Histogram(NamedTuple):
     errors: Array
     edges: Array | None = None
     errors_are_stored: bool = True  # if not, they are the square roots of the contents, as ROOT reports them
+    unrolled: tuple[Array, ...] = ()  # the edges of a TH2 or TH3, whose last axis runs fastest through the values
+
+    @property
+    def all_edges(self) -> tuple[Array, ...]:
+        return self.unrolled if self.edges is None else (self.edges,)
 
 
 class _Axis(NamedTuple):
@@ -121,3 +126,12 @@ def from_uproot(th1: Any) -> Histogram:
         if len(squared_weights):
             np.add.at(squared_weights, axis.cells(x), weights * weights)
     return _histogram(axis, contents, squared_weights)
+
+
+def unrolled(histogram: Any) -> Histogram:
+    """Return uproot's TH2 or TH3 as one row of bins."""
+    if len(buffer := histogram.member("fBuffer")) and buffer[0] > 0:
+        raise InputError("it has entries in its buffer. Call BufferEmpty() before saving it.")
+    values, variances = (np.array(part, float).ravel() for part in (histogram.values(), histogram.variances()))
+    edges = tuple(np.array(axis.edges(), float) for axis in histogram.axes)
+    return Histogram(values, np.sqrt(np.abs(variances)), None, len(histogram.member("fSumw2")) > 0, edges)

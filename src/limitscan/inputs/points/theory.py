@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from limitscan.config.figures import Earlier
 from limitscan.config.points import Listing
 from limitscan.config.scan import Theory
 from limitscan.config.uncertainties import AnyUncertainty, Percentage, Relative, Sigma, UpDown
-from limitscan.config.values import AnyValue, TableFile, TableValue
+from limitscan.config.values import AnyValue, TableValue
 from limitscan.errors import InputError, located
 from limitscan.inputs.channels.reader import Context
 from limitscan.inputs.files.tables.rows import selected_rows
@@ -170,8 +171,11 @@ def read_theory(theory: Theory, where: str, context: Context) -> TheoryCurve:
     return TheoryCurve(values, np.maximum(np.minimum(one, other), 0), np.maximum(one, other))
 
 
-def read_earlier(name: str, x: str, y: str, context: Context) -> dict[str, list[float]]:
-    """Return two columns of a table, in the order of its rows."""
-    table = context.tables.read(TableFile(table=name), y)
-    rows = selected_rows(table, {})
-    return {key: numbers_in(table, rows, title)[0].tolist() for key, title in (("x", x), ("y", y))}
+def read_earlier(given: Earlier, context: Context) -> dict[str, list[float]]:
+    """Return the columns `x`, `y` and perhaps `y_high`, in the order of the table's rows."""
+    table = context.tables.read(given, given.y)
+    rows = selected_rows(table, given.where)
+    columns = {"x": (given.x, given.x_scale), "y": (given.y, given.scale), "y_high": (given.y_high, given.scale)}
+    return {
+        key: (scale * numbers_in(table, rows, title)[0]).tolist() for key, (title, scale) in columns.items() if title
+    }

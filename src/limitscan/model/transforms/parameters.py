@@ -9,6 +9,7 @@ from limitscan.errors import InputError, located
 from limitscan.model.graph import graph_of
 from limitscan.model.spec import MU, SIGNAL, STRENGTH, Discrete, Model, Parameter
 from limitscan.model.transforms.freeze import freeze
+from limitscan.model.transforms.needs import check_needs
 from limitscan.words import suggestion
 
 MU_NAME = "mu"  # as users write it
@@ -101,6 +102,7 @@ def _for_region(model: Model, settings: RegionSettings) -> Model:
 
 def prepared(model: Model, settings: MethodSettings) -> Model:
     """Return the model with the settings' parameters of interest, and with their parameters frozen."""
+    check_needs(model, settings)
     if MU_NAME in settings.freeze and MU_NAME not in model.parameters:
         model = changed(model, MU_NAME, fixed=True)
     if isinstance(settings, RegionSettings):

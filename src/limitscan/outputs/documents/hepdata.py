@@ -12,7 +12,7 @@ import yaml
 
 from limitscan.outputs.exclusions.theories import Exclusion
 from limitscan.outputs.findings import Findings
-from limitscan.outputs.limits import CURVES, Limits
+from limitscan.outputs.limits import EXPECTED, Limits
 from limitscan.outputs.regions import Region, read_confidence_regions
 from limitscan.outputs.results import column
 from limitscan.outputs.run import FinishedRun
@@ -64,6 +64,7 @@ def _curve_name(limits: Limits, curve: str) -> str:
         sigmas = limits.bands[int(match[2]) - 1] * (-1 if match[1] == "m" else 1)
         return f"Expected {sigmas:+g} sigma" if is_round(sigmas) else f"Expected, {quantile(sigmas)} quantile"
     named = {"observed_theory_low": "Observed, theory -1 sigma", "observed_theory_high": "Observed, theory +1 sigma"}
+    named["observed_lower"] = f"Observed {limits.side('observed_lower')}"
     return named.get(curve, curve.replace("_", " ").capitalize())
 
 
@@ -95,7 +96,7 @@ def _limit_tables(limits: Limits) -> Iterator[HepDataTable]:
             limits.in_quantity(limits.values(curve))[points],
             (("Limit", _curve_name(limits, curve)), ("Level", limits.level)),
         )
-        for curve in ("observed_lower", *CURVES, "sensitivity")
+        for curve in (*limits.observed_ends, *EXPECTED, "sensitivity")
         if limits.has(curve)
     ]
     description = f"{limits.kind} for {source}. A dash stands for a point without a finite result."

@@ -80,10 +80,9 @@ def _band_edge(sigmas: float) -> str:
 
 def _tables(limits: Limits) -> Iterator[str]:
     run, quantity = limits.run, limits.run.presentation.quantity
-    inner, outer = limits.bands
+    (inner, outer), ends = limits.bands, limits.observed_ends
     headings = {
-        "observed_lower": "Lower end",
-        "observed": "Upper end" if limits.has("observed_lower") else "Observed",
+        **{end: f"{limits.side(end).title()} end" if len(ends) > 1 else "Observed" for end in ends},
         "expected_m2": _band_edge(-outer),
         "expected_m1": _band_edge(-inner),
         "expected": "Expected",

@@ -56,7 +56,7 @@ def _draw(plane: Slice, exclusion: Exclusion, ax: Axes) -> None:
         _plain(ax, exclusion)
     if not has_line and main in exclusion.margins:
         _verdicts(ax, plane, exclusion.margins[main], "Excluded" if main == "observed" else "Expected to be excluded")
-    if shows_points(plane):
+    if shows_points(plane) and "calculators" not in plane.run.settings.hide:
         _calculators(ax, plane, exclusion)
     mark_gaps(ax, plane, exclusion.limits)
     draw_hull(ax, exclusion)

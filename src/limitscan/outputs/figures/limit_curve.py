@@ -27,23 +27,27 @@ def _draw(line: Slice, limits: Limits, ax: Axes) -> None:
     points = line.points[limits.present[line.points]]
     ranges = _ranges_of_mu(frame, limits, points)
     ends = [np.ravel(found[1:]) for found in ranges.values()]
-    curves = [frame.values(limits, curve)[points] for curve in CURVES]
-    lower = frame.values(limits, "observed_lower")[points]
-    if (lower > 0).any():
-        ends.append(np.where(lower > 0, np.maximum(lower, np.nan_to_num(curves[0], posinf=0) / 100), lower))
+    curves = [frame.line(limits, curve)[points] for curve in CURVES if frame.shows(curve)]
+    lower, upper = limits.values("observed_lower"), limits.values("observed")
+    if frame.shows("observed") and (lower[points] > 0).any():
+        not_tiny = np.where(lower > 0, np.maximum(lower, np.nan_to_num(upper, posinf=0) / 100), lower)
+        ends.append(frame.shown(limits, not_tiny)[points])
     frame.fit(limits, points, [*curves, *ends])
     ax.set_ylabel(limit_label(limits, in_mu=line.view.limits_in == "mu"))
 
-    _observed(frame, limits, points)
-    frame.curve(points, frame.values(limits, "expected"), label="Expected (median)", color="black", ls="--", lw=1.3)
+    if frame.shows("observed"):
+        _observed(frame, limits, points)
+    if frame.shows("expected"):
+        frame.curve(points, frame.line(limits, "expected"), label="Expected (median)", color="black", ls="--", lw=1.3)
     frame.expected_bands(limits, points)
-    if limits.has("sensitivity"):
-        frame.curve(points, frame.values(limits, "sensitivity"), label="Sensitivity (mean)", color="black", ls=":")
+    if frame.shows("sensitivity"):
+        frame.curve(points, frame.line(limits, "sensitivity"), label="Sensitivity (mean)", color="black", ls=":")
     _excluded_ranges(frame, ranges)
     frame.theories(limits, points)
     draw_earlier(ax, line.run, line.view)
-    main = "observed" if limits.has("observed") else "expected"
-    _calculators(frame, limits, points, frame.values(limits, main))
+    main = "observed" if limits.has("observed") and frame.shows("observed") else "expected"
+    if frame.shows("calculators") and frame.shows(main):
+        _calculators(frame, limits, points, frame.line(limits, main))
     if not limits.is_lower_limit:
         frame.flag(points[np.isinf(limits.values(main)[points])], "No finite limit", "^", "#555555")
     frame.flag(points[limits.rows["status"].to_numpy()[points] == "empty"], "Empty interval", "v", "#555555")
@@ -51,18 +55,27 @@ def _draw(line: Slice, limits: Limits, ax: Axes) -> None:
 
 
 def _observed(frame: LimitFrame, limits: Limits, points: np.ndarray) -> None:
-    upper, lower = frame.values(limits, "observed"), frame.values(limits, "observed_lower")
-    label = "Observed upper end" if limits.is_interval else "Observed"
-    frame.curve(points, np.where(upper == 0, frame.reach(upper), upper), label=label, color="black", zorder=2.2)
-    if len(points) <= MOST_MARKERS and np.isfinite(upper[points]).any():
-        frame.marks(points, upper, label=label, color="black", marker="o", ms=3.5, zorder=2.2)
-    unconstrained = frame.values(limits, "observed_unconstrained")
-    if (unconstrained[points] < upper[points]).any():
-        frame.curve(points, frame.reach(unconstrained), label="Without power constraint", color="#555555", lw=0.8)
-    if (lower[points] > 0).any():
-        style = {"label": "Observed lower end", "color": COLOURS[0], "zorder": 2.2}
-        frame.curve(points, frame.reach(lower), **style)
-        frame.marks(points[lower[points] > 0], lower, marker="^", ms=4.5 if len(points) <= MOST_MARKERS else 2, **style)
+    """Draw the limit, and where μ = 0 is rejected also the other end and what lies between."""
+    limit, mu = frame.line(limits, "observed"), limits.values("observed")
+    names = {
+        end: f"Observed {limits.side(end, in_mu=frame.view.limits_in == 'mu')} end" for end in limits.observed_ends
+    }
+    style = {"label": names["observed"] if limits.is_interval else "Observed", "color": "black", "zorder": 2.2}
+    frame.curve(points, np.where(mu == 0, frame.reach(limit), limit), **style)
+    if len(points) <= MOST_MARKERS and np.isfinite(limit[points]).any():
+        frame.marks(points, limit, marker="o", ms=3.5, **style)
+    if frame.shows("unconstrained") and (limits.values("observed_unconstrained")[points] < mu[points]).any():
+        unconstrained = frame.reach(frame.values(limits, "observed_unconstrained"))
+        frame.curve(points, unconstrained, label="Without power constraint", color="#555555", lw=0.8)
+    if (is_two_sided := limits.values("observed_lower") > 0)[points].any():
+        other = frame.values(limits, "observed_lower")
+        style |= {"label": names["observed_lower"], "color": COLOURS[0]}
+        frame.curve(points, frame.reach(other), **style)
+        if len(points) <= MOST_MARKERS:
+            frame.marks(points[is_two_sided[points]], other, marker="^", ms=4.5, **style)
+        if frame.shows("allowed") and not limits.is_lower_limit:
+            ends = np.where(is_two_sided, other, np.nan), frame.values(limits, "observed")
+            frame.between(points, *ends, label="Allowed, without μ = 0", color=COLOURS[0], alpha=0.3, lw=0, zorder=1.6)
 
 
 def _calculators(frame: LimitFrame, limits: Limits, points: np.ndarray, values: np.ndarray) -> None:
@@ -82,7 +95,7 @@ def _ranges_of_mu(frame: LimitFrame, limits: Limits, points: np.ndarray) -> dict
     ranges = {}
     for curve in ("observed", "expected"):
         rows = table[table["curve"] == curve]
-        if len(rows):
+        if len(rows) and frame.shows(curve):
             at, ends = rows.index.to_numpy(), rows[["mu_low", "mu_high"]].to_numpy(dtype=float).T
             shown = ends if frame.view.limits_in == "mu" else limits.in_quantity(ends, at)
             ranges[curve] = np.vstack([frame.x[at], shown])

@@ -48,6 +48,7 @@ def plots(findings: Findings) -> Iterator[Plot]:
 def _draw(plane: Slice, limits: Limits, curve: str, exclusions: list[Exclusion], ax: Axes) -> None:
     in_mu = plane.view.limits_in == "mu"
     values = limits.values(curve) if in_mu else limits.in_quantity(limits.values(curve))
+    values = np.where(np.isinf(limits.values(curve)), np.inf, values)  # also of a quantity that falls with μ
     values = np.maximum(values, _LOWEST_CLS) if limits.tests_only else values
     shown = values[plane.points]
     positive = shown[np.isfinite(shown) & (shown > 0)]

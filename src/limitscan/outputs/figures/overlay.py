@@ -76,7 +76,7 @@ def _curves(members: list[Member]) -> Iterator[tuple[Member, str, dict[str, Any]
         colour = COLOURS[index % len(COLOURS)]
         style = {"color": colour, "marker": MARKERS[index % len(MARKERS)], "ms": 5, "zorder": 2.2 - index / 100}
         for curve, dashes in _DASHES.items():
-            if member.limits.has(curve):
+            if member.limits.has(curve) and curve not in member.slice.run.settings.hide:
                 yield member, curve, style | {"ls": dashes, "mfc": colour if curve == "observed" else "white"}
 
 
@@ -86,7 +86,7 @@ def _add_key(ax: Axes, members: list[Member]) -> None:
     for member, _, style in _curves(members):
         entries.setdefault(member.label, style)
     for curve, dashes in _DASHES.items():
-        if any(member.limits.has(curve) for member in members):
+        if any(drawn == curve for _, drawn, _ in _curves(members)):
             entries[curve.capitalize()] = {"color": "black", "ls": dashes}
     for label, style in entries.items():
         ax.plot([], [], label=f" {label}" if label.startswith("_") else label, **style)
@@ -96,7 +96,7 @@ def _draw_line(members: list[Member], ax: Axes) -> None:
     frame = LimitFrame(ax, [member.slice for member in members])
     _, line, first = members[0]
     own = {member: member.slice.points[member.limits.present[member.slice.points]] for member in members}
-    curves = [(own[member], frame.values(member.limits, curve), style) for member, curve, style in _curves(members)]
+    curves = [(own[member], frame.line(member.limits, curve), style) for member, curve, style in _curves(members)]
     frame.fit(first, line.points, [np.empty(0), *(values[points] for points, values, _ in curves)])
     ax.set_ylabel(limit_label(first, in_mu=line.view.limits_in == "mu", level=line.view.overlay != "method"))
     _add_key(ax, members)

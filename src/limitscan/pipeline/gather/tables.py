@@ -75,7 +75,8 @@ def _coordinate(values: list[Any]) -> pa.Array:
 
 def _in_quantity(mu: pa.Array, reference: pa.Array, power: float) -> pa.Array:
     """Return reference × μ^(1/power). No limit on μ is no limit on the quantity, even where the reference is 0."""
-    return pc.if_else(pc.is_inf(mu), mu, pc.multiply(reference, pc.power(mu, 1 / power)))
+    factor = pc.power(mu, 1 / power)
+    return pc.if_else(pc.is_inf(factor), factor, pc.multiply(reference, factor))
 
 
 def _for_spreadsheets(table: pa.Table) -> pa.Table:

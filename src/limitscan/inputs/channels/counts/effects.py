@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from limitscan.config.uncertainties import Control, Sigma, UpDown
-from limitscan.config.values import RootValue, TableValue
+from limitscan.config.values import ArrayValue, RootValue, TableValue
 from limitscan.errors import InputError, located
 from limitscan.inputs.channels.binning import Rebinning
 from limitscan.inputs.channels.counts.uncertainties import BoundUncertainty
@@ -43,6 +43,8 @@ class SampleBuilder:
     shapes: dict[str, tuple[Array, Array]] = field(default_factory=dict)
     controls: dict[str, Array] = field(default_factory=dict)
     clipped: bool = False
+    gaussians: set[str] = field(default_factory=set)  # those of the `shapes` that are in proportion to their parameter
+    templates: Array | None = None  # on a grid of anchors
 
     def per_bin(self, values: Values, *, or_one: bool = False) -> Array:
         numbers = values.at(self.point)
@@ -78,6 +80,7 @@ class SampleBuilder:
         elif isinstance(form, Sigma):
             width = self.width(values[0])
             self.shapes[name] = (self.yields + width, self.yields - width)
+            self.gaussians.add(name)
             self.clipped = bool(self.yields.min() >= 0)
         elif not isinstance(form, UpDown):
             factor = self.factor(values[0])
@@ -86,7 +89,7 @@ class SampleBuilder:
             self.asymmetric[name] = (self.factor(values[0]), self.factor(values[1]))
         else:
             self.shapes[name] = (self.per_bin(values[0]), self.per_bin(values[1]))
-            if not isinstance(form.up, RootValue):
+            if not isinstance(form.up, RootValue | ArrayValue):
                 self.check_are_yields(values[0], *self.shapes[name], is_typed=not isinstance(form.up, TableValue))
 
     def check_are_yields(self, values: Values, up: Array, down: Array, *, is_typed: bool) -> None:
@@ -143,6 +146,7 @@ class SampleBuilder:
         self.asymmetric = {name: (mean(up), mean(down)) for name, (up, down) in self.asymmetric.items()}
         self.shapes = {name: (bins.merged(up), bins.merged(down)) for name, (up, down) in self.shapes.items()}
         self.controls = {name: bins.merged(counts) for name, counts in self.controls.items()}
+        self.templates = None if self.templates is None else bins.merged(self.templates)
         self.yields = bins.merged(self.yields)
 
     def samples(self, name: str, where: str) -> list[Sample]:

@@ -46,7 +46,8 @@ class Reader(ChannelReader[SpectrumSettings]):
         self._read_samples()
         self.fit_range = FitRange(settings, where, context, self.edges)
         if self.events is not None and len(self.events):
-            self.fit_range.check_holds_some(self.events)
+            if self.entry == self.name:  # one of many channels may well have its only event outside
+                self.fit_range.check_holds_some(self.events)
             self.notes += self.fit_range.left_out(self.events)
         given = settings.spurious_signal
         source = Interpolation(interpolated_axis(settings.interpolate, where, context), context)

@@ -110,7 +110,9 @@ def limit_label(limits: Limits, *, in_mu: bool, level: bool = True) -> str:
     """Return the label of an axis of limits, such as `95% CL upper limit on σ [fb]`."""
     if limits.tests_only:
         return r"CL$_\mathrm{s}$ at $\mu$ = 1"
-    return f"{f'{limits.level} {limits.noun}' if level else 'Upper limit'} on {quantity_label(limits, in_mu=in_mu)}"
+    side = limits.side("observed", in_mu=in_mu)
+    noun = f"{limits.level} {limits.noun(in_mu=in_mu)}" if level else f"{side.title()} limit"
+    return f"{noun} on {quantity_label(limits, in_mu=in_mu)}"
 
 
 def theory_label(run: FinishedRun, theory: str) -> str:

@@ -15,6 +15,7 @@ from limitscan.outputs.figures.drawing.header import add_header
 from limitscan.outputs.figures.drawing.labels import printed_length, wrapped
 from limitscan.outputs.figures.drawing.ticks import label_log_ticks, space_long_labels
 
+BACKDROP = "backdrop"  # the gid of a pale area that the legend may cover
 _GAP = 0.035  # to the frame and to the curves, as a fraction of the frame
 BESIDE = "beside"  # marks lines that the legend shows on both sides of the line with their label
 _MOST_STRETCH = 1.9  # of the y range. A legend that needs more room goes beside the frame
@@ -129,7 +130,7 @@ def _outlines(ax: Axes) -> np.ndarray:
     drawn += [(artist, path) for artist in ax.collections for path in artist.get_paths()]
     gap = np.full((1, 2), np.nan)
     pieces = [gap]
-    for artist, path in drawn:
+    for artist, path in (pair for pair in drawn if pair[0].get_gid() != BACKDROP):
         pieces += [(artist.get_transform() - ax.transAxes).transform(path.vertices), gap]
     pieces += [_box(ax, text).corners() for text in ax.texts if text.get_transform_rotates_text()]
     return np.concatenate(pieces)

@@ -17,11 +17,12 @@ _BANDS = {"CMS": ("#607641", "#f5bb54")}  # as in its cmsstyle package
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 THEORY_COLOURS = ("#b2182b", "#0072b2", "#7b3294", "#8c510a", "#555555")
 THEORY_DASHES = ("-", "-.", (0, (6, 1.5, 1, 1.5, 1, 1.5)), (0, (8, 2)))
+EARLIER_COLOURS = ("#008b9b", "#8c6bb1", "#a6761d", "#d6604d", "#666666")
 FAILED = "#b2182b"
 MARKERS = ("o", "s", "^", "D", "v", "P", "*", "h")
 
 # Each experiment's style in mplhep, its font, the font for the formulas' other symbols, and their size.
-_STYLES = {
+STYLES = {
     None: (None, SERIF, "stix", 14),
     "ATLAS": ("ATLAS", SANS, "stixsans", 13),
     "CMS": ("CMS", SANS, "stixsans", 13),
@@ -84,7 +85,7 @@ def styled(settings: Figures, *, lasting: bool = False) -> Iterator[None]:
     A `lasting` figure may be saved after the context. Its formulas keep to one of matplotlib's own sets of fonts,
     since any other set is looked up only then.
     """
-    name, family, symbols, size = _STYLES[settings.experiment]
+    name, family, symbols, size = STYLES.get(settings.experiment, STYLES[None])
     faces = {"rm": "", "it": ":italic", "bf": ":bold", "bfit": ":italic:bold"}
     formulas = {kind: family + face for kind, face in faces.items()}
     formulas |= dict.fromkeys(["cal", "sf", "tt"], "STIXSizeOneSym")  # it has no letters, so they fall back

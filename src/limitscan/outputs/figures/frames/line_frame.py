@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 
 from limitscan.outputs.figures.drawing.labels import label_of, wrapped
@@ -14,7 +15,14 @@ from limitscan.outputs.slices import Slice
 
 MOST_MARKERS = 60  # on one curve; more would merge
 MOST_VECTORS = 3_000  # points of one artist; more go into a PDF as an image
+_MOST_AT_FULL_WIDTH = 40  # turns of a curve. With more it is drawn thinner, or it would hide the bands
 _FEW_POINTS = 12  # with no more than these, the first and the last stand clear of the frame
+
+
+def _turns(y: np.ndarray) -> int:
+    """Return how often a curve changes between rising and falling, plus one."""
+    signs = np.sign(np.diff(y))
+    return 1 + int((signs[1:] * signs[:-1] < 0).sum())
 
 
 class LineFrame:
@@ -67,7 +75,8 @@ class LineFrame:
         """Draw a curve. It breaks at points without a finite value."""
         if np.isfinite(values[points]).any():
             x, (y,) = self._track(points, np.where(np.isfinite(values), values, np.nan))
-            self.ax.plot(x, y, **style)
+            thinning = np.clip(np.sqrt(_MOST_AT_FULL_WIDTH / _turns(y)), 0.25, 1)
+            self.ax.plot(x, y, **style | {"lw": thinning * style.get("lw", rcParams["lines.linewidth"])})
 
     def band(self, points: np.ndarray, low: np.ndarray, high: np.ndarray, **style: Any) -> None:
         """Draw a band. An infinite upper end runs off the frame."""

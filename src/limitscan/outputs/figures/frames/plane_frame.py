@@ -18,7 +18,7 @@ from limitscan.outputs.figures.drawing.layout import BESIDE, lock_range
 from limitscan.outputs.figures.drawing.style import FAILED
 from limitscan.outputs.figures.frames.earlier import draw_earlier
 from limitscan.outputs.figures.frames.line_frame import MOST_VECTORS
-from limitscan.outputs.limits import Limits
+from limitscan.outputs.limits import Limits, switch_of
 from limitscan.outputs.results import Results
 from limitscan.outputs.slices import Slice
 
@@ -40,14 +40,19 @@ def set_frame(ax: Axes, plane: Slice, *, padding: float = 0.0) -> None:
         lock_range(ax)
 
 
+def is_shown(exclusion: Exclusion, curve: str) -> bool:
+    switches = {"observed", "theories"} if curve in THEORY_CURVES else {switch_of(curve)}
+    return switches.isdisjoint(exclusion.slice.run.settings.hide)
+
+
 def draw_contour(ax: Axes, exclusion: Exclusion, curve: str, **style: Any) -> None:
-    if (lines := exclusion.contours.get(curve)) and (mesh := exclusion.mesh(curve)):
+    if is_shown(exclusion, curve) and (lines := exclusion.contours.get(curve)) and (mesh := exclusion.mesh(curve)):
         ax.plot(*_joined(rounded(mesh, line) for line in lines), **style)
 
 
 def outlines(exclusion: Exclusion, curve: str) -> list[np.ndarray]:
     """Return the outlines of an excluded area, as they are drawn."""
-    area = exclusion.area(curve)
+    area = exclusion.area(curve) if is_shown(exclusion, curve) else None
     return [rounded(mesh, outline) for outline in pieces(area)] if area and (mesh := exclusion.mesh(curve)) else []
 
 
@@ -76,7 +81,8 @@ def draw_main_contours(ax: Axes, exclusions: list[Exclusion], *, with_sides: boo
     halo = {"path_effects": [withStroke(linewidth=3.1, foreground="white")]}
     for exclusion in exclusions[:1]:
         theory = r" ± 1$\sigma_\mathrm{theory}$" * (THEORY_CURVES[0] in exclusion.margins)
-        band = f" {band_width(exclusion, 'experiment')}"
+        theory *= is_shown(exclusion, THEORY_CURVES[0])
+        band = f" {band_width(exclusion, 'experiment')}" * is_shown(exclusion, "expected_m1")
         looks = (("observed", theory, "black", "-"), ("expected", band, _CMS_RED, (0, (3, 1.5))))
         for curve, sides, colour, dashes in looks:
             style: dict[str, Any] = {"color": colour, "ls": dashes, "lw": 2.2}
