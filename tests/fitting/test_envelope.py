@@ -91,3 +91,26 @@ def test_limits_from_toys_are_near_those_of_the_formulae():
 def test_a_posterior_needs_one_function():
     with pytest.raises(limitscan.InputError, match=r"freeze: \[index0\]"):
         limitscan.bayes_limit(made_up(0, 1))
+
+
+def test_the_envelope_table_holds_each_functions_profile():
+    model = made_up(1, 1)
+    table, best = limitscan.diagnose(model, parts="envelope").table("envelope"), limitscan.fit(model).nll
+    assert limitscan.fit(model).values["mu"] > 0
+    for mu, rows in list(table.groupby("mu"))[::8]:
+        assert rows["twice_delta_nll"].tolist() == approx(
+            2 * (np.array(by_choice(model.channels[0].observed, mu)) - best), abs=1e-3
+        )
+
+
+def test_an_envelope_removes_the_bias_of_a_wrong_function():
+    model = made_up(1, 1)
+    study = {"generate": {"choice": 0}, "toys": 100}
+    wrong, envelope = (
+        limitscan.bias_study(model, fit={"choice": {"index0": 1}}, **study),
+        limitscan.bias_study(model, **study),
+    )
+    assert abs(wrong.median_pull) > 0.8 and abs(envelope.median_pull) < 0.35
+    assert envelope.pull_width == approx(1, abs=0.25)
+    with pytest.raises(limitscan.InputError, match="from 0 to 2"):
+        limitscan.bias_study(model, generate={"choice": 3})

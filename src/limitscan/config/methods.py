@@ -5,12 +5,12 @@ from math import isfinite, prod
 from statistics import NormalDist
 from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from limitscan.config.base import ReadBy, validate
+from limitscan.config.base import ReadBy, Section, validate
 from limitscan.config.points import Range, axis_values, check_count
-from limitscan.config.spectra import MAX_ORDER, Form
+from limitscan.config.spectra import MAX_ORDER, AnyForm, read_form
 
 
 def _fraction(value: Any) -> Any:
@@ -146,7 +146,7 @@ class ProfileLikelihoodSettings(MethodSettings):
 
 Part = Literal[
     "pulls", "impacts", "breakdown", "compatibility", "correlations", "yields", "likelihood_scan", "goodness_of_fit",
-    "injection",
+    "injection", "envelope",
 ]  # fmt: skip
 PARTS = get_args(Part)
 Strength = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -178,12 +178,26 @@ class FTestSettings(ChosenPointsSettings):
     highest_order: Annotated[int, Field(ge=0, le=MAX_ORDER)] | None = None
 
 
+class Choice(Section):
+    """One function of the envelopes, by its position from 0: the same in all, or for each by its parameter's name."""
+
+    choice: NonNegativeInt | dict[str, NonNegativeInt]
+
+
+def _read_studied(given: Any) -> AnyForm | Choice:
+    is_choice = isinstance(given, Choice) or (isinstance(given, dict) and "choice" in given)
+    return Choice.model_validate(given) if is_choice else read_form(given)
+
+
+StudiedForm = Annotated[AnyForm | Choice, ReadBy(_read_studied, AnyForm | Choice)]
+
+
 class BiasSettings(ChosenPointsSettings):
     """Toys that follow the function `generate`, fitted with the channels' own or with `fit`."""
 
     at: ChosenPoints = "all"
-    generate: Form
-    fit: Form | None = None
+    generate: StudiedForm
+    fit: StudiedForm | None = None
     inject: Strength = 0.0
     toys: Annotated[int, Field(ge=20, le=1_000_000)] = 500
 

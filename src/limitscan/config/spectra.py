@@ -189,14 +189,11 @@ AnyFunction: TypeAlias = FunctionSettings | SumSettings | EnvelopeForm
 AnySample: TypeAlias = SampleSettings | PeakSettings | AnyFunction
 
 
-def _read_form(given: Any) -> AnyForm:
+def read_form(given: Any) -> AnyForm:
     if isinstance(given, AnyForm):
         return given
     keys = given if isinstance(given, dict) else ()
     return (EnvelopeForm if "envelope" in keys else SumForm if "sum" in keys else FunctionForm).model_validate(given)
-
-
-Form = Annotated[AnyForm, ReadBy(_read_form, AnyForm)]
 
 
 def _read_any_sample(given: Any) -> AnySample:

@@ -14,13 +14,36 @@ import numpy as np
 
 from limitscan.likelihood.arrays import UNCONSTRAINED
 from limitscan.likelihood.likelihood import Likelihood
-from limitscan.model.spec import Array
+from limitscan.model.spec import Array, Integers
 
 Bounds: TypeAlias = Mapping[int, tuple[float, float]]  # by slot, in place of the model's: equal ends fix a parameter
 Descent: TypeAlias = Callable[[Array, Array, Bounds], tuple[Array, Array]]
 
 _LOWER = 1e-5
 _MOST_ROUNDS = 6
+_CONCAVE, _MARGIN = 0.1, 0.01  # uncertainties on the signal can bend a profile below its tangent
+
+
+class Earlier:
+    """The fits to one data set so far, by their choices. Each choice's profile in mu lies above its tangents."""
+
+    def __init__(self, likelihood: Likelihood) -> None:
+        self._mu, self._slots = likelihood.mu_index, [choices.slot for choices in likelihood.discrete]
+        self._fits: dict[bytes, list[tuple[float, float, Array]]] = {}
+
+    def add(self, nll: float, slope: float, x: Array) -> None:
+        if nll < np.inf:
+            self._fits.setdefault(x[self._slots].tobytes(), []).append((nll, slope, x.copy()))
+
+    def is_hopeless(self, trial: Array, bounds: Bounds, rival: float) -> bool:
+        """Say whether a trial's choices must end above `rival`. If not, move it to their nearest fit."""
+        (low, high), fits = bounds[self._mu], self._fits.get(trial[self._slots].tobytes())
+        if not fits:
+            return False
+        nll, slope, x = min(fits, key=lambda fit: abs(fit[2][self._mu] - trial[self._mu]))
+        rise = slope * (low - x[self._mu])
+        trial[:] = x
+        return low == high and nll + rise - _CONCAVE * abs(rise) > rival + _MARGIN
 
 
 def _as_chosen(likelihood: Likelihood, descend: Descent, data: Array, x: Array, bounds: Bounds) -> Array:
@@ -39,12 +62,21 @@ def _as_chosen(likelihood: Likelihood, descend: Descent, data: Array, x: Array, 
     return found
 
 
-def lowest_choices(likelihood: Likelihood, descend: Descent, data: Array, x: Array, bounds: Bounds) -> Array:
-    """Move each row of `x` to its lowest minimum. Return -ln L (NaN on failure) and its slope. The last fit is that."""
+def lowest_choices(
+    likelihood: Likelihood, descend: Descent, data: Array, x: Array, bounds: Bounds, earlier: Earlier | None
+) -> Array:
+    """Move each row of `x` to its lowest minimum. Return -ln L (NaN on failure) and its slope."""
+
+    def fit(rows: Integers, start: Array) -> Array:
+        reached = _as_chosen(likelihood, descend, data[rows], start, bounds)
+        if earlier:
+            earlier.add(reached[0, 0], reached[1, 0], start[0])
+        return reached
+
     free = [choices for choices in likelihood.discrete if choices.slot not in bounds]
     for choices in likelihood.discrete:
         x[:, choices.slot] = x[:, choices.slot].round().clip(*bounds.get(choices.slot, (0, len(choices.penalties) - 1)))
-    found = _as_chosen(likelihood, descend, data, x, bounds)
+    found = fit(np.arange(len(x)), x)
     untried = np.full(len(x), len(free))  # discrete parameters since a row last changed
     for choices in islice(cycle(free), _MOST_ROUNDS * len(free)):
         before, is_open = x[:, choices.slot].copy(), untried > 0
@@ -53,7 +85,9 @@ def lowest_choices(likelihood: Likelihood, descend: Descent, data: Array, x: Arr
                 continue
             trial = x[rows]
             trial[:, choices.slot] = value
-            reached = _as_chosen(likelihood, descend, data[rows], trial, bounds)
+            if earlier and earlier.is_hopeless(trial[0], bounds, found[0, 0]):
+                continue
+            reached = fit(rows, trial)
             # A function that loses keeps its fitted parameters, for a warm start the next time.
             for current, own in enumerate(choices.idle):
                 idle = own[likelihood.parameters.constraint[own] == UNCONSTRAINED]
@@ -64,7 +98,5 @@ def lowest_choices(likelihood: Likelihood, descend: Descent, data: Array, x: Arr
         untried = np.where(x[:, choices.slot] == before, untried, len(free)) - 1
         if not (untried > 0).any():
             break
-    if free and len(x) == 1 and found[0, 0] < np.inf:  # which leaves the Hessian of the minimum behind
-        found = _as_chosen(likelihood, descend, data, x, bounds)
     found[0, np.isinf(found[0])] = np.nan
     return found

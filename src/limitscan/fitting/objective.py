@@ -1,14 +1,13 @@
 """-ln L for one data set, and its lowest minimum."""
 
-from functools import partial
-from math import isfinite
+from math import inf, isfinite
 from typing import NamedTuple
 
 import numpy as np
 
 from limitscan.errors import FitError
 from limitscan.fitting.envelope import Bounds as Bounds
-from limitscan.fitting.envelope import lowest_choices
+from limitscan.fitting.envelope import Earlier, lowest_choices
 from limitscan.fitting.kernels.factor import new_factor
 from limitscan.fitting.kernels.newton import Workspace, minimise
 from limitscan.fitting.kernels.search import new_search
@@ -39,12 +38,22 @@ class Minimiser:
         copies = np.empty((2, len(self.factor.storage)))
         self.work = Workspace(likelihood.state, likelihood.hessian, search, self.factor, stretches(likelihood), *copies)
 
-    def run(self, data: Array, x: Array, bounds: Bounds, tolerance: float, *, careful: bool) -> tuple[Array, Array]:
+    def run(
+        self, data: Array, x: Array, bounds: Bounds, tolerance: float, *, careful: bool, earlier: Earlier | None = None
+    ) -> tuple[Array, Array]:
         """Fit each row of `data` from its row of `x`, in place. Return the minima (NaN on failure) and their slopes."""
-        descend = partial(self._descend, tolerance=tolerance, careful=careful)
         if not self.likelihood.discrete:
-            return descend(data, x, bounds)
-        nll, slope = lowest_choices(self.likelihood, descend, as_rows(data), x, bounds)
+            return self._descend(data, x, bounds, tolerance=tolerance, careful=careful)
+        lowest = [(inf, self.factor.storage)]
+
+        def descend(data: Array, x: Array, bounds: Bounds) -> tuple[Array, Array]:
+            nll, slope = self._descend(data, x, bounds, tolerance=tolerance, careful=careful)
+            if nll[0] < lowest[0][0]:
+                lowest[0] = nll[0], self.factor.storage.copy()
+            return nll, slope
+
+        nll, slope = lowest_choices(self.likelihood, descend, as_rows(data), x, bounds, earlier)
+        self.factor.storage[:] = lowest[0][1]  # a single fit's caller reads the Hessian of the choices that won
         return nll, slope
 
     def _descend(
@@ -64,13 +73,15 @@ class Objective:
 
     def __init__(self, minimiser: Minimiser, data: Array) -> None:
         self.minimiser, self.likelihood, self.data = minimiser, minimiser.likelihood, data
+        self._earlier = Earlier(self.likelihood) if self.likelihood.discrete else None
 
     def minimise(self, start: Array, bounds: Bounds) -> Fit:
         """Return the lowest minimum that a descent from `start` and the further starts of `newton.minimise` find."""
         mu, factor = self.likelihood.mu_index, self.minimiser.factor
         for attempt in range(2):
             x = as_rows(self.likelihood.nominal(start[mu]) if attempt else start)
-            nll, slope = self.minimiser.run(self.data, x, bounds, TOLERANCE, careful=True)
+            earlier = self._earlier if bounds.keys() == {mu} and self.likelihood.is_linear else None
+            nll, slope = self.minimiser.run(self.data, x, bounds, TOLERANCE, careful=True, earlier=earlier)
             if isfinite(nll.item()):
                 curvature = factor.dense.item(mu, mu) ** -2
                 return Fit(x.item(mu), nll.item(), slope.item(), curvature, x[0], factor.tangent.copy())

@@ -62,7 +62,10 @@ class Profile(Objective):
         near = self._nearest(mu)
         foreseen = near.nll + (mu - near.mu) * (near.slope + near.curvature * (mu - near.mu) / 2)
         with suppress(FitError):
-            afresh = self.minimise(self.likelihood.nominal(mu) if start is None else start, self.between(mu, mu))
+            nominal = self.likelihood.nominal(mu)
+            for choices in self.likelihood.discrete:
+                nominal[choices.slot] = near.x[choices.slot]
+            afresh = self.minimise(nominal if start is None else start, self.between(mu, mu))
             if abs(afresh.nll - foreseen) < _LOWER:
                 return self._fits.setdefault(mu, afresh)
             warm, is_physical = self.at(mu), self.likelihood.is_physical

@@ -1,6 +1,7 @@
 """What must hold between a scan's models and the methods asked of them, before any job starts."""
 
 from collections.abc import Iterable
+from itertools import product
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from limitscan.config.methods import (
     FLAT,
     BayesSettings,
     BiasSettings,
+    Choice,
     DiagnosticsSettings,
     FTestSettings,
     MethodSettings,
@@ -20,7 +22,7 @@ from limitscan.inputs.points.grid import Grid
 from limitscan.model.functions import check_suits, function_of
 from limitscan.model.spec import Model
 from limitscan.model.transforms.freeze import check_patterns, freeze
-from limitscan.model.transforms.parameters import prepared
+from limitscan.model.transforms.parameters import prepared, with_choices
 from limitscan.model.transforms.signals import between_signals, channel_groups, signal_regions
 from limitscan.statistics.bayes.prior import densities
 
@@ -107,13 +109,18 @@ def check_function_study(settings: MethodSettings, models: Iterable[Model]) -> N
     """Refuse an F-test or a bias study that has no function to work on, or names one that does not suit its range."""
     if not isinstance(settings, FTestSettings | BiasSettings):
         return
-    channels = [channel for model in models for channel in model.channels if channel.function]
-    if not channels:
+    every = list(models)
+    forms = [form for form in (settings.generate, settings.fit) if form] if isinstance(settings, BiasSettings) else []
+    for model, form in product(every, forms):
+        if isinstance(form, Choice):
+            with_choices(model, form.choice)
+    channels = [channel for model in every for channel in model.channels if channel.function]
+    if not channels and not (forms and all(isinstance(form, Choice) for form in forms)):
         raise InputError("no background is a free function, such as {shape: exponential}. Remove this method.")
     if isinstance(settings, FTestSettings) and all(channel.observed is None for channel in channels):
         raise InputError("an F-test needs data, but they are blinded. Remove it, or run it on a control region.")
     if isinstance(settings, FTestSettings) and not any(c.function and c.function.has_order for c in channels):
         raise InputError("an F-test raises a function's order, which a formula, a sum or an envelope lacks. Remove it.")
-    for form in filter(None, (settings.generate, settings.fit) if isinstance(settings, BiasSettings) else ()):
-        for channel in channels:
+    for form, channel in product(forms, channels):
+        if not isinstance(form, Choice):
             check_suits(function_of("", form), channel)

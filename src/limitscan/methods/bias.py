@@ -7,17 +7,20 @@ from typing import Any, cast
 
 import numpy as np
 
-from limitscan.config.methods import BiasSettings, ChosenPoints
+from limitscan.config.methods import BiasSettings, Choice, ChosenPoints
 from limitscan.config.spectra import AnyForm
 from limitscan.dispatch import Patterns, compute_with_keywords
 from limitscan.errors import FitError
-from limitscan.fitting.objective import Fit, Objective
+from limitscan.fitting.objective import Fit
+from limitscan.fitting.profile import Profile
 from limitscan.model.codec import digest
 from limitscan.model.functions import function_of, with_function
 from limitscan.model.rows import event_rows, without_events
 from limitscan.model.spec import Array, Model
+from limitscan.model.transforms.parameters import with_choices
 from limitscan.results import NO_SIGNAL, Columns, as_columns
 from limitscan.statistics.asimov import Analysis
+from limitscan.statistics.intervals.likelihood_interval import likelihood_end
 from limitscan.statistics.toys.bank import ToyBank
 from limitscan.statistics.toys.sampling import Sampling, constrained
 from limitscan.statistics.toys.series import Toys
@@ -49,7 +52,9 @@ class Bias:
         return {"bias": as_columns([self])}
 
 
-def _in_form(model: Model, form: AnyForm | None) -> Model:
+def _in_form(model: Model, form: AnyForm | Choice | None) -> Model:
+    if isinstance(form, Choice):
+        return with_choices(model, form.choice)
     for channel in model.channels:
         if form and channel.function:
             model = with_function(model, channel, function_of(channel.function.name, form))
@@ -71,7 +76,7 @@ def _true_means(truth: Analysis, fitted: Analysis, injected: float) -> tuple[Arr
 
 
 def compute(model: Model, settings: BiasSettings, bank: ToyBank) -> Bias:
-    if not any(channel.function for channel in model.channels):
+    if not isinstance(settings.generate, Choice) and not any(channel.function for channel in model.channels):
         return Bias(injected=settings.inject, message="no channel has a free function")
     truth = Analysis(_in_form(model, settings.generate))
     fitted = Analysis(without_events(_in_form(model, settings.fit)))
@@ -81,19 +86,23 @@ def compute(model: Model, settings: BiasSettings, bank: ToyBank) -> Bias:
     injected, free = settings.inject, {likelihood.mu_index: (likelihood.least_mu, inf)}
     means, start = _true_means(truth, fitted, injected)
 
-    def best_fit(data: Array, start: Array) -> Fit:
-        objective = Objective(fitted.minimiser, data)
-        return objective.minimise(objective.minimise(start, free).x, free)  # twice, for the curvature at the minimum
+    def fit_with_pull(data: Array, start: Array) -> tuple[Fit, float]:
+        profile = Profile(fitted.minimiser, data, start)
+        fit = profile.minimise(profile.minimise(start, free).x, free)  # twice, for the curvature at the minimum
+        if not likelihood.discrete:
+            return fit, (fit.mu - injected) * sqrt(fit.curvature)
+        # An envelope is wider than its lowest function, so the error is that of its own interval, towards the truth.
+        end = likelihood_end(profile, fit, -1 if fit.mu > injected else 1, low=likelihood.least_mu)
+        return fit, (fit.mu - injected) / max(abs(end - fit.mu), 1e-300)
 
-    asimov = best_fit(means, start)
+    asimov, asimov_pull = fit_with_pull(means, start)
     sampling = Sampling(likelihood, auxiliary=True)
 
     def measure(rng: np.random.Generator) -> Array:
         pulls = np.full((_CHUNK, 1), np.nan)
         for pull, data in zip(pulls, sampling.draw(rng, means, _CHUNK), strict=True):
             with suppress(FitError):
-                fit = best_fit(data, asimov.x)
-                pull[0] = (fit.mu - injected) * sqrt(fit.curvature)
+                pull[0] = fit_with_pull(data, asimov.x)[1]
         return pulls
 
     inputs = (digest(model), settings.generate, settings.fit, injected)
@@ -105,7 +114,7 @@ def compute(model: Model, settings: BiasSettings, bank: ToyBank) -> Bias:
         injected=settings.inject,
         spurious_mu=spurious,
         spurious_events=spurious * float(likelihood.signal.sum()),
-        asimov_pull=(asimov.mu - injected) * sqrt(asimov.curvature),
+        asimov_pull=asimov_pull,
         median_pull=median,
         pull_error=(high - low) / 2 * sqrt(pi / 2 / len(pulls)),
         pull_width=(high - low) / 2,

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 
 from limitscan.config.methods import PARTS, ChosenPoints, DiagnosticsSettings
 from limitscan.dispatch import Patterns, compute_with_keywords
-from limitscan.errors import InputError
 from limitscan.model.spec import Model
-from limitscan.results import Columns, as_columns
+from limitscan.results import Columns, WithTables, as_columns
 from limitscan.statistics.diagnostics.breakdown import breakdown
 from limitscan.statistics.diagnostics.compatibility import compatibility
+from limitscan.statistics.diagnostics.envelope import envelope
 from limitscan.statistics.diagnostics.fits import Fits
 from limitscan.statistics.diagnostics.goodness import goodness_of_fit
 from limitscan.statistics.diagnostics.impacts import impacts
@@ -22,14 +22,10 @@ from limitscan.statistics.diagnostics.parameters import correlations, names_of, 
 from limitscan.statistics.diagnostics.table import rows
 from limitscan.statistics.diagnostics.yields import yields
 from limitscan.statistics.toys.bank import ToyBank
-from limitscan.words import suggestion
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True, kw_only=True)
-class Diagnostics:
+class Diagnostics(WithTables):
     """The diagnostics of one model. The best fit of μ is None where data are blinded."""
 
     mu_hat: float | None = None
@@ -44,14 +40,6 @@ class Diagnostics:
     status: Literal["ok", "no_sensitivity"] = "ok"
     message: str = ""
     details: dict[str, Columns] = field(repr=False)
-
-    def table(self, name: str) -> "pd.DataFrame":
-        """Return one table, such as `pulls` or `impacts`."""
-        import pandas as pd
-
-        if name not in self.details:
-            raise InputError(f"these diagnostics have no table {name}. {suggestion(name, self.details)}")
-        return pd.DataFrame(self.details[name])
 
     def tables(self) -> dict[str, Columns]:
         return {"diagnostics": rows(**as_columns([self]))} | {
@@ -71,6 +59,7 @@ def compute(model: Model, settings: DiagnosticsSettings, bank: ToyBank) -> Diagn
         "compatibility": lambda: compatibility(fits, settings.channel_groups),
         "correlations": lambda: correlations(fits),
         "yields": lambda: yields(fits),
+        "envelope": lambda: envelope(fits),
         "likelihood_scan": lambda: likelihood_scan(fits),
     }
     details = {name: table for part, make in parts.items() if part in settings.parts for name, table in make().items()}

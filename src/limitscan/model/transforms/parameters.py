@@ -1,6 +1,6 @@
 """Parameters with other ranges or values, and the choice of the parameter of interest."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -52,6 +52,17 @@ def changed(
     if value is not None and not (new.fixed or new.low <= value <= new.high):
         raise InputError(f"{name} = {value:g} is outside its range, from {new.low:g} to {new.high:g}. Widen that.")
     return replace(model, parameters=model.parameters | {key: new})
+
+
+def with_choices(model: Model, choice: int | Mapping[str, int]) -> Model:
+    """Return the model with its envelopes held to one function."""
+    envelopes = [name for name, parameter in model.parameters.items() if isinstance(parameter.constraint, Discrete)]
+    chosen = dict.fromkeys(envelopes, choice) if isinstance(choice, int) else choice
+    if not chosen or chosen.keys() - envelopes:
+        raise InputError(f"a choice needs an envelope. This model has: {', '.join(envelopes) or 'none'}.")
+    for name, value in chosen.items():
+        model = changed(model, name, value=value, fixed=True)
+    return model
 
 
 def used_parameters(model: Model) -> set[str]:

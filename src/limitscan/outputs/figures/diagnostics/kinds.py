@@ -2,7 +2,16 @@
 
 from collections.abc import Iterator
 
-from limitscan.outputs.figures.diagnostics import correlations, goodness, impacts, injection, profile, pulls, yields
+from limitscan.outputs.figures.diagnostics import (
+    correlations,
+    envelope,
+    goodness,
+    impacts,
+    injection,
+    profile,
+    pulls,
+    yields,
+)
 from limitscan.outputs.figures.diagnostics.diagnosed import drawn_results
 from limitscan.outputs.figures.drawing.plot import Plot
 from limitscan.outputs.findings import Findings
@@ -10,5 +19,5 @@ from limitscan.outputs.findings import Findings
 
 def plots(findings: Findings) -> Iterator[Plot]:
     for result in drawn_results(findings.run):
-        for kind in (yields, pulls, impacts, correlations, profile, goodness, injection):
+        for kind in (yields, pulls, impacts, correlations, profile, envelope, goodness, injection):
             yield from kind.plots(result)

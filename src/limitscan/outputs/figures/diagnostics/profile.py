@@ -33,8 +33,12 @@ def _draw(result: Diagnosed, curves: dict[str, pd.DataFrame], ax: Axes) -> None:
         colour, dashes = _LOOKS[fit]
         name = f"Observed, {best_fit_label(result)}" if fit == "best" else result.fit_label(fit)
         ax.plot(
-            *_below_top(column(rows, "mu") / unit, column(rows, "twice_delta_nll")), color=colour, ls=dashes, label=name
+            *below_top(column(rows, "mu") / unit, column(rows, "twice_delta_nll")), color=colour, ls=dashes, label=name
         )
+    draw_levels(ax, label, left, right)
+
+
+def draw_levels(ax: Axes, label: str, left: float, right: float) -> None:
     for sigma in (1, 2):
         ax.axhline(sigma**2, color="0.5", lw=0.7, ls=":", zorder=1)
         ax.text(0.975, sigma**2, f"{sigma}σ", transform=ax.get_yaxis_transform(), color="0.35", ha="right", va="bottom")
@@ -42,7 +46,7 @@ def _draw(result: Diagnosed, curves: dict[str, pd.DataFrame], ax: Axes) -> None:
     ax.locator_params(axis="x", nbins=6)
 
 
-def _below_top(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def below_top(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the curve cut off where it leaves the range, so that it never runs into the legend."""
     before = np.flatnonzero((y[:-1] > _TOP) != (y[1:] > _TOP))
     crossings = x[before] + (x[before + 1] - x[before]) * (_TOP - y[before]) / (y[before + 1] - y[before])
