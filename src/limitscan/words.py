@@ -2,10 +2,16 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from fnmatch import fnmatchcase
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def selects(pattern: str, name: str) -> bool:
+    """Say whether a name or a wildcard stands for a name. `SR` also stands for the `SR` of an import, `name/SR`."""
+    return any(pattern == one or fnmatchcase(one, pattern) for one in (name, name.partition("/")[2] or name))
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -93,6 +93,37 @@ class RegionView(_Section):
             _check_name(f"figures.regions.{key}", name, names)
 
 
+class Process(_Section):
+    """Processes that figures show as one. Without `of`, it is the process of this entry's name."""
+
+    of: Annotated[tuple[str, ...], _listed] = ()
+    colour: str | None = None
+
+    @field_validator("colour", mode="before")
+    @classmethod
+    def _is_a_colour(cls, colour: Any) -> Any:
+        from matplotlib.colors import is_color_like  # slow to import, and few configs need it
+
+        if colour is not None and not (isinstance(colour, str) and is_color_like(colour)):
+            raise ValueError("write a name such as orange, or a code in quotes, such as '#3f90da'")
+        return colour
+
+
+def _as_process(given: Any) -> Any:
+    return given if isinstance(given, dict | Process) else {"of": given}
+
+
+class FitPlots(_Section):
+    """The figures and the tables of yields."""
+
+    channels: Annotated[tuple[str, ...], _listed] = ("*",)
+    fits: Annotated[tuple[Literal["prefit", "background", "best"], ...], _listed] | None = None
+    processes: dict[str, Annotated[Process, BeforeValidator(_as_process)]] = {}
+    per_bin_width: bool = False
+    panels: Annotated[tuple[Literal["ratio", "pull"], ...], _listed] = ()
+    scale: Literal["auto", "log", "linear"] = "auto"
+
+
 class Figures(_Section):
     experiment: Annotated[Name, _respelt] | None = None
     status: str = ""
@@ -104,6 +135,8 @@ class Figures(_Section):
     views: Annotated[tuple[View, ...], _listed] | None = None
     points: Annotated[tuple[Coordinates, ...], _listed] | None = None
     earlier: dict[str, Earlier] = {}
+    fit_plots: FitPlots = Field(default_factory=FitPlots)
+    diagnosed: Annotated[tuple[str, ...], _listed] | None = None
     regions: RegionView = Field(default_factory=RegionView)
     hide: Annotated[tuple[Curve, ...], _listed] = ()
 
@@ -113,6 +146,8 @@ class Figures(_Section):
         """Raise `InputError` unless the scan has everything that these settings name."""
         for index, point in enumerate(self.points or ()):
             _select(f"figures.points[{index}]", point, columns)
+        for name in self.diagnosed or ():
+            _check_name("figures.diagnosed", name, combinations)
         for index, view in enumerate(self.views or ()):
             key = f"figures.views[{index}]"
             _check_coordinates(key, view, columns)

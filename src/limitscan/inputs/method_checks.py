@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 
+from limitscan.config.figures import FitPlots
 from limitscan.config.methods import (
     FLAT,
     BayesSettings,
@@ -25,6 +26,7 @@ from limitscan.model.transforms.freeze import check_patterns, freeze
 from limitscan.model.transforms.parameters import prepared, with_choices
 from limitscan.model.transforms.signals import between_signals, channel_groups, signal_regions
 from limitscan.statistics.bayes.prior import densities
+from limitscan.words import selects, suggestion
 
 
 def _floating(model: Model) -> list[str]:
@@ -93,6 +95,20 @@ def with_axes(settings: RegionSettings, grid: Grid) -> RegionSettings:
             raise InputError(f"reference: give {' and '.join(axes)} of one of the scan's points.")
         settings = settings.model_copy(update={"reference": settings.reference | wanted})
     return settings.model_copy(update={"axes": axes})
+
+
+def check_fit_plots(settings: FitPlots, models: Iterable[Model]) -> None:
+    """Refuse a channel or a process that no model has. Models are taken only until all have matched."""
+    wanted = [("channels", pattern) for pattern in settings.channels if pattern != "*"]
+    wanted += [("processes", pattern) for name, own in settings.processes.items() for pattern in own.of or [name]]
+    known: dict[str, dict[str, None]] = {"channels": {}, "processes": {}}
+    for model in models if wanted else ():
+        known["channels"] |= dict.fromkeys(channel.name for channel in model.channels)
+        known["processes"] |= dict.fromkeys(sample.name for channel in model.channels for sample in channel.samples)
+        if not (wanted := [(key, one) for key, one in wanted if not any(selects(one, name) for name in known[key])]):
+            return
+    for key, pattern in wanted:
+        raise InputError(f"figures.fit_plots.{key}: nothing is called {pattern}. {suggestion(pattern, known[key])}")
 
 
 def check_nofloat(settings: MethodSettings, models: Iterable[Model]) -> None:

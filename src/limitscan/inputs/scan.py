@@ -22,6 +22,7 @@ from limitscan.inputs.files.sources import Sources, plain_stem
 from limitscan.inputs.files.tables.reading import Tables
 from limitscan.inputs.method_checks import (
     check_calculator,
+    check_fit_plots,
     check_function_study,
     check_names,
     check_nofloat,
@@ -220,6 +221,7 @@ class Scan:
 
     def _check_methods(self) -> None:
         """Each check builds only the models that it needs, which for most methods is none."""
+        check_fit_plots(self.config.figures.fit_plots, (model for _, _, model in self.models()))
         for name in self.config.parameters:
             if not any(name in by_name(model) for _, _, model in self.models()):
                 with located("parameters"):

@@ -37,7 +37,9 @@ class Findings:
     def main_combination(self) -> str:
         if self.limits:
             return self.limits[0].combination
-        others = (one for table in ("discovery", "two_hypotheses") for one in Results.read(self.run, table))
+        others = (
+            one for table in ("discovery", "two_hypotheses", "diagnostics") for one in Results.read(self.run, table)
+        )
         return next((one.combination for one in others), self.run.presentation.combinations[-1])
 
     def _show_earlier_results(self) -> None:

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import pairwise
 from statistics import NormalDist
@@ -35,6 +35,11 @@ def span(low: float, high: float) -> str:
     """Return `1.23 to 4.56`, with more figures if the ends are close."""
     digits = digits_apart([low, high], 3)
     return f"{number(low, digits)} to {number(high, digits)}"
+
+
+def p_value(p: float, written: Callable[[float, int], str] = number) -> str:
+    """Return a p-value to two figures, or to as many as keep it from reading as 1."""
+    return written(p, 2 if not 0.99 < p < 1 else min(math.ceil(-math.log10(1 - p)) + 1, 6))
 
 
 def percent(fraction: float) -> str:

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from limitscan.config.figures import Figures
 from limitscan.outputs.documents.hepdata import submission
-from limitscan.outputs.documents.latex import latex_tables, region_tables
+from limitscan.outputs.documents.latex import latex_tables, region_tables, yield_tables
 from limitscan.outputs.documents.report import report, template
 from limitscan.outputs.documents.summary.whole import summary
 from limitscan.outputs.exclusions.table import exclusion_table
@@ -71,5 +71,7 @@ def _documents(findings: Findings, words: str, exclusions: pa.Table) -> Iterator
     yield from ((f"hepdata/{name}", text) for name, text in submission(findings).items())
     if regions := read_regions(findings.run):
         yield "model_independent.tex", region_tables(regions)
+    if yields := yield_tables(findings):
+        yield "yields.tex", yields
     if findings.limits:
         yield "limits.tex", latex_tables(findings)

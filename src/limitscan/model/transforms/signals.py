@@ -1,23 +1,23 @@
 """Models that ask another question of the same data: which of two signals, or how many events of any signal."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
 
 import numpy as np
 from msgspec.structs import replace
 
 from limitscan.errors import InputError
 from limitscan.model.spec import MU, STRENGTH, Channel, Formula, Model, PerBin, Sample
+from limitscan.words import selects
 
 _SHARE, _REST = "<share of the alternative>", "<share of the baseline>"
 MOST_REGIONS = 200
 
 
 def _matching(patterns: Sequence[str], names: Sequence[str], setting: str, kind: str) -> set[str]:
-    """Return the names that the patterns select. `SR` also stands for the `SR` inside an import, `name/SR`."""
+    """Return the names that the patterns select."""
     selected: set[str] = set()
     for pattern in patterns:
-        found = {n for n in names if any(pattern == s or fnmatchcase(s, pattern) for s in (n, n.partition("/")[2]))}
+        found = {name for name in names if selects(pattern, name)}
         if not found:
             raise InputError(f"{setting}: no {kind} is called {pattern}. There are: {', '.join(dict.fromkeys(names))}.")
         selected |= found

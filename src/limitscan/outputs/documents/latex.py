@@ -1,4 +1,4 @@
-"""The limits as LaTeX tables."""
+"""The limits and the yields as LaTeX tables."""
 
 import math
 import re
@@ -7,12 +7,16 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from limitscan.outputs.figures.diagnostics.diagnosed import Diagnosed, drawn_results, with_errors
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import Limits
+from limitscan.outputs.processes import group_yields
 from limitscan.outputs.results import Results
 from limitscan.outputs.text import is_round, is_valid_math, number, quantile
 
 _ROWS_A_PAGE = 40
+_CHANNELS_A_TABLE = 5
+_FITS = {"prefit": "before the fit, with the signal at μ = 1", "background": "after the fit without signal"}
 _MOST_ROWS = 2_000
 _SPECIAL = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -136,6 +140,44 @@ def _region_table(regions: Results) -> Iterator[str]:
     rows = [" & ".join(cells) + r" \\[2pt]" for cells in zip(*shown.values(), strict=True)]
     caption = f"{regions.level} upper limits on any signal, for combination {regions.combination}."
     return _pages(escaped(caption), list(shown), rows)
+
+
+def yield_tables(findings: Findings) -> str:
+    """Return the yields before and after the fit, for the results whose diagnostics are drawn."""
+    return "".join(f"{line}\n" for result in drawn_results(findings) for line in _yield_tables(result))
+
+
+def _yield_tables(result: Diagnosed) -> Iterator[str]:
+    run, yields, covariances = result.run, result.fits("channel_yields"), result.fits("yield_covariances")
+    where = ", ".join(
+        filter(None, [f"combination {result.row['combination']}", run.describe(run.coordinates(result.point))])
+    )
+
+    def label(name: str) -> str:
+        return _label(run.settings.labels.get(name, name))
+
+    for fit in result.shown_fits(yields):
+        sums = group_yields(yields[fit], covariances.get(fit, yields[fit].iloc[:0]), run.settings.fit_plots)
+        cells = (
+            sums.apply(lambda row: _with_error(row["events"], row["error"]), axis=1).unstack(sort=False).fillna("--")
+        )
+        observed = yields[fit].groupby("channel", sort=False)["observed"].first()
+        kinds = ("background", "total background", *(() if fit == "background" else ("signal", "total")))
+        for start in range(0, len(observed), _CHANNELS_A_TABLE):
+            shown, rows = observed.iloc[start : start + _CHANNELS_A_TABLE], []
+            for kind, name in (key for kind in kinds for key in cells.index if key[0] == kind):
+                row = [label(name) or kind.capitalize(), *(cells[channel][kind, name] for channel in shown.index)]
+                rows.append(r"\hline " * (not name) + " & ".join(row) + r" \\")
+            data = ("--" if math.isnan(count) else f"{count:.10g}" for count in shown.astype(float))
+            rows.append(r"\hline " + " & ".join(["Data", *data]) + r" \\")
+            caption = f"Yields {_FITS.get(fit, 'after the fit with signal')}, for {where}."
+            yield from _pages(escaped(caption), ["Process", *map(label, shown.index)], rows)
+
+
+def _with_error(events: float, error: float) -> str:
+    if abs(events) + error < 1e-3:
+        return "--"
+    return with_errors(events, error, error, plain=True) if 0 < error < math.inf else _limit(events)
 
 
 def _pages(first_caption: str, heading: list[str], rows: list[str]) -> Iterator[str]:

@@ -15,6 +15,7 @@ from limitscan.outputs.figures import (
     posterior,
     regions,
     statistic,
+    studies,
     two_hypotheses,
 )
 from limitscan.outputs.figures.diagnostics import kinds as diagnostics
@@ -37,6 +38,7 @@ FIGURES = (
     discovery,
     two_hypotheses,
     model_independent,
+    studies,
     diagnostics,
 )
 

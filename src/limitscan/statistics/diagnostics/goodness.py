@@ -76,7 +76,7 @@ def _test(
         mean, spread = toys.mean(), toys.std()
     elif calculator:
         scale = spread**2 / (2 * mean)  # of the chi-squared distribution with these moments
-        p_value, p_error = chdtrc(mean / scale, deviance / scale), 0.0
+        p_value, p_error = max(chdtrc(mean / scale, deviance / scale), 1e-300), 0.0
     row = rows(
         fit=estimate.name,
         deviance=deviance,

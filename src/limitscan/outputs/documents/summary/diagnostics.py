@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from limitscan.outputs.run import FinishedRun
-from limitscan.outputs.text import number
+from limitscan.outputs.text import number, p_value
 
 _FITS = {"background": "without signal", "best": "with signal"}
 
@@ -17,7 +17,7 @@ def diagnostics_results(run: FinishedRun) -> Iterator[tuple[str, list[str], str]
     for point, test in run.table("goodness_of_fit").iterrows():
         if pd.notna(test["p_value"]):
             found = tests.setdefault((point, test["combination"], test["method"]), [])
-            found.append(f"{number(test['p_value'], 2)} {_FITS[test['fit']]}")
+            found.append(f"{p_value(test['p_value'])} {_FITS[test['fit']]}")
     for (combination, method), rows in run.table("diagnostics").groupby(["combination", "method"], sort=False):
         lines = []
         for point, (_, row) in zip(rows.index.tolist(), rows.iterrows(), strict=True):

@@ -58,6 +58,17 @@ def _bias_lines(study: Results) -> Iterator[str]:
         yield f"the largest median pull is {pull:+.2f} ± {error:.2f}{_at(study, point)}"
 
 
+def _coverage_lines(study: Results) -> Iterator[str]:
+    for point in np.flatnonzero(np.isfinite(study.values("least_coverage"))).tolist():
+        row, ratios = study.rows.iloc[point], []
+        for curve in ("observed", "expected"):
+            if np.isfinite(ratio := study.values(f"{curve}_ratio")[point]):
+                ratios.append(f"{ratio:.3f} ± {row[f'{curve}_ratio_error']:.3f} {curve}")
+        yield f"asymptotic limit over that from {row['reference']}{_at(study, point)}: {', '.join(ratios) or 'none'}"
+        least = f"{row['least_coverage']:.1%} ± {row['least_coverage_error']:.1%}"
+        yield f"the formulae cover at least {least}, at μ = {number(row['least_coverage_mu'])}"
+
+
 def _region_lines(regions: Results) -> Iterator[str]:
     columns = ("observed_events", "expected_events", "visible_cross_section", "p0", "significance")
     for name, *values in zip(regions.rows["region"], *map(regions.values, columns), strict=True):
@@ -74,7 +85,7 @@ def other_results(run: FinishedRun) -> Iterator[tuple[str, list[str], str]]:
     """Yield each result's heading, its lines, and the table that has them all."""
     for table, (kind, lines) in _KINDS.items():
         for results in read_regions(run) if table == "model_independent" else Results.read(run, table):
-            what = kind.format(level=results.level) if "cl" in results.settings else kind
+            what = kind.format(level=results.level) if "{level}" in kind else kind
             yield heading_of(results, what), list(lines(results)), f"{table}.parquet"
 
 
@@ -82,6 +93,7 @@ _KINDS = {
     "discovery": ("search for an excess", _excess_lines),
     "two_hypotheses": ("test between two signals", _hypothesis_lines),
     "model_independent": ("{level} limits on events of any signal", _region_lines),
+    "coverage": ("check of the asymptotic formulae", _coverage_lines),
     "f_test": ("order of the background function", _order_lines),
     "bias": ("bias of the background function", _bias_lines),
 }

@@ -1,7 +1,7 @@
 """The diagnostics of one point and combination, and the words that its figures share."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from limitscan.outputs.figures.drawing.labels import coordinates_label, label_of, literal
+from limitscan.outputs.figures.drawing.labels import coordinates_label, label_of, literal, public_name
 from limitscan.outputs.figures.drawing.plot import Plot
+from limitscan.outputs.findings import Findings
 from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.text import number
 
-MOST_RESULTS_DRAWN = 8  # each has about ten figures; the tables hold them all
+_MOST_DRAWN, _SAMPLE = 4, 2  # results: each has a dozen figures or more, and the tables hold them all
 _LONGEST_NAME = 44
 _LONG_WORD = re.compile(r"[\w…]{34,}")
 
@@ -24,6 +25,17 @@ class Diagnosed:
         self.run, self.point, self.row = run, point, row
         self.is_blind = pd.isna(row["mu_hat"])
         self.main_fit = "asimov" if self.is_blind else "best"
+        self.has_evidence = pd.notna(row.get("has_evidence")) and bool(row["has_evidence"])
+        self.groups = run.settings.fit_plots.processes
+
+    def shown_fits(self, known: Collection[str]) -> list[str]:
+        """Return the fits whose yields are shown. If a signal is evident, the fit without it is of no interest."""
+        wanted = self.run.settings.fit_plots.fits or ("prefit", "best" if self.has_evidence else "background")
+        # A blind run has no best fit.
+        return [fit for fit in dict.fromkeys(fit if fit in known else "background" for fit in wanted) if fit in known]
+
+    def colour_of(self, process: str) -> str | None:
+        return self.groups[process].colour if process in self.groups else None
 
     def table(self, name: str) -> pd.DataFrame:
         rows = self.run.table(name, point=self.point, combination=self.row["combination"], method=self.row["method"])
@@ -45,7 +57,7 @@ class Diagnosed:
 
     def name_label(self, name: str) -> str:
         """Return the label of a parameter, a process or a channel. A long name loses its middle."""
-        if name in self.run.settings.labels or len(name) <= _LONGEST_NAME:
+        if name in self.run.settings.labels or name in self.groups or len(name) <= _LONGEST_NAME:
             return r"$\mu$" if name == "μ" else label_of(self.run, name)
         return literal(_shortened(name, _LONGEST_NAME))
 
@@ -63,7 +75,8 @@ class Diagnosed:
         coordinates = run.coordinates(self.point)
         several = len(run.presentation.combinations) > 1
         own_label = [] if method == "diagnostics" else [method]
-        where = [label_of(run, combination) if several else "", coordinates_label(run, coordinates)]
+        named = public_name(run, combination, among=len(run.presentation.combinations)) * several
+        where = [named, coordinates_label(run, coordinates)]
         heading = "\n".join(filter(None, [", ".join(filter(None, where)), title]))
         source = [f"Combination {combination}", f"method {method}", run.describe(coordinates)]
         return Plot(
@@ -79,17 +92,23 @@ def _shortened(name: str, length: int) -> str:
     return f"{name[: length // 2]}…{name[1 - length // 2 :]}"
 
 
-def drawn_results(run: FinishedRun) -> list[Diagnosed]:
-    """Return the results that get figures. Of too many, those at `figures.points`, or some evenly spread."""
-    rows = run.table("diagnostics")
-    if not len(rows):
+def drawn_results(findings: Findings) -> list[Diagnosed]:
+    """Return the results that get figures. Of many, the main combination's at `figures.points`, or a few."""
+    run = findings.run
+    every = run.table("diagnostics")
+    if not len(every):
         return []
-    rows = rows[(rows["status"] != "failed") & rows["chosen"].isna()]
+    rows = every[(every["status"] != "failed") & every["chosen"].isna()]
+    if names := run.settings.diagnosed or ([findings.main_combination] if len(rows) > _MOST_DRAWN else []):
+        named = every[every["combination"].isin(names)]
+        members = set(zip(named.index, named["chosen"].fillna(named["combination"]), strict=True))
+        is_named = np.array([pair in members for pair in zip(rows.index, rows["combination"], strict=True)], bool)
+        rows = rows[is_named] if is_named.any() else rows
     wanted = run.wanted_points()
-    if len(rows) > MOST_RESULTS_DRAWN and rows.index.isin(wanted).any():
+    if len(rows) > _MOST_DRAWN and rows.index.isin(wanted).any():
         rows = rows[rows.index.isin(wanted)]
-    elif len(rows) > MOST_RESULTS_DRAWN:
-        rows = rows.iloc[np.linspace(0, len(rows) - 1, MOST_RESULTS_DRAWN).round().astype(int)]
+    elif len(rows) > _MOST_DRAWN:
+        rows = rows.iloc[np.linspace(0, len(rows) - 1, _SAMPLE + 2)[1:-1].round().astype(int)]
     return [Diagnosed(run, int(point), dict(row)) for point, (_, row) in zip(rows.index, rows.iterrows(), strict=True)]
 
 
@@ -99,12 +118,12 @@ def figure_number(value: float, digits: int = 3) -> str:
     return rf"{mantissa}$\times 10^{{{int(exponent.replace('−', '-'))}}}$" if exponent else mantissa
 
 
-def with_errors(value: float, below: float, above: float) -> str:
-    """Return a value with its uncertainties, all to the second digit of the smaller one."""
+def with_errors(value: float, below: float, above: float, *, plain: bool = False) -> str:
+    """Return a value with its uncertainties, all to the second digit of the smaller one. `plain` takes out no power."""
     known = [error for error in (below, above) if 0 < error < np.inf]
     if not known or not np.isfinite(below + above):
         return figure_number(value)
-    power = power_of_ten(max(abs(value), *known))
+    power = 0 if plain else power_of_ten(max(abs(value), *known))
     decimals = max(0, 1 - int(np.floor(np.log10(max(min(known), max(known) / 10)))) + power)
     middle, down, up = (f"{round(x / 10.0**power, decimals) + 0.0:.{decimals}f}" for x in (value, below, above))
     text = rf"{middle} \pm {up}" if down == up else f"{{{middle}}}^{{+{up}}}_{{-{down}}}"

@@ -13,6 +13,7 @@ from limitscan.outputs.figures.drawing.plot import Plot
 from limitscan.outputs.figures.drawing.style import COLOURS
 from limitscan.outputs.figures.frames.per_point import steps
 from limitscan.outputs.results import column
+from limitscan.outputs.text import p_value
 
 
 def plots(result: Diagnosed) -> Iterator[Plot]:
@@ -29,17 +30,21 @@ def plots(result: Diagnosed) -> Iterator[Plot]:
 def _draw(result: Diagnosed, test: dict[str, Any], toys: np.ndarray | None, ax: Axes) -> None:
     observed, freedom = test["deviance"], int(test["degrees_of_freedom"])
     if toys is None:
-        spread = sqrt(2 * freedom)
-        x = np.linspace(max(freedom - 4 * spread, 0.02 * spread), freedom + 6 * spread, 300)
-        y = np.exp((freedom / 2 - 1) * np.log(x) - x / 2 - freedom / 2 * log(2) - lgamma(freedom / 2))
+        mean, spread = test.get("mean", freedom), test.get("spread", sqrt(2 * freedom))
+        x = np.linspace(max(mean - 4 * spread, 0.02 * spread), mean + 6 * spread, 300)
+        shape, scale = (mean / spread) ** 2, spread**2 / mean  # of the gamma distribution with these moments
+        y = np.exp((shape - 1) * np.log(x) - x / scale - shape * log(scale) - lgamma(shape))
         label = rf"$\chi^2$, {freedom} degree{'s' * (freedom != 1)} of freedom"
+        label = "Expected" if test["calculator"] == "moments" else label
     else:
         density, edges = np.histogram(toys, min(int(1.3 * sqrt(len(toys))), 40), density=True)
         x, y = steps(edges[:-1], edges[1:], density)
         label = f"{len(toys):,} toys"
     ax.plot(x, y, color=COLOURS[0], label=label)
-    is_limit = toys is not None and observed > toys.max() + 1e-6
-    tail = f"$p$ {'<' if is_limit else '='} {figure_number(test['p_value'], 2)}"
+    sign = (
+        "=" if toys is None else "<" if observed > toys.max() + 1e-6 else ">" if observed < toys.min() - 1e-6 else "="
+    )
+    tail = f"$p$ {sign} {p_value(test['p_value'], figure_number)}"
     style: dict[str, Any] = {"facecolor": "none", "edgecolor": COLOURS[0], "hatch": "////", "lw": 0}
     ax.fill_between(np.maximum(x, observed), 0, y, label=tail, **style)
     ax.plot(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from limitscan.outputs.figures.diagnostics import (
+    breakdown,
     correlations,
     envelope,
     goodness,
@@ -18,6 +19,6 @@ from limitscan.outputs.findings import Findings
 
 
 def plots(findings: Findings) -> Iterator[Plot]:
-    for result in drawn_results(findings.run):
-        for kind in (yields, pulls, impacts, correlations, profile, envelope, goodness, injection):
+    for result in drawn_results(findings):
+        for kind in (yields, pulls, impacts, breakdown, correlations, profile, envelope, goodness, injection):
             yield from kind.plots(result)

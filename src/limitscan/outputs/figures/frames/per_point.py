@@ -25,16 +25,17 @@ def point_plots(
     *,
     table: str,
     calculator: str | None = None,
+    least_rows: int = 2,
 ) -> Iterator[Plot]:
-    """Yield a plot for each chosen point that has more than one row in `table`."""
+    """Yield a plot for each chosen point that has enough rows in `table`."""
     for results, point in findings.chosen_points(among, calculator):
         rows = results.details(table, point)
-        if len(rows) > 1:
+        if len(rows) >= least_rows:
             coordinates = findings.run.coordinates(point)
             yield Plot(
                 name=f"{name}_{findings.run.file_name(coordinates)}_{results.combination}_{results.method}",
                 caption=caption_of(results, coordinates, caption),
-                title=title_of(results, coordinates, str(results.rows["calculator"].iloc[point])),
+                title=title_of(results, coordinates, *map(str, results.rows.filter(["calculator"]).iloc[point])),
                 draw=partial(draw, results, point, rows),
             )
 
