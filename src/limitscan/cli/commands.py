@@ -102,19 +102,24 @@ def clean(config: Path, out: Path | None) -> None:
 @click.argument("point", nargs=-1, metavar="[AXIS=VALUE]...")
 @click.option("--combination", metavar="NAME", help="The likelihood to write, where the config has several.")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="The file.  [default: standard output]")
-def export(config: Path, point: tuple[str, ...], combination: str | None, out: Path | None) -> None:
-    """Write one point, such as mass=750, as a HistFactory workspace for pyhf."""
+@click.option(
+    "--format", "form", type=click.Choice(["pyhf", "hs3"]), help="[default: hs3 if --out has .hs3, else pyhf]"
+)
+def export(config: Path, point: tuple[str, ...], combination: str | None, out: Path | None, form: str | None) -> None:
+    """Write one point, such as mass=750, as a HistFactory workspace for pyhf or as HS3 for RooFit."""
     import json
 
     from limitscan.inputs.scan import load
     from limitscan.outputs.documents.histfactory.workspace import to_workspace
+    from limitscan.outputs.documents.hs3.document import to_hs3
 
     for word in point:
         if "=" not in word or word.startswith("combination="):
             raise InputError(f"{word} is not a coordinate. Write it as mass=750.")
     scan = load(config)
     model = scan.model(combination, **dict(word.split("=", 1) for word in point))
-    text = json.dumps(to_workspace(model), indent=1) + "\n"
+    is_hs3 = form == "hs3" or (form is None and out is not None and ".hs3" in out.suffixes)
+    text = json.dumps((to_hs3 if is_hs3 else to_workspace)(model), indent=1) + "\n"
     if out is None:
         click.echo(text, nl=False)
     elif out.exists() and any(map(out.samefile, scan.sources.files)):

@@ -52,7 +52,7 @@ class Names:
     ) -> Node:
         """Return the node of a name. If there is none, make a variable, with these defaults for what the file omits."""
         if name not in self.nodes:
-            bins, point = Binning(low, high), self._values.get(name)
+            bins, point = Binning() if name in self._axes else Binning(low, high), self._values.get(name)
             for axis in (*([point] if point else ()), *self._axes.get(name, ())):
                 bins = binning(axis, bins)
             if value is None:

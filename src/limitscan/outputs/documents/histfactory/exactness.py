@@ -23,7 +23,7 @@ def plain_samples(sample: Sample, bounds: Bounds) -> list[Sample]:
     if sample.peak or sample.shape:
         raise InputError("its shape is a function of parameters.")
     morphs = sample.morphs
-    if sample.link == "clipped" and _lowest(sample, bounds).min() < -_ROUNDING * np.abs(sample.yields).max():
+    if sample.link == "clipped" and lowest_yields(sample, bounds).min() < -_ROUNDING * np.abs(sample.yields).max():
         raise InputError("its yields are kept from falling below zero, which those of a histosys are not.")
     if morphs is None:
         return [_with_code4(sample)]
@@ -75,7 +75,7 @@ def _largest_difference(up: float, down: float) -> float:
     return float(np.abs(code4 / combine - 1).max())
 
 
-def _lowest(sample: Sample, bounds: Bounds) -> Array:
+def lowest_yields(sample: Sample, bounds: Bounds) -> Array:
     """Return a lower bound on each bin of a template while its parameters keep to their bounds."""
     if sample.morphs is None:
         return sample.yields

@@ -23,7 +23,7 @@ def to_workspace(model: Model) -> Json:
         return _Writer(model).workspace()
 
 
-def _unused(name: str, taken: set[str]) -> str:
+def unused(name: str, taken: set[str]) -> str:
     """Return the name, numbered if it is taken, and take it."""
     free, number = name, 1
     while free in taken:
@@ -49,9 +49,9 @@ class _Writer:
         self.model = model
         self.bounds = bounds_before_clipping(model)
         self.names = set(model.parameters)
-        self.poi = _unused("mu", self.names)
+        self.poi = unused("mu", self.names)
         self.types: dict[str, str] = {}
-        self.settings: dict[str, Json] = {self.poi: {"inits": [1.0], "bounds": [[0.0, _largest_mu(model)]]}}
+        self.settings: dict[str, Json] = {self.poi: {"inits": [1.0], "bounds": [[0.0, largest_mu(model)]]}}
 
     def workspace(self) -> Json:
         channels, observations = [], []
@@ -64,7 +64,7 @@ class _Writer:
             # A control count is one more bin, in which a normfactor multiplies the rate.
             if isinstance(control := self.model.parameters[name].constraint, Poisson):
                 sample = {"name": "control", "data": [control.rate], "modifiers": [_modifier(name, "normfactor")]}
-                channels.append({"name": _unused(f"{name}_control", taken), "samples": [sample]})
+                channels.append({"name": unused(f"{name}_control", taken), "samples": [sample]})
                 observations.append({"name": channels[-1]["name"], "data": [control.count]})
         parameters = [{"name": name, **settings} for name, settings in self.settings.items()]
         measurement = {"name": "limitscan", "config": {"poi": self.poi, "parameters": parameters}}
@@ -92,7 +92,7 @@ class _Writer:
         for (name, kind), times in Counter((modifier["name"], modifier["type"]) for modifier in modifiers).items():
             if times > 1:
                 raise InputError(f"{name} acts on it {times} times, but a sample has one {kind} of a name.")
-        return {"name": _unused(sample.name, taken), "data": sample.yields.tolist(), "modifiers": modifiers}
+        return {"name": unused(sample.name, taken), "data": sample.yields.tolist(), "modifiers": modifiers}
 
     def _scale(self, name: str) -> Json:
         if name == MU:
@@ -135,7 +135,7 @@ class _Writer:
         name = ""
         for sample, row in zip(samples, errors, strict=True):
             if not name or per_bin.kind == "poisson":  # samples cannot share a shapesys
-                name = _unused(per_bin.name, self.names)
+                name = unused(per_bin.name, self.names)
                 bounds = _finite(max(per_bin.low, 1e-10), per_bin.high, 1.0)
                 self.settings[name] = {"bounds": [bounds] * len(row)} | ({"fixed": True} if per_bin.fixed else {})
             if per_bin.kind == "free":
@@ -170,7 +170,7 @@ def _counts(channel: Channel) -> Array:
     return channel.observed
 
 
-def _largest_mu(model: Model) -> float:
+def largest_mu(model: Model) -> float:
     """Return a bound on the signal strength well above any limit: its best bin would hold ten times too much."""
     reach = 0.0
     for channel in model.channels:
