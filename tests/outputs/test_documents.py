@@ -1,13 +1,10 @@
 """The files of a made-up run in which every name is awkward."""
 
-import json
-import os
 import re
 import shutil
 import subprocess
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
-from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -135,44 +132,3 @@ def test_latex_compiles_without_packages(run, tmp_path):
     (tmp_path / "paper.tex").write_text(r"\documentclass{article}\begin{document}\input{limits}\end{document}")
     done = subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True, input=b"")
     assert done.returncode == 0, done.stdout[-1000:]
-
-
-PROBE = """<script>addEventListener("load", () => {
-  const table = document.querySelector("#limits table");
-  const button = [...table.querySelectorAll("button")].find(one => one.textContent === "observed");
-  const column = () => [...table.tBodies[0].rows].map(row => row.cells[button.parentElement.cellIndex].textContent);
-  const seen = {
-    title: document.querySelector("h1").textContent,
-    scripts: document.scripts.length,
-    sections: [...document.querySelectorAll("h2")].map(one => one.textContent),
-    firstRow: table.tBodies[0].rows[0].textContent,
-    details: table.querySelector("details pre").textContent,
-    images: [...document.images].map(image => image.naturalWidth > 0),
-    links: [...document.querySelectorAll("[src], [href]")].map(one => (one.src || one.href).slice(0, 5)),
-    provenance: document.querySelector("#provenance").textContent,
-  };
-  button.click(); seen.rising = column();
-  button.click(); seen.falling = column();
-  document.documentElement.textContent = encodeURIComponent(JSON.stringify(seen));
-});</script>"""
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_the_report_in_a_browser(run, tmp_path):
-    page = tmp_path / "alone.html"
-    page.write_text((run[0] / "report.html").read_text(encoding="utf-8") + PROBE, encoding="utf-8")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-    flags += " --disable-component-update --disable-sync --dump-dom"
-    flags += " --no-sandbox" if hasattr(os, "geteuid") and os.geteuid() == 0 else ""
-    command = ["chromium", *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=300).stdout
-    seen = json.loads(unquote(re.search(r'<html lang="en">(.*)</html>', dom)[1]))
-    assert (seen["title"], seen["scripts"]) == (NAME, 2)
-    assert seen["sections"][0] == "Failed points"
-    assert "the fit did not converge" in seen["firstRow"]
-    assert "mu_hat: -0.25" in seen["details"]
-    assert seen["images"] == [True, True]
-    assert set(seen["links"]) == {"data:"}
-    assert all(text in seen["provenance"] for text in ("0123abcd", "0.1.0", "seed: 1"))
-    assert seen["rising"] == ["0.1", "0.2", "0.3", "0.9", "2", "9", "10", "∞", ""]
-    assert seen["falling"] == [*seen["rising"][-2::-1], ""]

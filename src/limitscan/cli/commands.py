@@ -129,6 +129,25 @@ def export(config: Path, point: tuple[str, ...], combination: str | None, out: P
 
 
 @main.command()
+@click.argument("old", type=click.Path(path_type=Path))
+@click.argument("new", type=click.Path(path_type=Path))
+@click.option(
+    "--out", type=click.Path(path_type=Path), metavar="DIR", help="For the ratios.  [default: diff_OLD_NEW beside NEW]"
+)
+def diff(old: Path, new: Path, out: Path | None) -> None:
+    """Say what changed between two output folders, and draw the ratio of their limits."""
+    from limitscan.outputs.diff.comparison import Comparison
+    from limitscan.outputs.diff.ratios import write_ratios
+    from limitscan.outputs.run import FinishedRun
+
+    comparison = Comparison(FinishedRun(old), FinishedRun(new))
+    click.echo(comparison.words())
+    out = out or new.resolve().with_name(f"diff_{old.resolve().name}_{new.resolve().name}")
+    if write_ratios(comparison, out):
+        click.echo(f"The ratios are in {out}")
+
+
+@main.command()
 @click.option("--observed", type=click.IntRange(0, 10**9), required=True, metavar="N", help="The events seen.")
 @click.option("--background", type=float, required=True, metavar="B", help="The background events expected.")
 @click.option("--signal", type=float, default=1.0, metavar="S", help="The signal events at μ = 1.  [default: 1]")

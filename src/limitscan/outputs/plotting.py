@@ -15,7 +15,6 @@ from limitscan.outputs.figures.drawing.plot import Plot, draw
 from limitscan.outputs.figures.drawing.style import DRAWING, TRUE_TYPE, styled
 from limitscan.outputs.figures.kinds import all_plots
 from limitscan.outputs.findings import Findings
-from limitscan.outputs.presentation import PRESENTATION_FILE
 from limitscan.outputs.run import FinishedRun
 
 
@@ -60,8 +59,6 @@ def _plots(run: FinishedRun) -> dict[str, Plot]:
 
 
 def _restyled(folder: Path, settings: dict[str, Any]) -> FinishedRun:
-    if not (folder / PRESENTATION_FILE).exists():
-        raise InputError(f"{folder} holds no results. Give the folder that `limitscan run` wrote.")
     if "earlier" in settings:
         raise InputError("earlier: these tables are read by `limitscan run`. Add them to the config, or use `ax.plot`.")
     run = FinishedRun(folder)

@@ -10,7 +10,8 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from limitscan.config.figures import Figures, matching_points
-from limitscan.outputs.presentation import read_presentation
+from limitscan.errors import InputError
+from limitscan.outputs.presentation import PRESENTATION_FILE, read_presentation
 from limitscan.outputs.text import digits_apart, number
 
 
@@ -18,6 +19,8 @@ class FinishedRun:
     """The results in `folder`. A point is known by its position in `points`."""
 
     def __init__(self, folder: Path) -> None:
+        if not (folder / PRESENTATION_FILE).exists():
+            raise InputError(f"{folder} holds no results. Give the folder that `limitscan run` wrote.")
         self.folder = folder
         self.presentation = read_presentation(folder)
         self.settings = Figures(**self.presentation.figures)
@@ -49,7 +52,7 @@ class FinishedRun:
         filters = [(key, "==", value) for key, value in wanted.items()]
         with path.open("rb") as file:
             rows = pq.read_table(file, filters=filters or None).to_pandas()
-        rows.index = self._positions(rows)
+        rows.index = self.positions(rows)
         return rows.drop(columns=self.names, errors="ignore").rename(columns={f"{name}_": name for name in self.names})
 
     def column(self, name: str) -> str:
@@ -97,7 +100,8 @@ class FinishedRun:
     def _index(self) -> pd.MultiIndex:
         return pd.MultiIndex.from_frame(self.points[self.axes])
 
-    def _positions(self, rows: pd.DataFrame) -> np.ndarray:
+    def positions(self, rows: pd.DataFrame) -> np.ndarray:
+        """Return the point that has each row's coordinates, or -1."""
         if not self.axes:
             return np.zeros(len(rows), dtype=int)
         return self._index.get_indexer(pd.MultiIndex.from_frame(rows[self.axes]))

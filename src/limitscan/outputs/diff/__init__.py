@@ -1,0 +1,1 @@
+"""`limitscan diff`: two runs side by side."""
