@@ -9,6 +9,7 @@ from limitscan.outputs.exclusions.mesh import DEEPEST_MARGIN, Mesh
 from limitscan.outputs.exclusions.refine_line import FLAT, NEAR
 
 _SAFETY = 2.0  # two interpolations of the same points differ by less than either is off
+_LAST_CHECK = 0.6  # of the tolerance. The errors are estimates, so a contour that seems done is held to less
 _APART = 1.2  # new points keep this much farther from each other than from the old ones
 _STEP = 1e-4  # for a slope
 _MOST_AROUND_A_DIP = 3  # points in one round
@@ -48,7 +49,8 @@ def _along_contour(drawn: np.ndarray, points: np.ndarray, margin: np.ndarray, to
     places = drawn - (np.sign(value) * offsets / steepness)[:, None] * slope
     places = np.where(hull_test(points)(places)[:, None], places, drawn)
     rooms = nearest.query(places)[0]
-    for index in np.flatnonzero((errors > tolerance) & (rooms > tolerance / 2)):
+    errors = np.where(rooms > tolerance / 2, errors, 0)
+    for index in np.flatnonzero(errors > (tolerance if errors.max() > tolerance else _LAST_CHECK * tolerance)):
         yield Wanted(errors[index], places[index], _APART * rooms[index])
 
 
