@@ -4,13 +4,11 @@ One scan as a whole workflow. A config replaces the example, and is never merged
 To put a scan between rules of your own, see docs/workflows.md.
 """
 
-from pathlib import Path
-
 from limitscan.cli.steps import collect_rarely
 from limitscan.pipeline import launch
 
 collect_rarely()
-limitscan_example = Path(workflow.basedir, "config", "config.yaml")
+limitscan_alone = True
 
 
 include: "workflow/Snakefile"

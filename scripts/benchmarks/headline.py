@@ -1,7 +1,6 @@
 """limitscan against its peers, side by side in one run, on the reference likelihoods."""
 
 import json
-import os
 import sys
 import tempfile
 from pathlib import Path
@@ -69,15 +68,6 @@ def against_combine(reference, stand_in):
     line("the same for one mass alone", typical(lambda: limits(slice(6, 7)), 3)[0], stand_in)
 
 
-def whole_scan(reference, pyhf_point):
-    with tempfile.TemporaryDirectory() as folder:
-        config = reference / "histfactory/atlas_1Lbb/scan.yaml"
-        runs = [wall_seconds(limitscan_command("run", config, "--out", f"{folder}/{k}")) for k in range(3)]
-        seconds = float(np.median([run.seconds for run in runs]))
-        print(f"\nThe 1Lbb scan, on {os.cpu_count()} cores: {seconds:.1f} s, {seconds / pyhf_point:.2f} of pyhf's")
-        print(f"time for one point; the largest process has {max(run.megabytes for run in runs):.0f} MB")
-
-
 def two_cores(reference):
     region = reference / "histfactory/atlas_sbottom/RegionA"
     patch = "patch.sbottom_{m_b}_{m_n2}_60.json.gz"
@@ -102,7 +92,6 @@ def compile_time():
 
 
 def side_by_side(reference):
-    """Return pyhf's time for the 1Lbb point, the yardstick of whole scans."""
     print(f"{'CPU time on one core':58}{'limitscan':>12}{'peer':>12}{'ratio':>9}")
     for name, workspace in peers.workspaces(reference).items():
         folder, point = POINTS[name]
@@ -110,10 +99,9 @@ def side_by_side(reference):
         median, pyhf_point = six_limits(name, model, workspace)
         toys(name, model, workspace, median)
     against_combine(reference, pyhf_point / 2)
-    return pyhf_point
 
 
 def main(reference):
-    whole_scan(reference, on_one_core(side_by_side, reference))
+    on_one_core(side_by_side, reference)
     two_cores(reference)
     compile_time()

@@ -14,6 +14,7 @@ os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 REFERENCE = Path(os.environ.get("LIMITSCAN_REFERENCE", "")).resolve()
 PARTS = {
     "peers": lambda seed: import_module("headline").main(REFERENCE),
+    "scan": lambda seed: import_module("whole_scan").main(REFERENCE),
     "apex": lambda seed: import_module("apex").compare(REFERENCE / "spectra/apex_ee_mass.txt"),
     "impacts": lambda seed: on_one_core(import_module("impacts").compare, REFERENCE),
     "events": lambda seed: import_module("events").main(),
@@ -21,7 +22,7 @@ PARTS = {
     "paths": lambda seed: import_module("paths").main(seed),
     "scale": lambda seed: import_module("scale").main(seed),
 }
-NEED_REFERENCE = ("peers", "apex", "impacts")
+NEED_REFERENCE = ("peers", "scan", "apex", "impacts")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -89,10 +89,14 @@ def main(seed):
         time_last_steps(example, folder / "example")
         for count in (10_000, 100_000):
             signals = np.geomspace(np.random.default_rng(seed).uniform(20, 80), 1, count)
-            run = limitscan_command("run", write_counts(folder, signals), "--out", folder / str(count))
-            report(f"{count:,} counting points", run, folder, unit)
-            signals[count // 2] *= 2
-            write_counts(folder, signals)
-            report("  again, after one edit", run, folder, unit)
+            runs = {
+                "": limitscan_command("run", folder / "counts.yaml", "--out", folder / str(count)),
+                ", through snakemake": snakemake_command(folder / "counts.yaml", folder / f"plain-{count}"),
+            }
+            for what in (f"{count:,} counting points", "  again, after one edit"):
+                signals[count // 2] *= 2
+                write_counts(folder, signals)
+                for way, run in runs.items():
+                    report(what + way, run, folder, unit)
             time_last_steps(folder / "counts.yaml", folder / str(count))
         large_models(folder, seed)

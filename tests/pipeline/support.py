@@ -1,4 +1,7 @@
-"""Ways to run a scan: in this process without Snakemake or figures, which is quick, and as a user does."""
+"""Ways to run a scan: in this process without Snakemake or figures, which is quick, and as a user does.
+
+LIMITSCAN_WAY=limitscan or snakemake sends the tests of reruns and faults through that command, which takes minutes.
+"""
 
 import json
 import os
@@ -15,16 +18,19 @@ import pandas as pd
 import yaml
 
 import limitscan
+from limitscan.errors import InputError
 from limitscan.pipeline.gather import postprocess
 from limitscan.pipeline.plan.jobs import Options
-from limitscan.pipeline.plan.rounds import first_round, next_round
+from limitscan.pipeline.plan.rounds import first_round, next_round, read_round
 from limitscan.pipeline.plan.state import State
+from limitscan.pipeline.store.folder import Folder
 from limitscan.pipeline.worker import Worker
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "limitscan"]
 SNAKEMAKE = [sys.executable, "-m", "snakemake", "--cores", "2"]
-WAYS = ("limitscan", "snakemake")
+WAY = os.environ.get("LIMITSCAN_WAY")
+WAYS = (WAY,) if WAY else ("limitscan", "snakemake")
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(limitscan.__file__).parents[1])}
 ASYMPTOTIC = {"cls": {"calculator": "asymptotic"}}
 
@@ -68,6 +74,20 @@ def run_here(config, out, *, slots=1, cluster=False, force=(), draw=False):
         postprocess.publish(folder, rounds[-1])
     assert "not the figures" not in (trouble := folder.trouble.read_text()), trouble
     return rounds
+
+
+def run_scan(config, out, *, slots=1, force=(), draw=False):
+    """Run a scan here, or by the command that `WAY` names. Return the notes of its first round."""
+    if not WAY:
+        return run_here(config, out, slots=slots, force=force, draw=draw)[0].notes
+    out = out or Path("results", config.stem).absolute()
+    program = run_command(WAY, config, out, *["--forcerun", *force] * bool(force))
+    done = subprocess.run(program, cwd=config.parent, env=ENVIRONMENT, capture_output=True, text=True, timeout=900)
+    if done.returncode:
+        raise InputError(done.stdout + done.stderr)
+    if "Nothing to be done" in done.stderr:  # which leaves run.json as it was
+        assert "Everything is up to date" in command("run", config, "--out", out).stderr
+    return read_round(Folder(out), 0).notes if "Computing" in done.stderr else []
 
 
 def missing(config, out):

@@ -29,7 +29,8 @@ from pipeline.support import (
 
 from limitscan.cli import main
 from limitscan.errors import InputError
-from limitscan.pipeline.cluster import check_not_on_eos, check_paths, resources
+from limitscan.pipeline.cluster import check_paths, resources
+from limitscan.pipeline.command_line import snakemake_options
 from limitscan.pipeline.store.folder import Folder
 
 AWKWARD = """a b'c"$(touch pwned)`touch pwned`{mass}"""
@@ -149,9 +150,11 @@ def test_init_writes_an_example_that_checks_and_overwrites_nothing(tmp_path):
 
 @pytest.mark.parametrize(("name", "as_script"), [("it's $x", True), ("a\nb", True), ("$x", False), ("a b", False)])
 def test_a_path_that_a_batch_system_would_misread_is_refused(tmp_path, name, as_script):
-    check_paths([tmp_path / "plain"], as_script=as_script)
+    given = snakemake_options(["--profile", str(ROOT / "workflow/profiles" / ("slurm" if as_script else "htcondor"))])
+    check_paths([tmp_path / "plain"], given)
+    check_paths([tmp_path / name], snakemake_options([]))
     with pytest.raises(InputError, match="safely"):
-        check_paths([tmp_path / name], as_script=as_script)
+        check_paths([tmp_path / name], given)
 
 
 @pytest.mark.slow
@@ -203,6 +206,26 @@ def test_htcondor_jobs_ask_only_for_what_strict_pools_allow(tmp_path):
     asked, job = resources(folder), SimpleNamespace(job=next(iter(first.jobs)))
     assert "PATH" in asked["getenv"].split(",")
     assert asked["classad_MaxRuntime"](job, 2) == 60 * asked["runtime"](job, 2)
-    check_not_on_eos([Path("/afs/cern.ch/user/eos/results")])
+    at_cern = snakemake_options(["--profile", str(ROOT / "workflow/profiles/lxplus")])
+    check_paths([Path("/afs/cern.ch/user/eos/results")], at_cern)
     with pytest.raises(InputError, match="/afs"):
-        check_not_on_eos([Path("/eos/user/results")])
+        check_paths([Path("/eos/user/results")], at_cern)
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("-npF -c2 all", {"dry_run": True, "forceall": True, "cores": "2", "cluster": False}),
+        ("--config out=x --configfile a.yaml -R cls fc -pT2", {"configfile": ["a.yaml"], "forcerun": ["cls", "fc"]}),
+        ("--force --cores 99 -e slurm", {"forceall": False, "cluster": True}),
+        ("--profile site", {"cluster": True, "cores": 500}),
+        ("--profile site --executor=local --cores 3", {"cluster": False, "cores": "3"}),
+        ("--profile site --profile mine.yaml", {"cluster": False}),
+    ],
+)
+def test_snakemakes_options_are_read_from_its_words_and_profiles(tmp_path, monkeypatch, words, expected):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "home"))
+    write(tmp_path / "home/snakemake/site", {"executor": "slurm", "cores": 500}, "profile.v9+.yaml")
+    write(tmp_path, {"executor": "local"}, "mine.yaml")
+    assert vars(snakemake_options(words.split())).items() >= expected.items()

@@ -122,7 +122,10 @@ def test_jobs_stop_when_their_run_is_killed(scan):
 
 
 def test_killing_the_whole_run_at_twenty_random_moments(scan):
-    """Each kill comes soon after a random stage has begun, so that all stages are hit on a machine of any speed."""
+    """Each kill comes soon after a random stage has begun, so that all stages are hit on a machine of any speed.
+
+    The ways share the twenty.
+    """
     stages = [
         "",
         "jobs/*.plan",
@@ -131,8 +134,10 @@ def test_killing_the_whole_run_at_twenty_random_moments(scan):
         "jobs/staging/limits.parquet",
         "jobs/trouble.txt",
     ]
-    chance, work = random.Random(1), scan.out / ".limitscan" / "run"
-    for kill, stage in enumerate(sorted(chance.choices(stages, [1, 1, 3, 1, 1, 1], k=20), key=stages.index)):
+    chance, work = random.Random(WAYS.index(scan.way) + 1), scan.out / ".limitscan" / "run"
+    for kill, stage in enumerate(
+        sorted(chance.choices(stages, [1, 1, 3, 1, 1, 1], k=20 // len(WAYS)), key=stages.index)
+    ):
         # A new label gives the run something to do, even once every result is stored.
         write(scan.config.parent, toy_scan(POINTS, figures={"labels": {"mass": f"m{kill}"}}))
         stale = work / "jobs" / "stale"

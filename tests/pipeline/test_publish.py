@@ -5,18 +5,19 @@ from pathlib import Path
 
 import pytest
 
-from limitscan.pipeline.store.folder import Folder, default_folder
+from limitscan.pipeline.store.folder import Folder, default_folder, write_atomically
 from limitscan.pipeline.store.publish import Publisher
 
 
 def publish(root, files):
     folder = Folder(root)
+    folder.discard(folder.staging)
     for name, text in files.items():
         (folder.staging / name).parent.mkdir(parents=True, exist_ok=True)
         (folder.staging / name).write_text(text)
-    publisher = Publisher(folder)
-    publisher.publish(map(Path, files), "stamp")
-    publisher.write_run_file({})
+    Publisher(folder).publish("stamp")
+    files = json.dumps({"files": Publisher(folder).written.files})
+    write_atomically(root / "run.json", files.encode(), scratch=folder.private)
 
 
 def visible(root):

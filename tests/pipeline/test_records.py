@@ -8,7 +8,7 @@ def test_a_file_cut_anywhere_keeps_the_records_before_the_cut(tmp_path):
     ends = []
     for record in CONTENTS.items():
         records.append([record])
-        ends.append(records.size())
+        ends.append(records.files()[0].stat().st_size)
     (file,) = records.files()
     whole = file.read_bytes()
     for cut in range(len(whole) + 1):

@@ -1,6 +1,5 @@
 """Runs that add points. tests/outputs/test_refinement.py tests which points are chosen."""
 
-import os
 import shutil
 from math import log
 
@@ -87,12 +86,10 @@ def test_the_example_simulates_the_added_points_and_follows_each_of_them(tmp_pat
     assert above - 0.005 * 1500 <= below <= quoted <= above
     assert "Nothing to be done" in snakemake(tmp_path).stderr
 
-    # Snakemake finds that one added point must be simulated again, and it then comes out a little different.
-    script = tmp_path / "simulate.py"
-    date = script.stat().st_mtime_ns
-    script.write_text(script.read_text().replace("300 * exp", f"(300.01 if mass == {below} else 300) * exp"))
-    os.utime(script, ns=(date, date))
-    jobs = jobs_of(snakemake(tmp_path, "--forcerun", f"signals/{below:g}.csv"))
+    # The card of one added point is edited, and it then comes out a little different.
+    card = tmp_path / f"cards/{below:g}.txt"
+    card.write_text(card.read_text().replace("k_factor 1", "k_factor 1.00003"))
+    jobs = jobs_of(snakemake(tmp_path))
     assert [job for job in jobs if job.startswith("simulate")] == [f"simulate mass={below:g}"]
     assert "abstract" in jobs
     assert facts(out)["computed"] == 1

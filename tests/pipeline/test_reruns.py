@@ -13,6 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pipeline.support import (
     ASYMPTOTIC,
+    ENVIRONMENT,
+    WAY,
     WAYS,
     assert_same_tables,
     command,
@@ -22,7 +24,7 @@ from pipeline.support import (
     missing,
     published,
     run_command,
-    run_here,
+    run_scan,
     tree,
     write,
 )
@@ -39,13 +41,13 @@ from limitscan.pipeline.store.clean import clean
 @pytest.fixture
 def out(tmp_path):
     """The output folder of `counting()`."""
-    run_here(write(tmp_path, counting()), tmp_path / "out")
+    run_scan(write(tmp_path, counting()), tmp_path / "out")
     assert facts(tmp_path / "out").items() >= {"points": 3, "computed": 3, "failed": 0}.items()
     return tmp_path / "out"
 
 
 def rerun(out, config):
-    run_here(write(out.parent, config), out)
+    run_scan(write(out.parent, config), out)
     return facts(out)["computed_by_method"]
 
 
@@ -68,8 +70,13 @@ def test_a_removed_point_leaves_the_tables(out):
 
 
 def is_up_to_date(config, out):
+    """With a `WAY`, that is whether its command finds nothing to do. It must not compute anything."""
     assert not missing(config, out)
-    return State(config, out).is_up_to_date()
+    if not WAY:
+        return State(config, out).is_up_to_date()
+    said = command(program=run_command(WAY, config, out), cwd=config.parent).stderr
+    assert not re.search(r"Computing \d", said)
+    return bool(re.search("Nothing to be done|Everything is up to date", said))
 
 
 def test_a_touch_or_a_move_leaves_nothing_to_do(out, tmp_path_factory):
@@ -115,7 +122,7 @@ def test_one_patch_of_a_patchset_is_computed_alone(tmp_path):
         ]
         patchset = {"metadata": {"labels": ["mass"]}, "patches": patches, "version": "1.0.0"}
         (tmp_path / "patches.json").write_text(json.dumps(patchset))
-        run_here(config, tmp_path / "out")
+        run_scan(config, tmp_path / "out")
         assert facts(tmp_path / "out")["computed"] == computed
 
 
@@ -123,28 +130,28 @@ def test_a_new_file_that_fits_a_pattern_is_a_new_point(tmp_path):
     config = write(tmp_path, {"channels": {"search": {"histfactory": "ws_{mass}.json"}}, "methods": ASYMPTOTIC})
     for points, mass in enumerate((100, 200), 1):
         (tmp_path / f"ws_{mass}.json").write_text(json.dumps(workspace(mass / 20)))
-        run_here(config, tmp_path / "out")
+        run_scan(config, tmp_path / "out")
         assert facts(tmp_path / "out").items() >= {"points": points, "computed": 1}.items()
 
 
 def test_a_folder_refuses_another_scan_of_the_same_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     first, second = write(tmp_path / "a", counting()), write(tmp_path / "b", counting())
-    run_here(first, None)
-    run_here(second, None)  # a copy is the same scan, until it is edited
+    run_scan(first, None)
+    run_scan(second, None)  # a copy is the same scan, until it is edited
     write(tmp_path / "b", counting({100: 4}))
     before = tree(tmp_path)
     for name in ("run", "clean", "status"):
         assert f"holds the results of another scan, {first}" in command(name, second, expect=2).stderr
     assert tree(tmp_path) == before
     (tmp_path / "results/scan/.limitscan/owner").unlink()
-    run_here(second, None)
+    run_scan(second, None)
     assert list(limits(tmp_path / "results/scan").mass) == [100]
 
 
 def test_a_renamed_and_edited_config_keeps_its_folder(out):
     (out.parent / "scan.yaml").unlink()
-    run_here(write(out.parent, counting({100: 4, 400: 5}), "other.yaml"), out)
+    run_scan(write(out.parent, counting({100: 4, 400: 5}), "other.yaml"), out)
     assert facts(out).items() >= {"points": 2, "computed": 1}.items()
 
 
@@ -153,11 +160,11 @@ def test_a_copied_project_follows_an_absolute_path_into_the_original(tmp_path):
     config["channels"]["sr"]["signal"] = {"table": str(table), "column": "s"}
     write(tmp_path / "v1", config)
     table.write_text("mass,s\n100,4\n200,6\n300,9\n")
-    run_here(tmp_path / "v1/scan.yaml", tmp_path / "v1/out")
+    run_scan(tmp_path / "v1/scan.yaml", tmp_path / "v1/out")
     shutil.copytree(tmp_path / "v1", tmp_path / "v2")
     table.write_text("mass,s\n100,8\n200,6\n300,9\n")
     assert not State(tmp_path / "v2/scan.yaml", tmp_path / "v2/out").is_up_to_date()
-    run_here(tmp_path / "v2/scan.yaml", tmp_path / "v2/out")
+    run_scan(tmp_path / "v2/scan.yaml", tmp_path / "v2/out")
     assert list(limits(tmp_path / "v1/out").observed / limits(tmp_path / "v2/out").observed) == pytest.approx(
         [2, 1, 1], 1e-3
     )
@@ -167,9 +174,11 @@ def test_a_copied_project_follows_an_absolute_path_into_the_original(tmp_path):
 def upgrade(tmp_path_factory, monkeypatch):
     """Return a function that makes a library look newer."""
 
-    def install(name):
+    def install(name, code=""):
         (folder := tmp_path_factory.mktemp("site")).joinpath(f"{name}-999.0.dist-info").mkdir()
         monkeypatch.syspath_prepend(folder)
+        (folder / "sitecustomize.py").write_text(code)
+        monkeypatch.setitem(ENVIRONMENT, "PYTHONPATH", f"{folder}{os.pathsep}{ENVIRONMENT['PYTHONPATH']}")
         forget()
 
     def forget():
@@ -188,8 +197,9 @@ def test_a_new_library_redraws_but_never_refits(out, upgrade, library):
 
 def test_a_methods_new_version_is_computed_with_a_reason_and_only_clean_drops_the_old(out, upgrade, monkeypatch):
     monkeypatch.setitem(METHODS, "cls", METHODS["cls"]._replace(version=METHODS["cls"].version + 1))
-    upgrade("numpy")
-    note = run_here(out.parent / "scan.yaml", out)[0].notes[0]
+    in_commands = f"M['cls'] = M['cls']._replace(version={METHODS['cls'].version})"
+    upgrade("numpy", f"from limitscan.config.methods import METHODS as M; {in_commands}")
+    note = run_scan(out.parent / "scan.yaml", out)[0]
     assert note.startswith("cls: this version of limitscan gives other numbers, so 3 stored results must be")
     assert facts(out)["computed"] == 3
     assert "Dropped 3 " in clean(State(out.parent / "scan.yaml", out))
@@ -200,7 +210,7 @@ def test_a_flipped_bit_in_any_private_file_never_changes_the_tables(out):
     for path in sorted(path for path in (out / ".limitscan").iterdir() if path.is_file() and path.stat().st_size):
         size = path.stat().st_size
         positions = [path.read_bytes().find(struct.pack(">d", 200)) + 2, *range(0, size, size // 5 + 1)]
-        for position in positions:
+        for position in positions[:2] if WAY else positions:
             content = bytearray(path.read_bytes())
             content[position % len(content)] ^= 1
             path.write_bytes(content)
@@ -215,10 +225,10 @@ def test_a_folder_of_the_first_release_opens_and_after_a_run_equals_a_fresh_one(
     assert len(stored := State(config, out).results) == 2
     assert limitscan.list_figures(out)
     assert "2 points" in status(State(config, out), 10)
-    notes = run_here(config, out, draw=True)[0].notes
+    notes = run_scan(config, out, draw=True)
     assert bool(facts(out)["computed"]) == any("gives other numbers" in note for note in notes)
     assert stored.items() <= State(config, out).results.items()
-    run_here(config, tmp_path / "fresh", draw=True)
+    run_scan(config, tmp_path / "fresh", draw=True)
     assert published(out) | {Path("run.json"): b""} == published(tmp_path / "fresh") | {Path("run.json"): b""}
 
 
@@ -241,7 +251,7 @@ def test_commands_notice_an_edit_that_keeps_size_and_date(tmp_path, way):
 
 
 def test_forcing_a_method_gets_past_the_store(out):
-    run_here(out.parent / "scan.yaml", out, force=["cls"])
+    run_scan(out.parent / "scan.yaml", out, force=["cls"])
     assert facts(out)["computed"] == 3
 
 
@@ -262,7 +272,9 @@ def test_a_store_of_another_format_is_not_read_and_is_cleaned_away(out):
 
 def test_bad_input_changes_nothing(out):
     def contents():
-        return {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
+        """Plain Snakemake has begun its run, and its logs, when `plan` reads the config."""
+        files = (path for path in out.rglob("*") if path.is_file())
+        return {path: path.read_bytes() for path in files if WAY != "snakemake" or "run" not in path.parts}
 
     before = contents()
     with pytest.raises(InputError, match="200"):
@@ -316,20 +328,20 @@ def write_scan(folder, state):
     return write(folder, config)
 
 
-@settings(max_examples=15)
+@settings(max_examples=3 if WAY else 15)
 @given(st.lists(EDITS, min_size=3, max_size=7))
 def test_after_any_edits_the_tables_equal_a_fresh_runs(edits):
     state = {"signal": {100: 4, 200: 6}, "methods": {"cls": 0.95}, "other": {"observed": 30}}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        run_here(write_scan(folder, state), folder / "out")
+        run_scan(write_scan(folder, state), folder / "out")
         for step, (part, key, value) in enumerate(edits):
             state[part][key] = value
             config = write_scan(folder, state)
             if key == "clean":
                 clean(State(config, folder / "out"))
-            if not State(config, folder / "out").is_up_to_date():
-                run_here(config, folder / "out", slots=1 + step % 2)
-        run_here(config, folder / "fresh")
+            if WAY or not State(config, folder / "out").is_up_to_date():
+                run_scan(config, folder / "out", slots=1 + step % 2)
+        run_scan(config, folder / "fresh")
         assert facts(folder / "fresh")["failed"] == 0
         assert_same_tables(folder / "out", folder / "fresh")

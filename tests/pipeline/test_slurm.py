@@ -92,12 +92,21 @@ def test_a_job_that_is_cancelled_or_out_of_time_is_retried_with_more(tmp_path):
     assert_same_tables(out, tmp_path / "local")
 
 
-def test_the_example_of_a_users_workflow(tmp_path):
-    snakemake = [Path(PROGRAM).with_name("snakemake")]
-    on_slurm = ["--profile", ROOT / "workflow/profiles/slurm", *ON_SLURM[3:]]
-    for name, options in (("local", ["--cores", "2"]), ("slurm", on_slurm)):
-        shutil.copytree(ROOT / "workflow/example", tmp_path / name)
-        command(*options, program=snakemake, env=ENVIRONMENT, cwd=tmp_path / name)
-    assert_same_tables(tmp_path / "slurm/results/scan", tmp_path / "local/results/scan")
-    assert "are excluded" in (tmp_path / "slurm/results/abstract.txt").read_text()
-    assert any("rule_limits_cls" in comment for (comment,) in jobs(tmp_path, "%k"))
+def test_the_example_with_its_two_scans_follows_one_mass(tmp_path):
+    def run():
+        """Return the comments of the jobs that this run submits."""
+        known, on_slurm = len(jobs(tmp_path, "%k")), ["--profile", ROOT / "workflow/profiles/slurm", *ON_SLURM[3:]]
+        command(*on_slurm, program=[Path(PROGRAM).with_name("snakemake")], env=ENVIRONMENT, cwd=folder)
+        return sorted(comment for (comment,) in jobs(tmp_path, "%k")[known:])
+
+    folder = shutil.copytree(ROOT / "workflow/example", tmp_path / "example")
+    run()
+    assert "are excluded" in (folder / "results/abstract.txt").read_text()
+    (folder / "cards/2000.txt").write_text("mass 2000 k_factor 1.00003\n")
+    ours, projected, simulated = run()
+    assert "rule_limits_cls" in ours and "rule_projection_cls" in projected
+    assert simulated == "rule_simulate_wildcards_2000"
+    for name in ("scan", "projection"):
+        assert facts(folder / "results" / name)["computed"] == 1
+        limitscan("run", folder / f"{name}.yaml", "--out", tmp_path / name)
+        assert_same_tables(folder / "results" / name, tmp_path / name)

@@ -1,16 +1,20 @@
 """A scan between a user's own rules."""
 
+import json
 import os
 import re
 import shutil
+import sys
+import tempfile
+from pathlib import Path
 
 import pytest
+import yaml
 from pipeline.support import (
     ROOT,
     WAYS,
     command,
     counting,
-    facts,
     jobs_of,
     limits,
     plan_here,
@@ -23,6 +27,7 @@ from pipeline.support import (
 
 from limitscan.pipeline.plan.files import early_files
 from limitscan.pipeline.plan.reading import ConfigReader
+from limitscan.pipeline.workflow import Scan
 
 SIMULATE = """
 import limitscan
@@ -80,8 +85,33 @@ def test_jobs_of_one_point_are_named_by_it_and_can_be_run_by_hand(tmp_path):
     assert "mass 750, cls: done" in command("step", "job", folder.jobs / "cls-0-mass_750.plan", "--again").stdout
 
 
-def test_the_workflow_is_clean_by_snakemakes_lint(tmp_path):
-    assert "good condition" in snakemake(tmp_path, "--snakefile", ROOT / "Snakefile", "--lint").stderr
+@pytest.mark.parametrize("folder", [ROOT, ROOT / "workflow/example"], ids=["top", "example"])
+def test_the_workflows_are_clean_by_snakemakes_lint(tmp_path, folder):
+    assert "good condition" in snakemake(tmp_path, "--snakefile", folder / "Snakefile", "--lint").stderr
+
+
+def test_an_outdated_scan_gives_snakemake_a_newer_input_and_writes_no_file(tmp_path, monkeypatch):
+    run_here(write(tmp_path, counting()), tmp_path / "out")
+    monkeypatch.setattr(sys, "argv", ["snakemake"])
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    scan = Scan({"scan": write(tmp_path, counting({100: 5})), "out": tmp_path / "out"}, None, alone=False)
+    before = tree(tmp_path)
+    assert scan.is_outdated
+    assert Path(*scan.newer_file(None)).stat().st_mtime > scan.folder.outdated.stat().st_mtime
+    assert tree(tmp_path) == before
+
+
+@pytest.mark.parametrize("spell", [json.dumps, yaml.safe_dump])
+def test_a_workflow_whose_config_is_a_scan_needs_no_key(tmp_path, monkeypatch, capsys, spell):
+    """That is how the workflow catalog deploys one."""
+    config = json.loads(json.dumps(counting({100: 1e-7}, name="mine"), sort_keys=True))
+    write(tmp_path / "config", {}, "config.yaml").write_text(spell(config))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["snakemake"])
+    assert Scan(config, None, alone=False).inputs(None) == ["config/config.yaml"]
+    with pytest.raises(SystemExit):
+        Scan(config | {"blind": True}, None, alone=False)
+    assert "never merged" in capsys.readouterr().err
 
 
 @pytest.mark.slow
@@ -112,8 +142,6 @@ def test_two_scans_follow_their_simulation_point_by_point(tmp_path):
     assert "paper" in jobs_of(snakemake(tmp_path))
     assert limits(tmp_path / "results/two").observed.nunique() == 1
     assert "Nothing to be done" in snakemake(tmp_path).stderr
-    snakemake(tmp_path, "--forcerun", "one_cls")
-    assert facts(tmp_path / "results/one")["computed"] == 3
 
 
 @pytest.mark.slow
@@ -124,7 +152,7 @@ rule grid:
     output: "grid.csv"
     shell: "printf 'mass\\\\n150\\\\n250\\\\n' > {output}"
 
-configfile: "scan.yaml"
+config["scan"] = "scan.yaml"
 include: limitscan.SNAKEFILE
 """
     workflow(tmp_path, ["results/scan/limits.parquet"], more=more)
@@ -153,3 +181,5 @@ def test_looking_at_the_workflow_changes_no_file_of_a_run(tmp_path, way):
     write(tmp_path, counting({100: 5}))
     assert re.search("Would compute 1 of 1|checkpoint plan", look("-n"))
     assert "plan" in look("--dag", "dot")
+    assert "update pending" in look("--summary")
+    look("--report", "mine.html")

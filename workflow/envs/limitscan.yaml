@@ -3,7 +3,7 @@
 name: limitscan
 channels: [conda-forge, nodefaults]
 dependencies:
-  - python>=3.11
+  - python=3.12  # the newest Python is often one that numba does not yet support
   - pip
   - pip:
       - --constraint ../../requirements.lock

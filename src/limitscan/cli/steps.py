@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+import time
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from limitscan.pipeline.processes import end_with_parent
 
 _path = click.Path(path_type=Path)
 _out = click.option("--out", type=_path, required=True, help="The output folder.")
+_cores = click.option("--cores", type=click.IntRange(min=1), default=1)
 _quiet = click.option("--quiet", is_flag=True, help="Leave it to `limitscan run` to say what happens.")
 _parent = click.option(
     "--parent",
@@ -77,11 +79,10 @@ def job(plan: Path, again: bool) -> None:
 
 @step.command()
 @_out
-@click.option("--cores", type=click.IntRange(min=1), default=1)
-@click.option("--wait", is_flag=True, help="Load the libraries, and then read the number of cores from standard input.")
+@_cores
 @_quiet
 @_parent
-def publish(out: Path, cores: int, wait: bool, quiet: bool) -> None:
+def publish(out: Path, cores: int, quiet: bool) -> None:
     """Write the tables, figures and report."""
     from limitscan.pipeline.gather.postprocess import publish
     from limitscan.pipeline.plan.rounds import latest_round
@@ -89,13 +90,37 @@ def publish(out: Path, cores: int, wait: bool, quiet: bool) -> None:
 
     folder = Folder(out)
     folder.provide_cache()
-    if wait:
-        import_module("limitscan.pipeline.gather.tables")
-        import_module("limitscan.outputs.write").warm_up()
-        cores = int(sys.stdin.read() or sys.exit())
     folder.lock()
     if not (last := latest_round(folder)):
         raise InputError(f"No run has been planned in {out}.")
     publish(folder, last, cores=cores)
     if not quiet:
         click.echo(folder.closing.read_text(encoding="utf-8"))
+
+
+@step.command(hidden=True)
+@_out
+@click.option("--run", required=True)
+@_cores
+@_parent
+def stage(out: Path, run: str, cores: int) -> None:
+    """Load the libraries, wait for a run's last round, and make the files that `publish` will move into place."""
+    from limitscan.pipeline.gather.postprocess import publish
+    from limitscan.pipeline.plan.jobs import Round
+    from limitscan.pipeline.plan.rounds import has_toys_left, manifest_of
+    from limitscan.pipeline.store.folder import Folder, read_json
+
+    folder, number = Folder(out), 0
+    folder.provide_cache()
+    import_module("limitscan.pipeline.gather.tables")
+    import_module("limitscan.outputs.write").warm_up()
+    while True:
+        time.sleep(0.02)
+        if not (this := read_json(folder.round(number), Round)) or this.run != run:
+            continue
+        if not all((folder.jobs / f"{job}.json").exists() for job in this.jobs):
+            continue
+        # Without toys to come or points to add, there is no need to wait until Snakemake has found that out.
+        if this.is_last or not (has_toys_left(folder, this) or manifest_of(folder, this).presentation.refine):
+            return publish(folder, this, cores=cores, only_stage=True)
+        number += 1

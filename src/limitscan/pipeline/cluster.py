@@ -3,18 +3,19 @@
 import re
 import signal
 import sys
-from collections.abc import Iterable
+from argparse import Namespace
 from functools import cache
 from math import ceil
 from pathlib import Path
 from typing import Any
 
 from limitscan.errors import InputError
-from limitscan.pipeline.plan.jobs import Request, Round
+from limitscan.pipeline.plan.jobs import Request
 from limitscan.pipeline.plan.rounds import read_round
 from limitscan.pipeline.store.folder import Folder
 
 PROGRAM = (sys.executable, "-P", "-m", "limitscan", "step")
+SLOTS = 200  # jobs at once. On a cluster, their number follows from their length alone
 _BASE_MEGABYTES = 1200  # Python, numba and a first compilation
 _BASE_MINUTES = 10
 _DISK_MEGABYTES = 1000
@@ -24,10 +25,7 @@ _VARIABLES = "PATH,HOME,USER,LANG,LC_*,LD_LIBRARY_PATH,PYTHON*,XDG_CACHE_HOME,LI
 
 def resources(folder: Folder) -> dict[str, Any]:
     """Return the resources of a job's rule."""
-
-    @cache
-    def read(number: int, date: int) -> Round:
-        return read_round(folder, number)
+    read = cache(lambda number, date: read_round(folder, number))
 
     def request(job: str) -> Request:
         number = int(job.split("-")[1])
@@ -59,24 +57,21 @@ def resources(folder: Folder) -> dict[str, Any]:
     }
 
 
-def check_not_on_eos(paths: Iterable[Path]) -> None:
-    for path in paths:
-        if path.is_relative_to("/eos"):
-            raise InputError(
-                f"{path}: CERN's batch system takes no job whose program or logs are in /eos. Keep the Python "
-                "environment and the output folder in /afs. The scan's inputs may stay where they are."
-            )
-
-
-def check_paths(paths: Iterable[Path], *, as_script: bool) -> None:
-    """Refuse a path that Snakemake would put, badly quoted, into a job's command.
+def check_paths(paths: list[Path], given: Namespace) -> None:
+    """Refuse a path that Snakemake would put, badly quoted, into a job's command, or that the pool would reject.
 
     In a Slurm script it stands within single quotes. Elsewhere it meets a second shell, or loses its quotes.
     """
-    unsafe = re.compile(r"['\\%]|[^\S ]|[\x00-\x1f\x7f]" if as_script else r"[^\w@+=:,./-]")
+    unsafe = r"['\\%]|[^\S ]|[\x00-\x1f\x7f]" if given.slurm_pass_command_as_script else r"[^\w@+=:,./-]"
     for path in paths:
-        if found := unsafe.search(str(path)):
+        if given.cluster and (found := re.search(unsafe, str(path))):
             raise InputError(
                 f"{path}: Snakemake cannot pass a path that holds {found[0]!r} safely to this batch system. "
                 "Rename it, or choose another folder with --out."
+            )
+    for path in (paths[0].resolve(), Path(sys.executable)):
+        if path.is_relative_to("/eos") and any(Path(name).name == "lxplus" for name in given.profile or ()):
+            raise InputError(
+                f"{path}: CERN's batch system takes no job whose program or logs are in /eos. Keep the Python "
+                "environment and the output folder in /afs. The scan's inputs may stay where they are."
             )

@@ -3,149 +3,116 @@
 The hooks are those of the top Snakefile, and serve plain `snakemake` too.
 """
 
+import atexit
 import os
-import re
+import runpy
 import shutil
 import signal
 import sys
 import threading
-from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from contextlib import redirect_stderr, suppress
+from importlib.util import find_spec
 from io import StringIO
 from pathlib import Path
-from secrets import token_hex
-from subprocess import PIPE, Popen
+from subprocess import DEVNULL, Popen
 from textwrap import indent
 
-from limitscan.config.methods import METHODS
 from limitscan.errors import InputError
 from limitscan.pipeline import workflow
-from limitscan.pipeline.cluster import PROGRAM, check_not_on_eos, check_paths
-from limitscan.pipeline.gather.postprocess import closing_lines, facts, publish
+from limitscan.pipeline.cluster import PROGRAM, check_paths
+from limitscan.pipeline.command_line import snakemake_options
+from limitscan.pipeline.gather.postprocess import closing_lines, publish, write_run_file
 from limitscan.pipeline.packaged import packaged
 from limitscan.pipeline.plan.jobs import Options
 from limitscan.pipeline.plan.rounds import first_round, latest_round, preview, statuses
 from limitscan.pipeline.plan.state import State
 from limitscan.pipeline.progress import following
 from limitscan.pipeline.store.folder import LOCKED, Folder
-from limitscan.pipeline.store.publish import Publisher
 
-INTERRUPTED = 130
 _stopped = threading.Event()
 
 
 def launch(config: Path, out: Path | None, *, cores: int | None, profile: str | None, extra: Sequence[str]) -> int:
-    """Run a scan, and return the exit status. `extra` goes to Snakemake.
+    """Run a scan, and return the exit status. `extra` goes to Snakemake, and may ask for a graph instead of a run.
 
-    Without any, the first and the last step are done from here. The inputs are then read once, and the last step loads
-    its libraries meanwhile, on a core that would be idle.
+    Without any, the first round is planned here, so that the inputs are read once.
     """
     state = State(config, out, lock=True)
     folder = state.folder
     if not extra and state.is_up_to_date():
         return _conclude(state)
-    folder.provide_cache()  # Snakemake cannot start without one
-    locked = os.environ | {LOCKED: str(folder.root.resolve())}
-    last_step = [*PROGRAM, "publish", f"--out={folder.root}", "--quiet", "--wait", f"--parent={os.getpid()}"]
-    publisher = None if extra else Popen(last_step, stdin=PIPE, env=locked, text=True)
-    parser, args = _parse(cores, profile, extra)
-    on_cluster = args.executor not in (None, "local")
-    force = tuple(name for name in METHODS if args.forceall or name in (args.forcerun or ()))
-    options = Options(token_hex(4), (args.jobs if on_cluster else args.cores) or 1, on_cluster, force)
-    if args.dryrun:
+    ours = packaged("workflow") / "profiles" / str(profile)
+    arguments = [f"--profile={ours if profile.isidentifier() and ours.is_dir() else profile}"] if profile else []
+    # A folder `profiles/default` where the user happens to stand belongs to some other workflow.
+    arguments += [f"--workflow-profile={packaged('profiles') / 'default'}", *[f"--cores={cores}"] * bool(cores), *extra]
+    given = snakemake_options(arguments)
+    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = int(wish) if (wish := str(given.cores or given.jobs)).isdigit() else available
+    options = workflow.options_of(given, cores)
+    if given.dry_run:
         print(preview(state, options), file=sys.stderr)
         return 0
-    as_script = args.executor == "slurm" and args.slurm_pass_command_as_script
-    if on_cluster:
-        check_paths([folder.root.resolve()], as_script=as_script)
-    # Snakemake works in DIR/.limitscan, but an HTCondor pool may start a job elsewhere.
-    args.config = [f"out={folder.root.resolve() if on_cluster and not as_script else '..'}"]
-    if profile == "lxplus":
-        check_not_on_eos([folder.root.resolve(), Path(sys.executable)])
-    if extra:  # which may ask for a graph or a report, and for no run
+    if given.executor in ("slurm", "htcondor") and not find_spec(f"snakemake_executor_plugin_{given.executor}"):
+        raise InputError(f"This needs Snakemake's plugin: pip install snakemake-executor-plugin-{given.executor}")
+    check_paths([folder.root.resolve()], given)
+    folder.provide_cache()  # Snakemake cannot start without one
+    if extra:
         state.load()
         folder.lock()
     else:
+        stand_by(folder, options)
         first_round(state, options)
         folder.discard(folder.private / ".snakemake")
-    os.environ[LOCKED] = locked[LOCKED]
+    os.environ[LOCKED] = str(folder.root.resolve())
     workflow.launch = workflow.Launch(config.absolute(), folder.root, options, not extra, Path.cwd())
     del state  # and with it the models
-    return _follow(parser, args, workflow.launch, publisher)
+    # Snakemake works in DIR/.limitscan, but an HTCondor pool may start a job elsewhere.
+    place = folder.root.resolve() if given.cluster and not given.slurm_pass_command_as_script else ".."
+    arguments += [f"--snakefile={packaged('Snakefile')}", f"--directory={folder.private.resolve()}", "--drop-metadata"]
+    arguments += [f"--report={Path(given.report).absolute()}"] if given.report else []
+    sys.argv = ["snakemake", *arguments, *[f"--cores={cores}"] * (not given.cluster), "--config", f"out={place}"]
+    return _follow(workflow.launch, verbose=given.verbose)
 
 
 def _conclude(state: State) -> int:
     state.claim()
     state.remember()
-    Publisher(state.folder).write_run_file(facts(state.manifest, len(state.wanted), [], []))
+    write_run_file(state.folder, state.manifest, state.wanted)
     print("Everything is up to date.", file=sys.stderr)
     print(closing_lines(state.folder, state.manifest, []))
     return 0
 
 
-def _parse(cores: int | None, profile: str | None, extra: Sequence[str]) -> tuple[ArgumentParser, Namespace]:
-    from snakemake.cli import parse_args
-    from snakemake.utils import available_cpu_count
-
-    arguments = ["--snakefile", str(packaged("Snakefile")), "--drop-metadata"]  # which no later run would read
-    if profile:
-        ours = packaged("workflow") / "profiles" / profile
-        arguments += ["--profile", str(ours) if profile.isidentifier() and ours.is_dir() else profile]
-    if cores:
-        arguments += ["--cores", str(cores)]
-    # A folder `profiles/default` where the user happens to stand belongs to some other workflow.
-    arguments += ["--workflow-profile", str(packaged("profiles") / "default"), *extra]
-    try:
-        with redirect_stderr(StringIO()) as said:
-            parser, args = parse_args(arguments)
-    except SystemExit as stop:
-        if not stop.code:
-            raise
-        raise InputError(_refusal(said.getvalue(), profile)) from None
-    if args.executor in (None, "local"):
-        args.cores = args.cores or args.jobs or available_cpu_count()
-    args.report = args.report and Path(args.report).absolute()
-    return parser, args
-
-
-def _refusal(said: str, profile: str | None) -> str:
-    problem = re.split("[Ee]rror:", said)[-1].strip()
-    plugin = {"slurm": "slurm", "htcondor": "htcondor", "lxplus": "htcondor"}.get(profile or "")
-    if plugin and "--executor" in problem:
-        return f"--profile {profile} needs Snakemake's plugin: pip install snakemake-executor-plugin-{plugin}"
-    return f"Snakemake refuses these options: {problem}"
-
-
-def _follow(parser: ArgumentParser, args: Namespace, run: workflow.Launch, publisher: "Popen[str] | None") -> int:
-    from snakemake.cli import args_to_api
-
-    folder, chatter, succeeded = Folder(run.out.resolve()), StringIO(), False
-    args.directory = folder.private
-    with following(folder, run.options), suppress(KeyboardInterrupt):
-        with redirect_stderr(sys.stderr if args.verbose else chatter):
-            succeeded = args_to_api(args, parser)
-        os.chdir(run.home)
-        if publisher and succeeded:
-            publisher.communicate(str(min(args.local_cores if run.options.cluster else args.cores, 4)))
+def _follow(run: workflow.Launch, *, verbose: bool) -> int:
+    folder, chatter, status = Folder(run.out.resolve()), StringIO(), 1
+    with following(folder, run.options), redirect_stderr(sys.stderr if verbose else chatter):
+        try:
+            with suppress(KeyboardInterrupt):
+                runpy.run_module("snakemake", run_name="__main__")
+        except SystemExit as end:
+            status = int(end.code or 0)
+    os.chdir(run.home)
     if _stopped.is_set():
         print("Stopped. Finished results are kept, and the next run will do the rest.", file=sys.stderr)
-        return INTERRUPTED
-    if not run.started and not publisher:
+        return 130
+    if shutil.disk_usage(folder.private).free < 1e6:
+        raise OSError(f"{run.out}: the disk is full. Make room and run again: finished results are kept.")
+    if not run.started:
+        if status == 2 and "error:" in chatter.getvalue():
+            raise InputError(f"Snakemake refuses these options:{chatter.getvalue().rpartition('error:')[2].rstrip()}")
         if "Nothing to be done" in chatter.getvalue() and (state := State(run.config, run.out)).is_up_to_date():
             return _conclude(state)
         sys.stderr.write(chatter.getvalue())
-        return 0 if succeeded else 1
-    if shutil.disk_usage(folder.private).free < 1e6:
-        raise OSError(f"{run.out}: the disk is full. Make room and run again: finished results are kept.")
+        return status
     folder.logs.mkdir(exist_ok=True)
     (folder.logs / "snakemake.log").write_text(chatter.getvalue(), encoding="utf-8", errors="replace")
-    if not succeeded and not salvage(Folder(run.out), run.options):
+    if status and not salvage(Folder(run.out), run.options):
         print("The workflow failed.", file=sys.stderr)
         _show_end(folder.logs / "snakemake.log")
     elif folder.trouble.exists():
         print(folder.closing.read_text(encoding="utf-8"))
-        return 0 if succeeded and not folder.trouble.read_bytes() else 1
+        return 1 if status or folder.trouble.read_bytes() else 0
     return 1
 
 
@@ -169,21 +136,26 @@ def salvage(folder: Folder, options: Options) -> bool:
     return True
 
 
+def stand_by(folder: Folder, options: Options) -> None:
+    """Have a core that would be idle load the libraries for tables and figures. `publish` can do without."""
+    if options.slots > 1 and not options.cluster:
+        given = [f"--out={folder.root}", f"--run={options.run}", f"--cores={options.slots}", f"--parent={os.getpid()}"]
+        atexit.register(Popen([*PROGRAM, "stage", *given], stdout=DEVNULL, stderr=DEVNULL).kill)
+
+
 def on_start(scan: workflow.Scan) -> None:
     """Lock the folder, and have Ctrl-C or `kill` stop the jobs. Snakemake alone would wait for local ones to finish."""
-    folder = scan.folder
-    try:
-        folder.lock()
-    except InputError as error:
-        print(error, file=sys.stderr)
-        sys.exit(2)
-    os.environ[LOCKED] = str(folder.root.resolve())
     if workflow.launch:
         workflow.launch.started = True
+    else:
+        with workflow.refusing():
+            scan.folder.lock()
+        os.environ[LOCKED] = str(scan.folder.root.resolve())
+        stand_by(scan.folder, scan.options)
 
     def stop(*_: object) -> None:
         _stopped.set()
-        for plan in folder.jobs.glob("*.plan"):
+        for plan in scan.folder.jobs.glob("*.plan"):
             plan.unlink(missing_ok=True)
         raise KeyboardInterrupt
 
@@ -192,7 +164,7 @@ def on_start(scan: workflow.Scan) -> None:
 
 
 def on_success() -> None:
-    """Stop the timers that pace Snakemake's submissions, for which its exit would wait a second."""
+    """Python's exit waits for every timer, and a run leaves one of a second behind."""
     for thread in threading.enumerate():
         if isinstance(thread, threading.Timer):
             thread.cancel()

@@ -3,9 +3,7 @@
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from functools import partial
-from math import inf
+from contextlib import contextmanager
 from time import monotonic
 from typing import TextIO
 
@@ -44,46 +42,27 @@ def following(folder: Folder, options: Options) -> Iterator[None]:
 
 
 def _follow(folder: Folder, options: Options, stream: TextIO, stop: threading.Event) -> None:
-    from rich import console, progress
-
-    bar = progress.Progress(
-        *("{task.description}", progress.BarColumn(), progress.TaskProgressColumn(), "{task.fields[left]}"),
-        console=console.Console(file=stream),
-        speed_estimate_period=inf,  # from the first sign of progress: queues and start-up say nothing about the pace
-        auto_refresh=False,
-        transient=True,
-        redirect_stdout=False,
-        redirect_stderr=False,
-        disable=not stream.isatty(),
-    )
-    say, said, this, stopping = partial(bar.console.out, highlight=False), {""}, None, False
-    started = last_line = monotonic()
-    with nullcontext() if bar.disable else bar:
-        while not stopping:
-            stopping = stop.wait(3.0 if options.cluster and this else 0.25)
-            while (new := read_json(folder.round(this.number + 1 if this else 0), Round)) and new.run == options.run:
-                if this:
-                    bar.remove_task(bar.task_ids[0])
-                this = new
-                bar.add_task(_stage(this), total=sum(job.seconds for job in this.jobs.values()) or None, left="")
-                for note in this.notes:
-                    say(note)
-            if not this or stopping:
-                continue
-            reports = [read_json(folder.jobs / f"{job}.progress", JobStatus) or JobStatus() for job in this.jobs]
-            for note in {report.note for report in reports} - said:
-                said.add(note)
-                say(note)
-            (task,) = bar.tasks
-            left = f"about {duration(task.time_remaining)} left" if task.time_remaining else ""
-            bar.update(task.id, completed=sum(report.seconds_done for report in reports), left=left, refresh=True)
-            is_due = monotonic() - last_line > max(LINE_EVERY, (monotonic() - started) / 10)
-            if bar.disable and is_due and (left or not this.jobs):
-                last_line = monotonic()
-                say(task.description + (f": {task.percentage:.0f}%, {left}" if left else ""))
-
-
-def _stage(this: Round) -> str:
-    if not this.jobs:
-        return "Writing tables and figures"
-    return f"Toys, round {this.number - this.surveyed}" if this.number > this.surveyed else "Computing"
+    said, this, stopping, erase = {""}, None, False, "\r\033[K" * stream.isatty()
+    started = last_line = begun = monotonic()
+    first_share = 0.0  # the pace counts from the first sign of progress: queues and start-up say nothing about it
+    while not stopping:
+        stopping, notes, now = stop.wait(3.0 if options.cluster and this else 0.25), list[str](), monotonic()
+        while (new := read_json(folder.round(this.number + 1 if this else 0), Round)) and new.run == options.run:
+            this, first_share, notes = new, 0.0, notes + new.notes
+        if not this:
+            continue
+        reports = [read_json(folder.jobs / f"{job}.progress", JobStatus) or JobStatus() for job in this.jobs]
+        notes += {report.note for report in reports} - said
+        said.update(notes)
+        share = min(sum(one.seconds_done for one in reports) / (sum(job.seconds for job in this.jobs.values()) or 1), 1)
+        if not first_share:
+            begun, first_share = now, share
+        line = f"Toys, round {this.number - this.surveyed}" if this.number > this.surveyed else "Computing"
+        line = line if this.jobs else "Writing tables and figures"
+        if is_moving := share > first_share:
+            line += f" [{'#' * int(20 * share):20}]" if erase else ":"
+            line += f" {share:.0%}, about {duration((1 - share) * (now - begun) / (share - first_share))} left"
+        if not erase and (is_moving or not this.jobs) and now - last_line > max(LINE_EVERY, (now - started) / 10):
+            last_line, notes = now, [*notes, line]
+        stream.write(erase + "".join(f"{note}\n" for note in notes) + (line if erase and not stopping else ""))
+        stream.flush()

@@ -22,7 +22,6 @@ from limitscan.pipeline.plan.jobs import JobStatus, Plan, Task, read_plan
 from limitscan.pipeline.store.bank import Deferred, ShareMade, StoredBank
 from limitscan.pipeline.store.folder import Folder, write_atomically
 from limitscan.pipeline.store.store import Store, StoredResult
-from limitscan.results import Result
 
 CHEAP = 0.1  # seconds of toys that are never worth putting off
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)  # a scheduler sends the second before it kills
@@ -35,13 +34,6 @@ def _tasks_of(file: Path, plan: Plan) -> Iterator[tuple[Task, list[Model]]]:
         while tickets.write(b".") and tickets.tell() <= len(plan.tasks):
             task = plan.tasks[tickets.tell() - 1]
             yield task, [models[digest] for digest in task.models]
-
-
-def _compute(task: Task, models: list[Model], bank: StoredBank) -> Result:
-    settings = METHODS[task.method.name].settings(**task.method.settings)
-    if task.coordinates is None:
-        return dispatch.compute(task.method.name, models[0], settings, bank)
-    return dispatch.compute_joint(task.method.name, models, task.coordinates, settings, bank)
 
 
 class Worker:
@@ -92,7 +84,11 @@ class Worker:
         bank = StoredBank(self._store, task, lambda: self._report_if_due(min(perf_counter() - started, task.seconds)))
         outcome = ""
         try:
-            tables = _compute(task, models, bank).tables()
+            name, settings = task.method.name, METHODS[task.method.name].settings(**task.method.settings)
+            if task.coordinates is None:
+                tables = dispatch.compute(name, models[0], settings, bank).tables()
+            else:
+                tables = dispatch.compute_joint(name, models, task.coordinates, settings, bank).tables()
             self._unsaved.append((task.key, _encode_result(StoredResult(tables, list(bank.series)))))
             outcome = "done"
         except ShareMade:
@@ -108,7 +104,7 @@ class Worker:
             self._status.failures[task.key] = str(error) if foreseen else f"{type(error).__name__}: {error}"
             outcome = f"failed: {error}"
         finally:
-            bank.close(finished=outcome == "done")
+            bank.save(finished=outcome == "done")
         toys = f", {bank.chunks_made} new chunks of toys" if bank.series else ""
         print(f"{task.title}: {outcome} ({perf_counter() - started:.3f} s{toys})")
 

@@ -1,20 +1,24 @@
 """What the rules of workflow/Snakefile ask: their files and their commands. It changes nothing in the output folder."""
 
+import json
 import os
 import shlex
 import sys
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from secrets import token_hex
-from tempfile import NamedTemporaryFile
 from typing import Any
+
+import yaml
 
 from limitscan.config.methods import METHODS
 from limitscan.errors import InputError
 from limitscan.pipeline import cluster
+from limitscan.pipeline.command_line import snakemake_options
 from limitscan.pipeline.plan.files import early_files
 from limitscan.pipeline.plan.jobs import TOY_RULE, Options
 from limitscan.pipeline.plan.reading import ConfigReader
@@ -33,7 +37,7 @@ class Launch:
     config: Path
     out: Path
     options: Options
-    planned: bool  # whether it does the first and the last step itself
+    planned: bool  # whether it has planned the first round itself
     home: Path  # where the command was typed
     started: bool = False
 
@@ -41,60 +45,70 @@ class Launch:
 launch: Launch | None = None
 
 
-def _from_here(path: Path) -> Path:
-    """Spell a path as a user's rule would."""
-    path = Path(os.path.normpath(path))
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+@contextmanager
+def refusing() -> Iterator[None]:
+    """End Snakemake with the message alone, and no traceback."""
+    try:
+        yield
+    except InputError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
 
 
-def _config_file(config: Mapping[str, Any], files: list[Any], default: Path | None) -> Path:
-    """Return the file that `scan` names, or the `configfile` that is itself a scan. limitscan reads it for itself."""
-    from snakemake.common.configfile import load_configfile
+def options_of(given: Namespace, cores: int, *, make_inputs: bool = False) -> Options:
+    force = tuple(name for name in METHODS if given.forceall or name in given.forcerun)
+    return Options(token_hex(4), cluster.SLOTS if given.cluster else cores, given.cluster, force, make_inputs)
 
-    given = {key: value for key, value in config.items() if key != "out"}
-    if "scan" in given:
-        return Path(str(given["scan"]))
-    if files and repr(load_configfile(files[-1])) == repr(given):
-        return Path(files[-1])
-    if default and not given:
-        return default
+
+def _config_file(config: Mapping[str, Any], given: Namespace, *, alone: bool) -> Path:
+    """Return the file that `scan` names, or else the one that `config` came from. limitscan reads it for itself."""
+    if "scan" in config:
+        return Path(str(config["scan"]))
+    start = Path(os.environ.get("PWD", "") if given.directory else "")  # Snakemake has gone to that directory
+    usual = (start / Path(given.snakefile or "").parent if alone else Path()) / "config/config.yaml"
+    path = start / given.configfile[-1] if given.configfile else usual
+    keys = {key: value for key, value in config.items() if key != "out"}
+    with suppress(OSError, yaml.YAMLError):
+        if (alone and not keys) or keys == _as_snakemake_reads(path.read_bytes()):
+            return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
     raise InputError(
         "Configs are never merged. Give one --configfile, and no --config but out=DIR. "
         "In a workflow of your own, name the scan's file under the key `scan`."
     )
 
 
-class Scan:
-    """One scan in a workflow. With an `example` to fall back on it is the whole workflow, and nothing makes inputs."""
+def _as_snakemake_reads(content: bytes) -> Any:
+    with suppress(ValueError):
+        return json.loads(content)
+    return yaml.safe_load(content)
 
-    def __init__(self, config: Mapping[str, Any], workflow: Any, rules: Any, example: Path | None = None) -> None:
-        self._workflow, self._rules, self._alone = workflow, rules, example is not None
-        try:
-            self._config = launch.config if launch else _from_here(_config_file(config, workflow.configfiles, example))
+
+class Scan:
+    """One scan in a workflow. If it is `alone` there, nothing makes its inputs."""
+
+    def __init__(self, config: Mapping[str, Any], workflow: Any, *, alone: bool) -> None:
+        self._workflow, self._alone, self._given = workflow, alone, snakemake_options(sys.argv[1:])
+        with refusing():
+            self._config = launch.config if launch else _config_file(config, self._given, alone=alone)
             self._reader = ConfigReader(self._config)
             out = Path(str(config.get("out") or default_folder(self._reader.name())))
             if {"{", "}"} & set(str(out)):
                 raise InputError(f"{out}: Snakemake takes braces for wildcards. Choose another folder with `out`.")
-        except InputError as error:
-            print(error, file=sys.stderr)
-            sys.exit(2)
         # Snakemake keeps an output's backup under the output's own path, which must not lead out of .snakemake.
         self.folder = Folder(out.resolve() if out.parts.count("..") > 1 else out)
         self.resources = cluster.resources(self.folder)
 
     @cached_property
     def options(self) -> Options:
-        """Snakemake's settings, read when first needed: they are not complete while the rules are."""
         if launch:
             return launch.options
-        resources, dag = self._workflow.resource_settings, self._workflow.dag_settings
-        on_cluster = resources.nodes is not None and getattr(self._workflow, "non_local_exec", False)
-        if on_cluster and self._alone:
-            cluster.check_paths([self.folder.root, self._config], as_script=False)
-        # Outside this module, a rule has another name.
-        force = tuple(name for name in METHODS if dag.forceall or getattr(self._rules, name).rule.name in dag.forcerun)
-        slots = resources.nodes if on_cluster else resources.cores or 1
-        return Options(token_hex(4), slots, on_cluster, force, not self._alone)
+        with refusing():
+            cluster.check_paths([self.folder.root, *[self._config] * self._alone], self._given)
+        # Snakemake refuses to tell its cores if it has none, as when it only draws a graph.
+        cores = 1
+        with suppress(Exception):
+            cores = self._workflow.cores
+        return options_of(self._given, cores, make_inputs=not self._alone)
 
     @cached_property
     def is_outdated(self) -> bool:
@@ -107,13 +121,17 @@ class Scan:
         return True
 
     def newer_file(self, _: Any) -> list[str]:
-        """Return a temporary file that is newer than the outputs, which starts Snakemake whatever its metadata say."""
+        """Return an input that is newer than the outputs, which starts Snakemake whatever its metadata say.
+
+        It is an empty pipe: that has a date, but lies on no disk.
+        """
         outputs = (self.folder.root / name for name in ("limits.parquet", "limits.csv", "report.html"))
         if not (dates := [path.stat().st_mtime_ns for path in (self.folder.outdated, *outputs) if path.exists()]):
             return []
-        self._newer = NamedTemporaryFile(prefix="limitscan-outdated-")  # noqa: SIM115 (it lasts as long as Snakemake)
-        os.utime(self._newer.name, ns=(max(dates) + 1_000_000,) * 2)
-        return [self._newer.name]
+        pipe, _ = os.pipe()
+        with suppress(OSError):  # it then has the date of its making
+            os.utime(pipe, ns=(max(dates) + 1_000_000,) * 2)
+        return [f"/dev/fd/{pipe}"]
 
     def inputs(self, _: Any) -> list[str]:
         if launch:
@@ -142,7 +160,7 @@ class Scan:
     def targets(self, checkpoints: Any) -> list[str]:
         """Return every table and figure, which are known only once they are written. `limitscan run` needs less."""
         if launch:
-            return [self.last_round(checkpoints) if launch.planned else str(self.folder.trouble)]
+            return [str(self.folder.trouble)]
         checkpoints.publish.get()
         names = [name for name in Publisher(self.folder).written.files if not name.startswith("hepdata/")]
         return [str(self.folder.checked), *(str(self.folder.root / name) for name in names if "{" not in name)]
@@ -167,10 +185,6 @@ class Scan:
             return shlex.join([*cluster.PROGRAM, *given])
 
         return words
-
-    def environment(self, _: Any) -> str | None:
-        """Return Snakemake's own conda environment, if it is in one. Jobs need the limitscan that planned them."""
-        return sys.prefix if Path(sys.prefix, "conda-meta").is_dir() else None
 
     def _paths(self, names: list[str]) -> list[str]:
         """Return inputs as Snakemake's. One that it cannot take is still digested, and the plan names missing ones."""

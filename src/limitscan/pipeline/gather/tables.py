@@ -22,10 +22,8 @@ _IN_QUANTITY = ("observed", "observed_lower", "observed_unconstrained", *EXPECTE
 _LAST_COLUMNS = ("chosen", "status", "message")
 
 
-def write_tables(
-    manifest: Manifest, results: Mapping[str, bytes], failures: Mapping[str, str], folder: Path
-) -> list[Path]:
-    """Write every table that has rows, `limits` in any case, and the presentation. Return the files' names."""
+def write_tables(manifest: Manifest, results: Mapping[str, bytes], failures: Mapping[str, str], folder: Path) -> None:
+    """Write every table that has rows, `limits` in any case, and the presentation."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / PRESENTATION_FILE).write_bytes(manifest.presentation.encode())
     main_tables = {"limits"} | {METHODS[entry.spec.name].table for entry in manifest.methods.values()}
@@ -33,18 +31,13 @@ def write_tables(
     for wanted, tables in Gatherer(manifest, results, failures).rows():
         for name, columns in tables.items():
             builders[name].add((wanted.point, wanted.combination, wanted.label), columns)
-
-    names = [Path(PRESENTATION_FILE)]
     for name, builder in builders.items():
         table = _finish(builder, manifest, is_main=name in main_tables)
         if table.num_rows or name == "limits":
-            names.append(Path(f"{name}.parquet"))
             text = [field.name for field in table.schema if field.type == pa.string()]
-            pyarrow.parquet.write_table(table, folder / names[-1], use_dictionary=text)
+            pyarrow.parquet.write_table(table, folder / f"{name}.parquet", use_dictionary=text)
         if name == "limits":
-            names.append(Path("limits.csv"))
-            pyarrow.csv.write_csv(_for_spreadsheets(table), folder / names[-1])
-    return names
+            pyarrow.csv.write_csv(_for_spreadsheets(table), folder / "limits.csv")
 
 
 def _finish(builder: TableBuilder, manifest: Manifest, *, is_main: bool) -> pa.Table:

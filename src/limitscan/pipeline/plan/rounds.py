@@ -37,8 +37,7 @@ def latest_round(folder: Folder) -> Round | None:
 
 
 def manifest_of(folder: Folder, this: Round) -> Manifest:
-    manifest = recall(folder.jobs / f"manifest-{this.surveyed}")
-    if not manifest:
+    if not (manifest := recall(folder.jobs / f"manifest-{this.surveyed}")):
         raise OSError(f"{folder.jobs} is damaged. Remove it, and run again.")
     return manifest
 
@@ -48,15 +47,17 @@ def statuses(folder: Folder, this: Round) -> dict[str, JobStatus]:
     return {job: status for job in this.jobs if (status := read_json(folder.jobs / f"{job}.json", JobStatus))}
 
 
+def has_toys_left(folder: Folder, this: Round) -> bool:
+    return bool(this.waiting) or any(status.deferrals for status in statuses(folder, this).values())
+
+
 def failures_after(folder: Folder, this: Round) -> dict[str, str]:
     return this.failures | {key: why for job in statuses(folder, this).values() for key, why in job.failures.items()}
 
 
 def preview(state: State, options: Options) -> str:
     """Say how much a run would compute, and write nothing."""
-    state.load_refined()
-    missing, jobs = _missing_jobs(state, options, Round(run=options.run))
-    return f"Would compute {_count(missing, state, jobs)}"
+    return f"Would compute {_missing_jobs(state.load_refined(), options, set())[2]}"
 
 
 def first_round(state: State, options: Options) -> Round:
@@ -71,8 +72,7 @@ def first_round(state: State, options: Options) -> Round:
     folder.staging.mkdir(parents=True)
     for log in set(folder.logs.glob("*")) - {folder.logs / "plan.log"}:
         log.unlink()
-    if not folder.outdated.exists():
-        folder.outdated.touch()
+    folder.outdated.open("a").close()  # which keeps its date, if it has one
     if not this.inputs:
         _survey(state, options, this)
     return _conclude(state, options, this)
@@ -85,13 +85,13 @@ def next_round(state: State, options: Options, number: int) -> Round:
     if last.run == options.run:
         this.tried, this.failures = last.tried, failures_after(folder, last)
     # When an added point's file changes, Snakemake takes up an earlier run from here.
-    for path in list(folder.jobs.glob("*.json")):
-        if int(path.stem.split("-")[1]) >= number:
+    for path in list(folder.jobs.glob("*-*.*")):
+        if path.suffix in (".json", ".tickets", ".progress") and int(path.stem.split("-")[1]) >= number:
             path.unlink()
     if last.inputs:
         state.load(this.added)
         _survey(state, options, this)
-    elif last.waiting or any(status.deferrals for status in statuses(folder, last).values()):
+    elif has_toys_left(folder, last):
         _resume(folder, options, last, this)
     return _conclude(state, options, this)
 
@@ -116,37 +116,29 @@ def _conclude(state: State, options: Options, this: Round) -> Round:
     return this
 
 
-def _missing_jobs(state: State, options: Options, this: Round) -> tuple[list[Wanted], Jobs]:
-    """Return the results that are neither stored nor tried yet, and their jobs."""
-    tried = set(this.tried)
-
-    def to_do() -> list[Wanted]:
-        forced = {label for label, entry in state.manifest.methods.items() if entry.spec.name in options.force}
-        return [w for w in state.wanted if w.key not in tried and (w.key not in state.results or w.label in forced)]
-
-    if (missing := to_do()) and not state.models:
+def _missing_jobs(state: State, options: Options, tried: set[str]) -> tuple[list[Wanted], Jobs, str]:
+    """Return the results that are neither stored nor tried yet, their jobs, and their count in words."""
+    forced = {label for label, entry in state.manifest.methods.items() if entry.spec.name in options.force}
+    missing = [w for w in state.wanted if w.key not in tried and (w.key not in state.results or w.label in forced)]
+    if missing and not state.models:
         state.load(state.manifest.added, with_models=True)
-        missing = to_do()
+        return _missing_jobs(state, options, tried)
     # Points with equal models share a key, and are computed once.
     distinct = sorted({w.key: w for w in missing}.values(), key=lambda wanted: (wanted.label, wanted.combination))
-    tasks = [task_for(wanted, state.manifest, state.models) for wanted in distinct]
-    return missing, _packer(state.manifest, options).survey(tasks)
-
-
-def _count(missing: list[Wanted], state: State, jobs: Jobs) -> str:
+    jobs = _packer(state.manifest, options).survey(task_for(one, state.manifest, state.models) for one in distinct)
     by_rule = ", ".join(f"{len(batches):,} {rule}" for rule, batches in jobs.items()) or "none"
-    return f"{len(missing):,} of {len(state.wanted):,} results. Jobs: {by_rule}."
+    return missing, jobs, f"{len(missing):,} of {len(state.wanted):,} results. Jobs: {by_rule}."
 
 
 def _survey(state: State, options: Options, this: Round) -> None:
-    missing, jobs = _missing_jobs(state, options, this)
+    missing, jobs, count = _missing_jobs(state, options, set(this.tried))
     if stored := {wanted.key for wanted in missing} & state.results.keys():
         state.store.drop(stored)
     if missing:
-        this.notes += [*upgrade_notes(state, missing), f"Computing {_count(missing, state, jobs)}"]
+        this.notes += [*upgrade_notes(state, missing), f"Computing {count}"]
         state.remember()
     manifest = state.manifest
-    if this.added and (earlier := manifest_of(state.folder, this)) and earlier.read_by == options.run:
+    if this.added and (earlier := manifest_of(state.folder, this)).read_by == options.run:
         manifest = replace(manifest, files=manifest.files | earlier.files)  # the next run must see an edit since then
     this.surveyed, this.tried = this.number, [*this.tried, *(wanted.key for wanted in missing)]
     write_atomically(state.folder.jobs / f"manifest-{this.number}", replace(manifest, read_by=options.run).encode())
@@ -202,7 +194,5 @@ def _write_plans(folder: Folder, this: Round, jobs: Jobs, packer: Packer, models
                 models=codec.pack([models[digest] for digest in digests]),
             )
             (folder.jobs / f"{job}.plan").write_bytes(msgspec.msgpack.encode(plan))
-            for left in ("tickets", "progress"):
-                (folder.jobs / f"{job}.{left}").unlink(missing_ok=True)
             megabytes = max(task.megabytes for task in tasks) + 10 * len(plan.models) / 1e6
             this.jobs[job] = Request(sum(task.seconds for task in tasks), megabytes)

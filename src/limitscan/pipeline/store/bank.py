@@ -54,10 +54,6 @@ class StoredBank(ToyBank):
         self._handed[key] = perf_counter(), count
         return [held[index] for index in range(count)]
 
-    def close(self, *, finished: bool) -> None:
-        if not finished or self._seconds >= WORTH_SAVING:
-            self._save()
-
     def _missing(self, key: str, indices: Iterable[int]) -> list[int]:
         return [index for index in indices if index not in self.series[key]]
 
@@ -71,7 +67,7 @@ class StoredBank(ToyBank):
         self._seconds += seconds
         self.chunks_made += 1
         if self._seconds - self._seconds_saved >= SAVE_EVERY:
-            self._save()
+            self.save()
         self._after_chunk()
 
     def _defer_if_costly(self, key: str, count: int, forecast: int, seconds_to_use: float) -> None:
@@ -87,7 +83,7 @@ class StoredBank(ToyBank):
             later = max(forecast - count, 0) * seconds_each + max(forecast, count) * seconds_to_use
             raise Deferred(Deferral(key, self._missing(key, range(count)), seconds_each, replay, megabytes, later))
 
-    def _save(self) -> None:
+    def save(self, *, finished: bool = False) -> None:
         unsaved, self._unsaved, self._seconds_saved = self._unsaved, {}, self._seconds
-        if unsaved:
+        if unsaved and (not finished or self._seconds >= WORTH_SAVING):
             self._store.add_chunks(self._task.models[0], unsaved)

@@ -10,6 +10,7 @@ from tempfile import TemporaryFile
 from typing import TypeVar
 
 import msgspec
+from filelock import FileLock
 from platformdirs import user_cache_path
 
 from limitscan.errors import InputError
@@ -51,8 +52,6 @@ class Folder:
     """Tables and figures lie in `root`. All the rest lies in `private`, which belongs to limitscan alone."""
 
     def __init__(self, root: Path) -> None:
-        from filelock import FileLock
-
         self.root = root
         self.private = root / ".limitscan"
         self.store = self.private / f"store-{FORMAT_VERSION}"
@@ -67,6 +66,7 @@ class Folder:
         self.closing = self.jobs / "closing.txt"
         self.trouble = self.jobs / "trouble.txt"  # written once the tables are published, and empty if all went well
         self.checked = self.jobs / "checked"
+        self.staging_lock = FileLock(self.private.absolute() / "staging.lock")
         self._lock = FileLock(self.private.absolute() / "lock", timeout=0, thread_local=False)
 
     def round(self, number: int | str) -> Path:

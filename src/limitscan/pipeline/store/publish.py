@@ -1,11 +1,9 @@
 """Move a run's finished files into the output folder, and remove those that only an earlier run wrote."""
 
 import shutil
-from collections.abc import Iterable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -35,10 +33,11 @@ class Publisher:
             digest_of_file(self._folder.root / name) == digest for name, digest in self.written.files.items()
         )
 
-    def publish(self, names: Iterable[Path], stamp: str) -> list[Path]:
-        """Publish these files from the staging folder. Return where other people's files of the same names went."""
+    def publish(self, stamp: str) -> list[Path]:
+        """Publish the files of the staging folder. Return where other people's files of the same names went."""
         root, staging = self._folder.root, self._folder.staging
-        files = {name.as_posix(): digest_of_file(staging / name) or "" for name in sorted(names)}
+        paths = sorted(filter(Path.is_file, staging.rglob("*")))
+        files = {path.relative_to(staging).as_posix(): digest_of_file(path) or "" for path in paths}
         ours = self._still_ours()
         for name in filter(_is_inside, self.written.files):
             _partial(root / name).unlink(missing_ok=True)  # of a run that was cut short
@@ -56,11 +55,8 @@ class Publisher:
             if ours.get(name) != digest:
                 _move(staging / name, root / name)
         self._record(Written(files, stamp, ours, left))
+        self._folder.discard(staging)
         return set_aside
-
-    def write_run_file(self, facts: dict[str, Any]) -> None:
-        content = msgspec.json.format(msgspec.json.encode(facts | {"files": self.written.files})) + b"\n"
-        write_atomically(self._folder.root / RUN_FILE, content, scratch=self._folder.private)
 
     def leftovers(self) -> list[Path]:
         """Return the files of earlier runs that became the user's, and are therefore still there."""

@@ -7,7 +7,7 @@ record that is torn or damaged, and loses nothing that was written before it.
 import os
 import struct
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from secrets import token_hex
 from typing import BinaryIO, NamedTuple
@@ -28,16 +28,13 @@ class Place(NamedTuple):
     length: int
     checksum: int
 
-    def read(self) -> bytes | None:
-        """Return the content, or None if it is damaged or has been moved."""
-        with suppress(FileNotFoundError), self.path.open("rb") as file:
-            return self.read_from(file)
-        return None
-
-    def read_from(self, file: BinaryIO) -> bytes | None:
-        file.seek(self.start)
-        content = file.read(self.length)
-        return content if crc32(content, crc32(self.key.encode())) == self.checksum else None
+    def read(self, file: BinaryIO | None = None) -> bytes:
+        """Return the content, from the `file` if that is open already. It is empty if damaged, or moved since."""
+        with suppress(FileNotFoundError), nullcontext(file) if file else self.path.open("rb") as source:
+            source.seek(self.start)
+            if crc32(content := source.read(self.length), crc32(self.key.encode())) == self.checksum:
+                return content
+        return b""
 
 
 def _places(paths: Iterable[Path]) -> Iterator[tuple[Place, BinaryIO]]:
@@ -55,7 +52,7 @@ def _places(paths: Iterable[Path]) -> Iterator[tuple[Place, BinaryIO]]:
 
 
 def _intact(paths: Iterable[Path]) -> Iterator[tuple[str, bytes]]:
-    return ((place.key, held) for place, file in _places(paths) if (held := place.read_from(file)) is not None)
+    return ((place.key, held) for place, file in _places(paths) if (held := place.read(file)))
 
 
 class Records:
@@ -67,9 +64,6 @@ class Records:
 
     def files(self, writer: str = "*") -> list[Path]:
         return sorted(self.folder.glob(f"{writer}.*{_SUFFIX}"))
-
-    def size(self) -> int:
-        return sum(path.stat().st_size for path in self.files())
 
     def places(self) -> Iterator[Place]:
         return (place for place, _ in _places(self.files()))

@@ -62,4 +62,4 @@ class Store:
         return {name for key, held in self.results.read().items() if key in keys for name in decode_result(held).series}
 
     def size(self) -> int:
-        return self.results.size() + self.toys.size()
+        return sum(path.stat().st_size for path in (*self.results.files(), *self.toys.files()))
