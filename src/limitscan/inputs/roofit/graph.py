@@ -202,10 +202,6 @@ class Dataset(ABC):
     def weights(self) -> Array: ...
 
     @property
-    def n_variables(self) -> int:
-        return len(self.variables)
-
-    @property
     def squared_errors(self) -> Array:
         """The sum of squared weights in each row."""
         return self.weights if self.is_binned else self.weights * self.weights

@@ -60,6 +60,7 @@ class Builder:
     settable: dict[str, float | None]
     averages: bool
     memo: dict[Hashable, Any]
+    hides_range: Callable[[str], object]
 
     def __post_init__(self) -> None:
         self.card = card = self.share.card
@@ -177,7 +178,9 @@ class Builder:
         return observed
 
     def _check_total(self, bin_: str, observed: Array, source: Source) -> None:
-        total = self._total(bin_)
+        total = (
+            FROM_HISTOGRAM if self.hides_range(bin_) else self._total(bin_)
+        )  # a message would give a hidden count away
         if total != FROM_HISTOGRAM and abs(observed.sum() - total) > (0.005 * total or 0.01):
             raise self._observations[0].error(
                 f"bin {bin_} has {total:g} events, but {source} has {observed.sum():g}. Write -1 for that."

@@ -86,7 +86,9 @@ class Reader(ChannelReader[DatacardSettings]):
             keywords = keywords_at(point, self.settings.keywords, self.context.grid)
             finders = finders | {share.card.file: self._finder(point)}  # one card may serve twice
             settable, memo = self.context.parameters_at(point), sources.memo.setdefault("datacard samples", {})
-            builder = Builder(share, finders, _mass(point, keywords), settable, self.settings.integrate_bins, memo)
+            builder = Builder(
+                share, finders, _mass(point, keywords), settable, self.settings.integrate_bins, memo, self.hidden
+            )
             model = builder.model(self.kept_channels(share.card.bins), self.is_blind, self.keeps_signal)
         for name in builder.scope.seen if builder.scope and self.renames.unmatched else ():
             self.renames.selects(name)

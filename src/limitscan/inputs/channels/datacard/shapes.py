@@ -61,7 +61,11 @@ class Source(NamedTuple):
     def varied(self, variation: str, n_bins: int) -> Array:
         name = self._name(variation)
         file = self._file(variation)
-        values = file.contents(name) if isinstance(file, WorkspaceShapes) else self._read(variation, name).values
+        values = (
+            file.contents(name, self.found())
+            if isinstance(file, WorkspaceShapes)
+            else self._read(variation, name).values
+        )
         if len(values) != n_bins:
             raise InputError(f"{name} has {len(values)} bins, but {self} has {n_bins}.")
         if not values.sum() > 0:

@@ -129,7 +129,7 @@ def _gamma(x: Expr, shape: Expr, scale: Expr, start: Expr) -> Expr:
 
 
 def _turn_on(start: str, width: str) -> str:
-    return f"(1 + erf((m4l - {start}) / {width})) / 2"
+    return f"erfc(({start} - m4l) / {width}) / 2"
 
 
 def _four_leptons(terms: int) -> Definition:
@@ -142,13 +142,13 @@ def _four_leptons(terms: int) -> Definition:
     return written(" ".join(["m4l", *(f"a{k}" for k in range(2 + 4 * terms))]), " + ".join(parts[:terms]))
 
 
-_ERF = "(1 + erf((x - offset) / max(width, 0.01))) / 2"
+_ERF = "erfc((offset - x) / max(width, 0.01)) / 2"
 
 CLASSES = {
     "RooUniform": Definition(lambda _: ex.constant(1.0), lambda call: ex.constant(call.translator.volume(call.over))),
     "RooPolyVar": function(_powers),
     "RooPolynomial": Definition(lambda call: _powers(call) + float(call.node.number("_lowestOrder") > 0)),
-    "RooLegacyExpPoly": Definition(lambda call: exp(_powers(call) + float(call.node.number("_lowestOrder") > 0))),
+    "RooLegacyExpPoly": Definition(lambda call: exp(_powers(call))),
     "RooChebychev": Definition(
         lambda call: _chebychev(_unit(call, "_x", call.label("_refRangeName")), call.each("_coefList"))
     ),

@@ -3,8 +3,6 @@
 from functools import lru_cache
 from math import prod
 
-import numpy as np
-
 from limitscan.errors import InputError
 from limitscan.inputs.roofit.classes.continua import total
 from limitscan.inputs.roofit.classes.definition import Call, Definition, function
@@ -52,11 +50,11 @@ def _log_factor(x: Expr, log_down: Value, log_up: Value) -> Expr:
 
 def _process_normalization(call: Call) -> Expr:
     node, symmetric, asymmetric = call.node, call.each("thetaList_"), call.each("asymmThetaList_")
-    logs, pairs = node.array("logKappa_"), np.reshape(node.members.get("logAsymmKappa_", ()), (-1, 2))
+    logs, pairs = node.array("logKappa_"), node.links("logAsymmKappa_", ())
     if (len(logs), len(pairs)) != (len(symmetric), len(asymmetric)):
         raise InputError("it does not have a factor for each parameter. Make it again.")
     terms = [x * size for x, size in zip(symmetric, logs, strict=True)]
-    terms += [_log_factor(x, down, up) for x, (down, up) in zip(asymmetric, pairs, strict=True)]
+    terms += [_log_factor(x, p.number("first"), p.number("second")) for x, p in zip(asymmetric, pairs, strict=True)]
     return node.number("nominalValue_") * exp(total(terms)) * _product(call.each("otherFactorList_"))
 
 

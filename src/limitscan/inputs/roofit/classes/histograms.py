@@ -146,8 +146,8 @@ def _shape_in_bins(call: Call) -> Expr:
 
 def _keys(call: Call) -> Expr:
     """Return a kernel estimate from the table of it that RooFit keeps."""
-    table, low, high = call.node.array("_lookupTable"), call.node.number("_lo"), call.node.number("_hi")
-    knots = np.linspace(low, high, len(table))
+    table = call.node.array("_lookupTable")
+    knots = call.node.number("_lo") + call.node.number("_binWidth") * np.arange(len(table))
     return ex.maximum(_between(call.one("_x"), knots, straight_lines(knots, table)), 0.0)
 
 

@@ -133,9 +133,9 @@ def _breit_wigner_area(low: Expr, high: Expr, mean: Expr, width: Expr) -> Expr:
 
 
 def _voigtian(x: Expr, mean: Expr, width: Expr, sigma: Expr) -> Expr:
-    """Return a Breit-Wigner convolved with a Gaussian: Re w(z) / (σ √2π), at z = (x - mean + iΓ/2) / (σ √2)."""
+    """Return a Breit-Wigner convolved with a Gaussian: Re w(z) / (σ √2), at z = (x - mean + iΓ/2) / (σ √2)."""
     scale = 1 / (sqrt(2) * abs(sigma))
-    profile = ex.faddeeva((x - mean) * scale, abs(width) / 2 * scale) * (scale / sqrt(pi))
+    profile = ex.faddeeva((x - mean) * scale, abs(width) / 2 * scale) * scale
     return where(sigma, profile, 1 / ((x - mean) ** 2 + width * width / 4))
 
 
@@ -201,7 +201,6 @@ CLASSES = {
     "RooDoubleCB": Definition(_double_cb, _double_cb_area),
     "RooDoubleCBFast": of_members(f"x {_TWO_TAILS}", _two_tails, _two_tails_area),
     "RooDoubleCrystalBall": of_members(f"x {_TWO_TAILS}", _two_tails, _two_tails_area),
-    "RooTwoSidedCBShape": of_members("m m0 sigma alphaLo nLo alphaHi nHi", _two_tails, _two_tails_area),
     "RooGaussExpTails": of_members("_x _x0 _sigma _kL _kH", _exponential_tails),
     "GaussExp": written("x p0 p1 p2", "(x - p0) / p1 < p2 ? gaus(x, p0, p1) : exp(p2 * (p2 / 2 - (x - p0) / p1))"),
     "RooBreitWigner": of_members("x mean width", lambda x, m, w: 1 / ((x - m) ** 2 + w * w / 4), _breit_wigner_area),

@@ -56,7 +56,8 @@ def _sizes(call: Call) -> list[Expr]:
 
 
 def _has_yields(node: Node) -> bool:
-    return bool(node.number("_allExtendable", 0) or len(node.links("_coefList", ())) == len(node.links("_pdfList")))
+    has_all = len(node.links("_coefList", ())) == len(node.links("_pdfList")) and not node.number("_recursive", 0)
+    return has_all or bool(node.number("_allExtendable", 0))
 
 
 def _sum_of_pdfs(call: Call) -> Expr:

@@ -3,15 +3,17 @@
 A quadrature cuts its panels there. The places are expressions too, so the cuts follow the parameters in a fit.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import product, zip_longest
+from operator import is_
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from limitscan.inputs.roofit.pdfs.places import is_symbol
 from limitscan.model.expressions import Node as Expr
-from limitscan.model.expressions import constant, in_order, sqrt
+from limitscan.model.expressions import constant, exp, in_order, sqrt
 from limitscan.model.spec import Array
 
 Polynomial: TypeAlias = tuple[Expr, ...]  # the coefficients of 1, x and x²
@@ -27,19 +29,32 @@ class Feature(NamedTuple):
 
     kind: Literal["peak", "step", "kink"]
     position: Expr
-    width: Expr = _ZERO
+    width: Expr = _ONE
     knots: Array = np.zeros(1)
 
 
 def features(expression: Expr, x: Expr) -> list[Feature]:
     """Return the features of an expression in the symbol `x`. Those that involve another symbol are left out."""
-    # A node that is a polynomial in x has one form, or several if it has an abs(): one for each sign.
+    nodes = list(in_order(expression))
+    forms, found = _in_terms_of(nodes, lambda node: node.step == x.step)
+    # A peak in u = ln(ax + b), as of a log-normal, is a peak in x too.
+    for u in (node for node in nodes if not isinstance(node.step, str) and node.step.operation == "log"):
+        for b, a in (form for form in forms[u.arguments[0]] if len(form) == 2):
+            peaks = (peak for peak in _in_terms_of(nodes, partial(is_, u))[1] if peak.kind == "peak")
+            found += [Feature("peak", (exp(p.position) - b) / a, p.width * exp(p.position) / a) for p in peaks]
+    return found
+
+
+def _in_terms_of(
+    nodes: list[Expr], is_variable: Callable[[Expr], bool]
+) -> tuple[dict[Expr, list[Polynomial]], list[Feature]]:
+    """Return each node as a polynomial in a variable, if it is one, and the features. abs() has a form for each sign."""
     forms: dict[Expr, list[Polynomial]] = {}
     found: list[Feature] = []
-    for node in in_order(expression):
+    for node in nodes:
         arguments = [forms[argument] for argument in node.arguments]
-        if is_symbol(node):
-            forms[node] = [(_ZERO, _ONE)] if node.step == x.step else []
+        if is_variable(node) or is_symbol(node):
+            forms[node] = [(_ZERO, _ONE)] if is_variable(node) else []
         elif isinstance(node.step, str) or all(len(each) == 1 and len(each[0]) == 1 for each in arguments):
             forms[node] = [(node,)]
         else:
@@ -48,7 +63,7 @@ def features(expression: Expr, x: Expr) -> list[Feature]:
             found += [feature for choice in choices for feature in _features(node, node.step.operation, *choice)]
             if node.step.operation == "div" and not choices:
                 found += [feature for form in arguments[1] for feature in _vertex(form)]
-    return found
+    return forms, found
 
 
 def _scaled(polynomial: Polynomial, factor: Expr | float) -> Polynomial:

@@ -1,25 +1,26 @@
 """Gauss-Legendre integrals over one observable, which stay right while a fit moves the parameters.
 
-Panels are cut at the function's features. A cut at a feature that depends on parameters moves with them. The other
-cuts are fixed: panels are halved until the integral has converged, at the starting values and at probes around them.
+Panels are cut at the function's features. A cut at a feature that depends on parameters moves with them. Panels
+are then halved until the integral has converged, at the starting values and at probes around them.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from limitscan.config.caps import MAX_QUADRATURE_NODES
 from limitscan.errors import InputError
 from limitscan.inputs.roofit.pdfs.features import Feature
-from limitscan.inputs.roofit.pdfs.variables import tried
+from limitscan.inputs.roofit.pdfs.variables import probes, tried
 from limitscan.model import expressions as ex
 from limitscan.model.expressions import Node as Expr
+from limitscan.model.programs import run
 from limitscan.model.rows import quadrature
 from limitscan.model.spec import Array, Integers, Parameter
 
 _NARROW = 1 / 16  # of the range: a wider peak needs no cuts of its own
-_MOST_HALVINGS, _MOST_FOR_PROBES = 45, 5
+_MOST_HALVINGS, _MOST_FOR_PROBES = 60, 8
 _MOST_ALONG_A_PATH = 500  # panels, where a peak may go
 _ROUNDING = 1e-13
 
@@ -58,12 +59,23 @@ def _offsets(accuracy: Accuracy, reach: float) -> Array:
     return np.array([*(-offset for offset in reversed(offsets)), 0.0, *offsets])
 
 
-def _relevant(integrand: Integrand, accuracy: Accuracy) -> Iterator[tuple[Feature, Array, Array]]:
-    """Yield each distinct feature that can matter, with its knots set, and its positions and widths at the probes."""
+class _Cuts(NamedTuple):
+    """A feature with its `knots` set, and its positions and widths by probe and row."""
+
+    feature: Feature
+    position: Array
+    width: Array
+
+    def expressions(self) -> list[Expr]:
+        return [self.feature.position + self.feature.width * knot for knot in self.feature.knots]
+
+
+def _relevant(integrand: Integrand, accuracy: Accuracy) -> Iterator[_Cuts]:
+    """Yield each distinct feature that can matter."""
     low, high, seen = integrand.low, integrand.high, set()
     for feature in integrand.features:
         values = tried(ex.stack([feature.position, feature.width]), integrand.parameters)
-        position, width = values[:, : feature.position.size], values[:, feature.position.size :]
+        position, width = np.broadcast_arrays(*np.hsplit(values, [feature.position.size]))
         key = feature.kind, values.astype(np.float32).tobytes(), feature.knots.tobytes()
         if key in seen:
             continue
@@ -72,10 +84,10 @@ def _relevant(integrand: Integrand, accuracy: Accuracy) -> Iterator[tuple[Featur
         if feature.kind == "peak":
             matters = (size > _ROUNDING * (high - low)) & (size < _NARROW * (high - low)) & (distance < 5 * size)
             if matters.any():
-                usual = np.broadcast_to(size, matters.shape)[matters].max()
-                yield feature._replace(knots=_offsets(accuracy, (high - low) / usual)), position, width
+                knots = _offsets(accuracy, (high - low) / size[matters].max())
+                yield _Cuts(feature._replace(knots=knots), position, width)
         elif len(feature.knots) > 1 or (distance < (high - low) * (len(values) > 1)).any():
-            yield feature, position, width
+            yield _Cuts(feature, position, width)
 
 
 def _even_cuts(low: float, high: float, panels: int) -> Array:
@@ -106,8 +118,8 @@ def _unit_rule(order: int, parts: int = 1) -> tuple[Array, Array]:
     return nodes.T.ravel(), weights.T.ravel()
 
 
-def _terms(integrand: Integrand, edges: Expr, nodes: Array) -> tuple[Expr, Expr]:
-    """Return the function times the panel's width at these fractions of each panel, and the panels' centres."""
+def _terms(integrand: Integrand, edges: Expr, nodes: Array) -> tuple[Expr, Expr, Expr]:
+    """Return the function times the panel's width at these fractions of each panel, and the panels' ends."""
     starts = np.arange(edges.size).reshape(integrand.rows, -1)[:, :-1].ravel()
     if len(starts) * len(nodes) > MAX_QUADRATURE_NODES:
         raise InputError(f"its integral needs over {MAX_QUADRATURE_NODES:,} nodes. Smooth it, or narrow its range.")
@@ -116,7 +128,7 @@ def _terms(integrand: Integrand, edges: Expr, nodes: Array) -> tuple[Expr, Expr]
     width = ex.take(high - low, panel)
     x = ex.take(low, panel) + width * np.tile(nodes, len(starts))
     values = integrand.at(x, panel // (len(starts) // integrand.rows))
-    return ex.operate("only_if", values * width, width) + np.zeros(len(panel)), (low + high) / 2
+    return ex.operate("only_if", values * width, width) + np.zeros(len(panel)), low, high
 
 
 def _sums(terms: Expr, weights: Array) -> Expr:
@@ -125,55 +137,86 @@ def _sums(terms: Expr, weights: Array) -> Expr:
     return ex.linear(terms, np.arange(len(places))[:, None], places, weights, len(places))
 
 
+class _Panels(NamedTuple):
+    """Panels between `fixed` edges, and cuts that move or that differ from row to row."""
+
+    fixed: Array
+    moving: tuple[_Cuts, ...] = ()
+
+    def edges(self, rows: int) -> Expr:
+        return _with_cuts(self.fixed, [cut for cuts in self.moving for cut in cuts.expressions()], rows)
+
+    def halved(self, ends: Array, at: Mapping[str, float], row: int) -> Self:
+        """Return these with some panels of a row halved. One that ends at a moving cut gets another of that feature."""
+        moving, is_left = [], np.ones(ends.shape[1], bool)
+        for cuts in self.moving:
+            feature = cuts.feature
+            position, width = (run(ex.program(part), at)[row % part.size] for part in (feature.position, feature.width))
+            offsets = (ends - position) / width
+            is_own = is_left & np.isclose(offsets[..., None], feature.knots, rtol=1e-9, atol=1e-12).any(axis=(0, 2))
+            knots = np.union1d(feature.knots, offsets[:, is_own].mean(axis=0))
+            moving.append(cuts._replace(feature=feature._replace(knots=knots)))
+            is_left &= ~is_own
+        fixed = _tidy([self.fixed, ends[:, is_left].mean(axis=0)], self.fixed[0], self.fixed[-1])
+        return self._replace(fixed=fixed, moving=tuple(moving))
+
+
 @np.errstate(all="ignore")
-def _refined(integrand: Integrand, accuracy: Accuracy, fixed: Array, moving: Sequence[Expr] = ()) -> Array:
-    """Return the fixed edges with more between them, until halving a panel no longer changes its integral."""
+def _refined(integrand: Integrand, accuracy: Accuracy, panels: _Panels) -> _Panels:
+    """Return the panels divided until halving one no longer changes its integral, at the start or at any probe."""
     (whole, of_whole), (halves, of_halves) = _unit_rule(accuracy.order), _unit_rule(accuracy.order, 2)
     for halvings in range(_MOST_HALVINGS):
-        terms, centres = _terms(integrand, _with_cuts(fixed, moving, integrand.rows), np.append(whole, halves))
+        terms, low, high = _terms(integrand, panels.edges(integrand.rows), np.append(whole, halves))
         sums = [_sums(terms, np.append(of_whole * k, of_halves * (1 - k))) for k in (0, 1)]
-        values = tried(ex.stack([*sums, centres]), integrand.parameters, start_only=halvings >= _MOST_FOR_PROBES)
-        fine, coarse, centre = values.reshape(len(values), 3, integrand.rows, -1).transpose(1, 0, 2, 3)
-        total = np.abs(fine).sum(axis=2, keepdims=True)
-        allowed = accuracy.tolerance * (np.abs(fine) + 1e-6 * total if accuracy.is_local else total)
-        allowed[1:] *= accuracy.slack
-        failed = np.unique(fixed.searchsorted(centre[np.abs(fine - coarse) > allowed]).clip(1, len(fixed) - 1))
-        if not len(failed):
-            return fixed
-        fixed = _tidy([fixed, (fixed[failed - 1] + fixed[failed]) / 2], integrand.low, integrand.high)
-    if (np.abs(fine - coarse)[0] > 1e-4 * total[0]).any():
-        raise InputError(f"its integral does not converge near {fixed[failed[0]]:g}. Leave that out of the range.")
-    return fixed
+        program = ex.program(ex.stack([*sums, low, high]))
+        settings = probes(program.names, integrand.parameters)[: 1 if halvings >= _MOST_FOR_PROBES else None]
+        values = np.array([run(program, at) for at in settings]).reshape(len(settings), 4, integrand.rows, -1)
+        fine, error, ends = np.abs(values[:, 0]), np.abs(values[:, 0] - values[:, 1]), values[:, 2:]
+        total = fine.sum(axis=2, keepdims=True)
+        excess = np.nan_to_num(error / (accuracy.tolerance * (fine + 1e-6 * total if accuracy.is_local else total)))
+        excess[1:] /= accuracy.slack
+        if excess.max() <= 1:
+            return panels
+        if panels.moving:
+            probe, row, _ = np.unravel_index(excess.argmax(), excess.shape)
+            failed = ends[probe, :, row][:, excess[probe, row] > 1]
+            panels = panels.halved(failed, settings[probe], int(row))
+        else:
+            panels = panels.halved(ends[0, :, 0][:, (excess > 1).any(axis=(0, 1))], {}, 0)
+    if (error[0] > 1e-4 * total[0]).any():
+        place = ends[0, 0].flat[error[0].argmax()]
+        raise InputError(f"its integral does not converge near {place:g}. Leave that out of the range.")
+    return panels
 
 
 @np.errstate(all="ignore")
 def integral(integrand: Integrand, accuracy: Accuracy, *, may_move: bool) -> Expr:
     """Return the integral of each row. Unless the nodes `may_move`, they are numbers."""
     low, high = integrand.low, integrand.high
-    cuts, moving = [_even_cuts(low, high, accuracy.panels)], []
-    for feature, position, width in _relevant(integrand, accuracy):
-        is_by_row = max(feature.position.size, feature.width.size) > 1
-        if may_move and len(position) > 1:
-            moving += [feature.position + feature.width * knot for knot in feature.knots]
-        elif is_by_row:
-            moving += [ex.constant(position[0] + width[0] * knot) for knot in feature.knots]
+    fixed, moving = [_even_cuts(low, high, accuracy.panels)], []
+    for cuts in _relevant(integrand, accuracy):
+        if may_move and len(cuts.position) > 1:
+            moving.append(cuts)
+        elif cuts.position.shape[1] > 1:
+            at_start = {"position": ex.constant(cuts.position[0]), "width": ex.constant(cuts.width[0])}
+            moving.append(cuts._replace(feature=cuts.feature._replace(**at_start)))
         else:
-            cuts.append(_fixed_cuts(feature, position, width, accuracy))
-    edges = _with_cuts(_refined(integrand, accuracy, _tidy(cuts, low, high), moving), moving, integrand.rows)
+            fixed.append(_fixed_cuts(cuts, accuracy))
+    edges = _refined(integrand, accuracy, _Panels(_tidy(fixed, low, high), tuple(moving))).edges(integrand.rows)
     nodes, weights = _unit_rule(accuracy.order)
-    terms, _ = _terms(integrand, edges, nodes)
-    return _sums(terms, np.tile(weights, edges.size // integrand.rows - 1))
+    return _sums(_terms(integrand, edges, nodes)[0], np.tile(weights, edges.size // integrand.rows - 1))
 
 
-def _fixed_cuts(feature: Feature, position: Array, width: Array, accuracy: Accuracy) -> Array:
+def _fixed_cuts(cuts: _Cuts, accuracy: Accuracy) -> Array:
     """Return a feature's cuts at the start. A peak that can move by more than its width gets cuts along its path."""
-    cuts = position[0] + width[0] * feature.knots
+    feature, position, width = cuts
+    at_start = position[0] + width[0] * feature.knots
     path, step = position[np.isfinite(position)], accuracy.core[0] * abs(float(width[0, 0]))
     if feature.kind != "peak" or not np.ptp(path) > step > 0:
-        return cuts
+        return at_start
     ends = path.min() - 2 * step, path.max() + 2 * step
     along = _even_cuts(*ends, min(int((ends[1] - ends[0]) / step) + 1, _MOST_ALONG_A_PATH))
-    return np.concatenate([cuts[(cuts < ends[0]) | (cuts > ends[1])], along])
+    return np.concatenate([at_start[(at_start < ends[0]) | (at_start > ends[1])], along])
 
 
 Panels: TypeAlias = tuple[Array, Array]  # all edges, and those among them at which the function may jump
@@ -183,12 +226,12 @@ Panels: TypeAlias = tuple[Array, Array]  # all edges, and those among them at wh
 def panels(integrand: Integrand, accuracy: Accuracy, given: Array) -> Panels:
     """Return fixed panels that resolve a function, with the `given` edges among them."""
     low, high = integrand.low, integrand.high
-    cuts, steps = [_even_cuts(low, high, accuracy.panels)], [given]
-    for feature, position, width in _relevant(integrand, accuracy):
-        if feature.kind != "kink":
-            is_exact = feature.kind == "step" and len(position) == 1
-            (steps if is_exact else cuts).append(_fixed_cuts(feature, position, width, accuracy))
-    return _refined(integrand, accuracy, _tidy(cuts + steps, low, high)), _tidy(steps, low, high)
+    fixed, steps = [_even_cuts(low, high, accuracy.panels)], [given]
+    for cuts in _relevant(integrand, accuracy):
+        if cuts.feature.kind != "kink":
+            is_exact = cuts.feature.kind == "step" and len(cuts.position) == 1
+            (steps if is_exact else fixed).append(_fixed_cuts(cuts, accuracy))
+    return _refined(integrand, accuracy, _Panels(_tidy(fixed + steps, low, high))).fixed, _tidy(steps, low, high)
 
 
 def joined(several: Sequence[Panels]) -> Array:

@@ -1,6 +1,6 @@
 """A workspace's variables as parameters, and values that a fit may give them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import sqrt
 
 import numpy as np
@@ -39,12 +39,14 @@ def _moved(parameter: Parameter) -> list[float]:
     return [start - 0.9 * min(reach, abs(start - parameter.low)), start + 0.9 * min(reach, abs(parameter.high - start))]
 
 
-def tried(expression: ex.Node, parameters: Mapping[str, Parameter], *, start_only: bool = False) -> Array:
-    """Return an expression where its parameters start, and then at probes: with one at a time far down or far up."""
-    program = ex.program(expression)
-    used = {name: parameters.get(MU, STRENGTH) if name == MU else parameters[name] for name in program.names}
+def probes(names: Sequence[str], parameters: Mapping[str, Parameter]) -> list[dict[str, float]]:
+    """Return the starting values of some parameters, and then the same with one at a time far down or far up."""
+    used = {name: parameters.get(MU, STRENGTH) if name == MU else parameters[name] for name in names}
     start = {name: parameter.init for name, parameter in used.items()}
-    moves = [
-        {name: value} for name in program.names[: 0 if start_only else _MOST_PROBED] for value in _moved(used[name])
-    ]
-    return np.array([run(program, start | move) for move in [{}, *moves]])
+    return [start, *(start | {name: value} for name in names[:_MOST_PROBED] for value in _moved(used[name]))]
+
+
+def tried(expression: ex.Node, parameters: Mapping[str, Parameter], *, start_only: bool = False) -> Array:
+    """Return an expression's values, with a row for the start and for each probe."""
+    program = ex.program(expression)
+    return np.array([run(program, at) for at in probes(program.names, parameters)[: 1 if start_only else None]])

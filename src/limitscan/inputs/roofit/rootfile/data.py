@@ -45,11 +45,6 @@ class StoredDataset(Dataset):
         )
 
     @_read_once
-    def n_variables(self) -> int:
-        """A histogram's axes are counted without reading them."""
-        return len(self._record.need("_vars", Record).items() if self.is_binned else self.variables)
-
-    @_read_once
     def weights(self) -> Array:
         if self.is_binned:
             return self._record.need("_wgt", np.ndarray).astype(float)

@@ -72,12 +72,12 @@ class WorkspaceShapes:
         edges = observables[0].edges if len(observables) == 1 else None
         return Histogram(self._finite(name, values), np.sqrt(np.abs(squares)), edges)
 
-    def contents(self, name: str) -> Array:
-        """Return a histogram's contents alone. A single axis is not read, which would take most of the time."""
-        histogram = self._histogram(name)
-        if histogram.n_variables > 1:
+    def contents(self, name: str, nominal: Node | Dataset) -> Array:
+        """Return a variation's contents. If the nominal has a single axis it is not read, which saves most of the time."""
+        model = histogram_in(nominal)
+        if model is not None and len(model.variables) > 1:
             return self.histogram(name).values
-        return self._finite(name, histogram.weights.copy())
+        return self._finite(name, self._histogram(name).weights.copy())
 
     def _histogram(self, name: str) -> Dataset:
         if (histogram := histogram_in(self.find(name))) is None:
