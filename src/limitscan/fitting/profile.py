@@ -44,9 +44,10 @@ class Profile(Objective):
         self._best: Fit | None = None
         self._best_below: dict[float, Fit] = {}
         self.revision = 0
+        self.held: Bounds = {}  # set before the first fit
 
     def between(self, low: float, high: float) -> Bounds:
-        return {self.likelihood.mu_index: (low, high)}
+        return {**self.held, self.likelihood.mu_index: (low, high)}
 
     def at(self, mu: float) -> Fit:
         """Return the fit with mu fixed."""

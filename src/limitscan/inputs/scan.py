@@ -210,6 +210,7 @@ class Scan:
             model = project(model, factor)
         for factors in self._factors[name]:
             model = factors.applied(model, point, self._context.coordinates, self.config.parameters)
+        model = self._readers[name].completed(model)
         for key in [key for key in self.config.parameters if key in by_name(model)]:
             given, value = self.config.parameters[key], self._values[key].one(point) if key in self._values else None
             with located(f"parameters.{key}"):

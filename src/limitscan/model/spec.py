@@ -29,6 +29,7 @@ MU = "<mu>"
 SQRT_MU = "<sqrt mu>"
 VARIABLE = "<x>"  # a spectrum's variable, in the formula of a `Function`
 SIGNAL = "<signal>"  # a formula for 1, among the scales of a signal that follows other parameters than mu
+DETERMINANT = "<ln det> "  # starts the name of a penalty from a covariance that follows the prediction
 SPURIOUS = "spurious signal"  # the name of a background sample that has the signal's shape
 
 

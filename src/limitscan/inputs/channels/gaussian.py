@@ -1,38 +1,56 @@
 """Channels of Gaussian measurements, independent or with a covariance matrix."""
 
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from msgspec.structs import replace
-from pydantic import model_validator
+from pydantic import PositiveInt, model_validator
 
+from limitscan.config.base import Names, Section
 from limitscan.config.channels import TypedSettings
 from limitscan.config.matrices import Matrix
 from limitscan.config.values import Value
-from limitscan.errors import InputError
+from limitscan.errors import InputError, located
 from limitscan.inputs.channels.counts.reader import TypedReader
-from limitscan.inputs.files.matrices import read_covariance
+from limitscan.inputs.files.matrices import independent_shifts, read_covariance
 from limitscan.inputs.points.grid import Point
 from limitscan.inputs.values import bind_absolute
 from limitscan.model.reproducible import cholesky, dot, triangular_inverse
 from limitscan.model.rows import split_by_bin
 from limitscan.model.spec import Array, Channel, Model, Sample
+from limitscan.model.transforms.predicted_covariance import predicted_terms, with_terms
+from limitscan.words import suggestion
 
 _SINGULAR = 1e-10  # the least variance of a combination of measurements, each in units of its σ
+_FIXED_SHARE = 1e-4  # of the backgrounds' covariance, which stands in for a fixed part where there is none
+_MOST_PREDICTED = 150  # bins: a determinant costs their cube
+
+
+class Fractional(Section):
+    """A covariance relative to the prediction, bin by bin. With `blocks`, its rows are for these samples' first bins.
+
+    The `poisson` samples add their yields to the variances.
+    """
+
+    matrix: Matrix
+    blocks: dict[str, PositiveInt] = {}
+    poisson: Names = ()
 
 
 class GaussianSettings(TypedSettings):
-    """Measurements with `sigma`, with `sigma` and `correlation`, or with `covariance`."""
+    """Measurements with `sigma`, with `sigma` and `correlation`, or with `covariance`; or `fractional_covariance`."""
 
     sigma: Value | None = None
     correlation: Matrix | None = None
     covariance: Matrix | None = None
+    fractional_covariance: Fractional | None = None
 
     @model_validator(mode="after")
     def _has_samples(self) -> Self:
         if not (self.backgrounds or self.signal or self.signals):
             raise ValueError("signal is missing. Give what μ = 1 adds to each measurement")
-        if (self.sigma is None) == (self.covariance is None) or (self.covariance and self.correlation):
+        has_errors = self.sigma or self.covariance or self.fractional_covariance
+        if not has_errors or (self.sigma and self.covariance) or (self.correlation and not self.sigma):
             raise ValueError("give sigma, sigma and correlation, or covariance")
         return self
 
@@ -54,6 +72,35 @@ def _mixed(sample: Sample, mixing: Array) -> list[Sample]:
     ]
 
 
+def _whitening(correlation: Array, where: str) -> Array:
+    if not np.isfinite(correlation).all() or np.linalg.eigvalsh(correlation)[0] < _SINGULAR:
+        raise InputError(
+            f"{where}: some combination of the measurements has no variance. Leave out one that the others "
+            "determine, such as the last bin of a normalised distribution."
+        )
+    return triangular_inverse(cholesky(correlation)).T.copy()
+
+
+def _shifts_by_process(channel: Channel, given: Fractional, shifts: Array) -> dict[str, Array]:
+    """Return each process's part of the shifts, which are by parameter and row of the fractional matrix."""
+    names, size = [sample.name for sample in channel.samples], channel.n_bins
+    for name in (*given.blocks, *given.poisson):
+        if name not in names:
+            raise InputError(f"there is no sample {name}. {suggestion(name, names)}")
+    if size > _MOST_PREDICTED:
+        raise InputError(f"it takes up to {_MOST_PREDICTED} bins, not {size:,}. Merge bins, or give a covariance.")
+    if (wanted := sum(given.blocks.values()) or size) != shifts.shape[1] or max(
+        given.blocks.values(), default=0
+    ) > size:
+        raise InputError(f"the matrix has {shifts.shape[1]} rows, for {wanted} bins. A block has at most {size}.")
+    if not given.blocks:
+        return dict.fromkeys(names, shifts)
+    blocks = np.hsplit(shifts, np.cumsum(list(given.blocks.values()))[:-1])
+    return {
+        name: np.pad(own, ((0, 0), (0, size - own.shape[1]))) for name, own in zip(given.blocks, blocks, strict=True)
+    }
+
+
 class Reader(TypedReader[GaussianSettings]):
     Settings = GaussianSettings
 
@@ -67,20 +114,41 @@ class Reader(TypedReader[GaussianSettings]):
             self.sigmas, correlation = read_covariance(matrix, self.key, self.context)
             if settings.correlation and not np.allclose(self.sigmas, 1, atol=1e-3):
                 raise InputError(f"{self.key}: its diagonal must be 1. Or is it a covariance?")
-            if np.linalg.eigvalsh(correlation)[0] < _SINGULAR:
-                raise InputError(
-                    f"{self.key}: some combination of the measurements has no variance. Leave out one that the others "
-                    "determine, such as the last bin of a normalised distribution."
-                )
-            self.whitening = triangular_inverse(cholesky(correlation)).T.copy()
+            self.whitening = _whitening(correlation, self.key)
+        if fractional := settings.fractional_covariance:
+            matrix_key = f"{where}.fractional_covariance.matrix"
+            self.relative_shifts = independent_shifts(*read_covariance(fractional.matrix, matrix_key, self.context))
 
     def model(self, point: Point) -> Model:
         model = super().model(point)
         (channel,) = model.channels
         # A measurement may be negative, so nothing stops a yield at 0.
         samples = tuple(replace(s, link="linear") if s.link == "clipped" else s for s in channel.samples)
-        channel = replace(channel, samples=samples, sigmas=self._sigmas(point, channel.n_bins))
-        return replace(model, channels=(self._independent(channel),))
+        has_fixed_part = self.sigma or self.whitening is not None
+        sigmas = self._sigmas(point, channel.n_bins) if has_fixed_part else np.zeros(channel.n_bins)
+        return replace(model, channels=(replace(channel, samples=samples, sigmas=sigmas),))
+
+    def completed(self, model: Model) -> Model:
+        """Return the model with independent measurements, and with the covariance that follows its prediction."""
+        (channel,), whitening = model.channels, self.whitening
+        assert channel.sigmas is not None
+        if not (given := self.settings.fractional_covariance):
+            return model if whitening is None else self._independent(model, channel.sigmas, whitening)[0]
+        where, sigmas, size = f"{self.where}.fractional_covariance", channel.sigmas, channel.n_bins
+        with located(where):
+            shifts = _shifts_by_process(channel, given, self.relative_shifts)
+        moved, covariance, names = predicted_terms(channel, shifts, given.poisson)
+        if not sigmas.any():
+            nominal = (Sample(s.name, s.yields * (not s.is_signal)) for s in channel.samples)
+            of_backgrounds = predicted_terms(replace(channel, samples=tuple(nominal)), shifts, given.poisson)[1].value
+            fixed = _FIXED_SHARE * np.reshape(cast(Array, of_backgrounds), (size, size))
+            with np.errstate(all="ignore"):
+                sigmas = np.sqrt(fixed.diagonal())
+                whitening = _whitening(fixed / np.outer(sigmas, sigmas), f"{where}, without the signal")
+        whitening = np.eye(size) if whitening is None else whitening
+        root = triangular_inverse(whitening.T) * sigmas
+        model, mixing = self._independent(model, sigmas, whitening)
+        return with_terms(model, moved, covariance + dot(root.T, root).ravel(), names, mixing)
 
     def _sigmas(self, point: Point, n_bins: int) -> Array:
         if self.whitening is not None and len(self.whitening) != n_bins:
@@ -94,10 +162,9 @@ class Reader(TypedReader[GaussianSettings]):
             raise self.sigma.error(point, " must be above 0.")
         return np.resize(sigmas, n_bins)
 
-    def _independent(self, channel: Channel) -> Channel:
-        """Return the channel with each measurement less what the earlier ones predict of it, scaled back to its σ."""
-        if self.whitening is None or channel.sigmas is None:
-            return channel
+    def _independent(self, model: Model, sigmas: Array, whitening: Array) -> tuple[Model, Array]:
+        """Return the model with each measurement less what the earlier ones predict of it, and the matrix for that."""
+        (channel,) = model.channels
         if channel.per_bin:
             raise InputError(
                 f"{self.key} cannot go with mc_errors or control_events by bin. Add them to the matrix, or give them "
@@ -105,9 +172,11 @@ class Reader(TypedReader[GaussianSettings]):
             )
         if any(sample.shape for sample in channel.samples):
             raise InputError(f"{self.key} cannot go with anchors or interpolation. Give up and down at ±1σ.")
-        mixing = self.whitening * np.outer(channel.sigmas, 1 / channel.sigmas)
-        return replace(
+        mixing = whitening * np.outer(sigmas, 1 / sigmas)
+        channel = replace(
             channel,
+            sigmas=sigmas,
             observed=None if channel.observed is None else dot(mixing, channel.observed),
             samples=tuple(part for sample in channel.samples for part in _mixed(sample, mixing)),
         )
+        return replace(model, channels=(channel,)), mixing

@@ -38,7 +38,9 @@ KINDS = {
     **dict.fromkeys(
         ("edges", "range", "window", "rebin", "unbinned", "gaps"), "limitscan.inputs.channels.spectrum.reader"
     ),
-    **dict.fromkeys(("sigma", "covariance", "correlation"), "limitscan.inputs.channels.gaussian"),
+    **dict.fromkeys(
+        ("sigma", "covariance", "correlation", "fractional_covariance"), "limitscan.inputs.channels.gaussian"
+    ),
 }
 TYPED = "limitscan.inputs.channels.counts.reader"
 
@@ -164,6 +166,10 @@ class ChannelReader(ABC, Generic[S]):
             self.renames.selects(known)
         with located(self.where):
             return rename(model, self._new_names)
+
+    def completed(self, model: Model) -> Model:
+        """Return a part with whatever has to follow its `scale` and its `factors`."""
+        return model
 
     def is_blind(self, channel: str | None = None) -> bool:
         """Return whether the data of this entry, or of a channel inside it, must be left unread."""

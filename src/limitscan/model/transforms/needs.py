@@ -1,8 +1,14 @@
 """What some methods need of a model, and others cannot do without."""
 
-from limitscan.config.methods import MethodSettings, OptimumIntervalSettings, ProfileLikelihoodSettings
+from limitscan.config.methods import (
+    BayesSettings,
+    CoverageSettings,
+    MethodSettings,
+    OptimumIntervalSettings,
+    ProfileLikelihoodSettings,
+)
 from limitscan.errors import InputError
-from limitscan.model.spec import Model
+from limitscan.model.spec import DETERMINANT, Model
 
 
 def _check_lists_events(model: Model) -> None:
@@ -24,6 +30,13 @@ def check_needs(model: Model, settings: MethodSettings) -> None:
     """Raise an `InputError` if the method of these settings cannot work on this kind of model."""
     if isinstance(settings, OptimumIntervalSettings):
         _check_lists_events(model)
+    is_asymptotic = getattr(settings, "calculator", "asymptotic") == "asymptotic"
+    for name in () if is_asymptotic and not isinstance(settings, BayesSettings | CoverageSettings) else model.penalties:
+        if name.startswith(DETERMINANT):
+            raise InputError(
+                f"the covariance of {name.removeprefix(DETERMINANT)} follows the prediction, for which there are no "
+                "toys and no posterior. Name calculator: asymptotic, or give a fixed covariance."
+            )
     for channel in () if isinstance(settings, ProfileLikelihoodSettings) else model.channels:
         if channel.tabulated:
             raise InputError(

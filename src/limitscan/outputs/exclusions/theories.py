@@ -34,10 +34,23 @@ class Exclusion:
     @cached_property
     def margin_rows(self) -> dict[str, np.ndarray]:
         prediction = self.limits.predictions[self.theory]
-        margins = {curve: self.limits.margins(curve, prediction.mu) for curve in CURVES}
+        margins = {curve: self._margins(curve, prediction.mu) for curve in CURVES}
         for curve, mu in zip(THEORY_CURVES, prediction.band or (), strict=False):
-            margins[curve] = self.limits.margins("observed", mu)
+            margins[curve] = self._margins("observed", mu)
         return margins
+
+    @property
+    def is_raster_scan(self) -> bool:
+        """Whether each point of a plane has its own Feldman-Cousins interval (physics/9711021, section V C)."""
+        return self.slice.is_plane and self.limits.settings["method"] == "fc"
+
+    def _margins(self, curve: str, mu: np.ndarray) -> np.ndarray:
+        """In a raster scan, a point is also excluded where it predicts less than the interval's lower end."""
+        margins = self.limits.margins(curve, mu)
+        if not (self.is_raster_scan and curve == "observed" and self.limits.is_interval):
+            return margins
+        lower = self.limits.values("observed_lower")
+        return np.vstack([margins, (lower - mu) / (lower + mu)])
 
     @cached_property
     def ranges(self) -> dict[str, list[tuple[dict[str, Any], Range]]]:

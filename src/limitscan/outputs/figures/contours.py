@@ -35,11 +35,16 @@ def plots(findings: Findings) -> Iterator[Plot]:
     for plane, limits in findings.panels(findings.limits, planes=True):
         for exclusion in findings.exclusions_in(plane, limits):
             theory = exclusion.theory if exclusion.theory in plane.run.presentation.theories else ""
-            what = f"What the {limits.kind} excludes of the {exclusion.theory} theory"
+            raster = "raster scan" * exclusion.is_raster_scan
+            what = (
+                f"What the {limits.kind} excludes of the {exclusion.theory} theory{f', as a {raster}' * bool(raster)}"
+            )
             yield Plot(
                 name=f"contours_{plane.name}_{limits.combination}_{limits.method}_{theory}",
                 caption=caption_of(limits, plane.fixed, what),
-                title=title_of(limits, plane.fixed, theory_note(limits, theory), limits.level, method_note(limits)),
+                title=title_of(
+                    limits, plane.fixed, theory_note(limits, theory), limits.level, method_note(limits), raster
+                ),
                 draw=partial(_draw, plane, exclusion),
             )
 

@@ -99,6 +99,8 @@ def bias(analysis: Analysis, mu: float) -> float:
         Sampling(likelihood, auxiliary=True),
         asimov_profile(analysis.toy_minimiser, analysis.expected.at(0.0).x),
     )
+    # A change of function is no such fault: the formulae hold for an envelope (arXiv:1408.6865, section 4).
+    guide.held = {one.slot: (analysis.expected.at(mu).x[one.slot],) * 2 for one in likelihood.discrete}
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (2, _PAIRS, len(guide.data)))
     signs[0, :, likelihood.n_rows :] = signs[1, :, : likelihood.n_rows] = 0
     found = []

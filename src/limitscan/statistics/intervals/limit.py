@@ -48,6 +48,9 @@ def _notes(analysis: Analysis, found: Interval) -> Iterator[str]:
         yield "some limits do not exist: the nuisance parameters can hide a signal of any size"
     elif found.upper and found.expected and last_mu(analysis, 1.01 * found.upper) < inf:
         yield "the limit is where the signal has used up a bin's yield: a larger μ would make it negative"
+    likelihood = analysis.likelihood
+    if found.lower == 0 and found.sensitivity is not None and likelihood.parameters.low[likelihood.mu_index] < 0:
+        yield "only values from 0 up are tested: confidence_region gives the negative ones too"
     # A range that starts at 0 only gives an interval its lower end.
     if any(low > 0 and high < inf for ranges in found.rejected.values() for low, high in ranges):
         yield "μ is excluded in several ranges (see excluded_mu); a limit is where the last one starts"

@@ -8,7 +8,7 @@ import numpy as np
 
 from limitscan.statistics.regions.surface import Node, Surface
 
-_SIDE, _FIRST_CELL = 256, 32  # in steps of the finest lattice
+_SIDE, _FIRST_CELL = 1024, 128  # in steps of the finest lattice
 _HUGE = 1e4
 
 Corner = tuple[int, int]

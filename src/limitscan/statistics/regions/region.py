@@ -1,6 +1,6 @@
 """A confidence region: its observed and expected surfaces, the points that are tested, and their p-values."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
@@ -24,6 +24,7 @@ from limitscan.statistics.regions.surface import Node, Surface
 from limitscan.statistics.toys.bank import ToyBank
 
 _ON_A_LINE, _ALONG_AN_AXIS = 81, 41  # tested values of a parameter
+_DENSE = 30  # a grid with fewer values is too coarse to tell where a toy's best fit lies
 _ACCURACY = 0.004  # of a contour's distance from the best fit
 _TOY_LEVELS = (0.6, 1.0, 1.4)  # times Wilks' critical values: where those of toys may be
 _SURELY_OUT = 25.0  # above the highest critical value, a q needs no toys
@@ -75,10 +76,13 @@ class Region:
 
     @cached_property
     def construction(self) -> Construction:
-        known = [node for nodes in self._placed.values() for node in nodes[:1]]
+        main = next(iter(self.surfaces.values()))
+        known = [nodes[0] for nodes in self._placed.values()]
+        if self.size == 2 and any(len(values) < _DENSE for values in self.settings.grid.values()):
+            known += [nodes[0] for nodes in self._on_grid({}, [main]).values()]
         known += [scans[0].at(value) for k, scans in enumerate(self.scans) for value in self._line(k)]
         known += [node for scans in self.scans for node in map(scans[0].at, scans[0].values)]
-        known += [node for own in next(iter(self.surfaces.values())).minima for node in own]
+        known += [node for own in main.minima for node in own]
         return Construction(self.space.without_events, known, self.settings, self._bank)
 
     def plane(self) -> Tests:
@@ -88,7 +92,8 @@ class Region:
         """Return the tests of one dimension, with the others profiled."""
         for scan, level in product(self.scans[k], self._levels(1)):
             scan.intervals(level)  # which may find a lower minimum
-        placed: Placed = {(value,): [scan.at(value) for scan in self.scans[k]] for value in self._line(k)}
+        given = self.settings.grid.get(self.space.names[k]) if self.size == 1 else None
+        placed: Placed = {(value,): [scan.at(value) for scan in self.scans[k]] for value in given or self._line(k)}
         return self._tests((k,), placed, f"line {k}", is_even=self.size == 1 and bool(self.settings.grid))
 
     def at_reference(self) -> Tests | None:
@@ -169,18 +174,8 @@ class Region:
     def _line(self, k: int) -> list[float]:
         if k in self.space.first.place:
             return self.space.axis_values(k)
-        if self.size == 1 and self.settings.grid:
-            return list(*self.settings.grid.values())
         bests = {surface.position(node)[k] for surface in self.surfaces.values() for node in surface.valleys(1e-3)[:4]}
         return sorted({*self._spread(k, _ON_A_LINE), *bests})
-
-    def _across(self, k: int) -> Sequence[float]:
-        """Return a dimension's values on a regular grid."""
-        if k in self.space.first.place:
-            return self.space.axis_values(k)
-        if given := self.settings.grid.get(self.space.names[k]):
-            return given
-        return self._spread(k, _ALONG_AN_AXIS)
 
     def _spread(self, k: int, count: int) -> list[float]:
         """Return even values over the region. Along an axis the sensitivity to mu can change by decades."""
@@ -189,18 +184,26 @@ class Region:
             return [0.0, *np.geomspace(least / 4, high, 2 * _ALONG_AN_AXIS).tolist()]
         return self.space.spread(k, low, high, count)
 
+    def _on_grid(self, given: Mapping[str, Sequence[float]], surfaces: Sequence[Surface]) -> Placed:
+        """Return the fits on a regular grid: at the given values, at an axis' own, or else at even ones."""
+        space, placed = self.space, {}
+        down, across = (
+            space.axis_values(k) if k in space.first.place else given.get(name) or self._spread(k, _ALONG_AN_AXIS)
+            for k, name in enumerate(space.names)
+        )
+        near: Sequence[Node | None] = [None] * len(surfaces)
+        for row, first in enumerate(down):
+            for second in across[:: -1 if row % 2 else 1]:
+                if space.members_at(fixed := {0: first, 1: second}):
+                    near = placed[first, second] = [
+                        one.at(fixed, last) for one, last in zip(surfaces, near, strict=True)
+                    ]
+        return dict(sorted(placed.items()))
+
     def _place(self) -> Placed:
         surfaces = list(self.surfaces.values())
         if self.space.first.place or self.settings.grid:
-            placed: Placed = {}
-            near: Sequence[Node | None] = [None] * len(surfaces)
-            for row, (first, second) in enumerate(product(self._across(0), [self._across(1)])):
-                for value in second[:: -1 if row % 2 else 1]:
-                    if self.space.members_at(fixed := {0: first, 1: value}):
-                        near = placed[first, value] = [
-                            one.at(fixed, last) for one, last in zip(surfaces, near, strict=True)
-                        ]
-            return dict(sorted(placed.items()))
+            return self._on_grid(self.settings.grid, surfaces)
         plane = Plane(surfaces, [self._extent(0), self._extent(1)])
         if self.calculator == "toys":
             plane.refine([factor * level for factor in _TOY_LEVELS for level in self._levels(2)], 5 * _ACCURACY)

@@ -39,7 +39,7 @@ class Member:
 
     def is_settled_by(self, bounds: Bounds) -> bool:
         """Say whether nothing is left to fit."""
-        return self.n_floating == len(bounds) and not self.likelihood.discrete
+        return self.n_floating == sum(low == high for low, high in bounds.values()) and not self.likelihood.discrete
 
     def position(self, x: Array) -> list[float]:
         values = self.place | {k: x.item(slot) for k, slot in self.slots.items()}

@@ -14,6 +14,7 @@ from limitscan.model.spec import Array
 from limitscan.statistics.regions.space import Fixed, Member, Space
 
 _LOWER = 1e-4  # a fit that is lower by this much has found another minimum
+_TOLERANCE = 2e-5  # of a fit next to a known one
 _STARTS = 4  # along each of one or two parameters
 _SCATTERED_STARTS = 32  # for more
 _FAR = 25.0  # a q from which a fit may fail, since what lies beyond is excluded anyway
@@ -119,7 +120,7 @@ class Surface:
         # The Hessian of the last fit serves its neighbour.
         careful, self._last = careful or kind != self._last, kind
         minimiser.work.shared_factor[:] = minimiser.factor.storage
-        nll = minimiser.run(data, x, bounds, 10 * TOLERANCE, careful=careful)[0].item()
+        nll = minimiser.run(data, x, bounds, TOLERANCE if careful else _TOLERANCE, careful=careful)[0].item()
         if isfinite(nll):
             return Node(nll, index, x[0])
         self._last, nominal = (), member.likelihood.parameters.init

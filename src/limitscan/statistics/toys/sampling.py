@@ -80,7 +80,9 @@ class Sampling:
         counts, base = (np.maximum(one[..., self._counts], _LEAST_MEAN) for one in (means, other))
         seen, shifts = ((one[:, self._measures] - other[self._measures]) / self._above for one in (data, means))
         slopes, offsets = np.hstack([np.log(counts / base), shifts]), (counts - base).sum(1) + (shifts**2).sum(1) / 2
-        return np.hstack([data[:, self._counts], seen]) @ slopes.T - offsets
+        return (
+            np.column_stack([data[:, self._counts], seen, np.ones(len(data))]) @ np.column_stack([slopes, -offsets]).T
+        )
 
     def distances(self, means: Array, others: Array) -> Array:
         """Return how many standard deviations each row of `means` lies from the same row of `others`."""
