@@ -4,11 +4,13 @@ from itertools import product
 
 import numpy as np
 import pytest
+import uproot
 from scipy.interpolate import RegularGridInterpolator
 from scipy.optimize import minimize
 
 import limitscan
 from limitscan.likelihood.likelihood import Likelihood
+from limitscan.model.spec import MU
 
 ANCHORS = {"a": [-2, -1, 0, 1.5], "b": [-1, 0, 2]}
 GRID = np.random.default_rng(1).uniform(1, 3, (4, 3, 2))
@@ -89,6 +91,19 @@ def test_anchors_are_merged_and_cut_with_a_spectrum():
     sample = {"yields": {-1: DOWN, 0: NOMINAL, 2: UP}, "anchors": {"a": [-1, 0, 2]}}
     built = model(sample, (14, 6, 0), edges=[0, 1, 2, 3], rebin=2, range=[0, 2])
     assert template(built, a=2) == pytest.approx([13 + 5.2])
+
+
+def test_anchors_from_histograms_and_functions_between_masses_and_unbinned(tmp_path):
+    with uproot.recreate("t.root") as file:
+        for mass, a in product((10, 30), (-1, 0, 1)):
+            file[f"s_{mass}_{a}"] = (2.0**a * np.array([mass == 10, 0, mass == 30]), np.arange(4.0))
+    (tmp_path / "f.py").write_text("def b(a, mass):\n    return [mass + a, 1, 1]\n")
+    anchors = {"anchors": {"a": [-1, 0, 1]}}
+    signal = {"yields": {"root": "t.root", "histogram": "s_{mass}_{a}"}, "interpolate": True, "mc_errors": False}
+    channel = {"edges": [0, 1, 2, 3], "unbinned": True, "observed": {"events": [1.5]}, "signal": signal | anchors}
+    channel["backgrounds"] = {"b": {"yields": {"python": "f.py", "function": "b"}} | anchors}
+    built = limitscan.load({"points": {"mass": [20]}, "channels": {"c": channel}}).model()
+    assert template(built, a=1, **{MU: 1}) == pytest.approx([21, 3, 1, 3])
 
 
 @pytest.mark.parametrize(

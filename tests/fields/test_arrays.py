@@ -86,3 +86,13 @@ def test_only_rows_of_bins_move_between_masses():
     assert model.channels[0].samples[0].yields == pytest.approx([0, 4, 0])
     with pytest.raises(limitscan.InputError, match="several dimensions"):
         channel(signal | {"yields": {"array": "all.npz", "name": "s{mass}"}}, mass=15)
+
+
+def test_events_may_be_an_array():
+    def counts(events):
+        given = {"edges": [0, 1, 9], "observed": {"events": events}, "signal": [1, 1], "backgrounds": {}}
+        return limitscan.load({"channels": {"c": given}}).model().channels[0].observed.tolist()
+
+    assert counts({"array": "rows.npz", "name": "s10", "scale": 2}) == [2, 1]
+    with pytest.raises(limitscan.InputError, match=r"events: cube\.npy has 3 dimensions"):
+        counts({"array": "cube.npy"})

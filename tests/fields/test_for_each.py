@@ -127,3 +127,9 @@ def test_gerda(experiment):
     found = limitscan.fc_interval(model)
     assert (len(model.channels), found.calculator, found.lower) == (383, "toys", 0)
     assert 1e26 / found.upper == pytest.approx(1.45e26, rel=0.04)
+
+
+def test_a_row_may_have_no_event_that_passes_a_cut(load):
+    events = "run,energy,cut\nA,39.5,pass\nC,12,fail\n"
+    model = load(CONFIG.replace("column: energy", "column: energy, where: {cut: pass}"), events=events).model()
+    assert [channel.observed.sum() for channel in model.channels] == [1, 0, 0]

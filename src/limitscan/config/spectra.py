@@ -12,6 +12,7 @@ from limitscan.config.points import Range
 from limitscan.config.uncertainties import Uncertainty
 from limitscan.config.values import (
     AnyValue,
+    ArrayValue,
     Numbers,
     RootValue,
     TableFile,
@@ -219,9 +220,12 @@ class EventTable(TableFile):
     scale: float = 1.0
 
 
-def _read_events(given: Any) -> Numbers | EventTable:
+AnyEvents: TypeAlias = Numbers | EventTable | ArrayValue
+
+
+def _read_events(given: Any) -> AnyEvents:
     if isinstance(given, dict):
-        return EventTable.model_validate(given)
+        return (ArrayValue if "array" in given else EventTable).model_validate(given)
     if not isinstance(given, list):
         raise ValueError("give a list of numbers, or a table: {table: events.csv, column: mass}")
     check_commas(given)
@@ -229,7 +233,7 @@ def _read_events(given: Any) -> Numbers | EventTable:
 
 
 class Events(Section):
-    events: Annotated[Numbers | EventTable, ReadBy(_read_events, list[float] | EventTable)]
+    events: Annotated[AnyEvents, ReadBy(_read_events, list[float] | EventTable | ArrayValue)]
 
 
 def _read_observed(given: Any) -> AnyValue | Events:

@@ -34,6 +34,14 @@ def _as_written(text: str) -> Any:
     return number
 
 
+def _has_row(table: Table, where: dict[str, Any]) -> bool:
+    """Say whether a row has all these labels. The first, the channel's name, may be absent, but no other."""
+    (title, name), *others = ((title, spelling(label)) for title, label in where.items())
+    labels = table.labels(table.column(title))
+    own = {row for label in labels.standing_for(name) for row in labels.rows[label]}
+    return bool(own.intersection(selected_rows(table, dict(others))) if others else own)
+
+
 class Reader(ChannelReader[ForEachSettings]):
     Settings = ForEachSettings
 
@@ -98,10 +106,10 @@ class Reader(ChannelReader[ForEachSettings]):
             return self._text(f"{{{next(iter(given))}}}", row)
         filled = {self._text(key, row, is_key=True): self._filled(item, row) for key, item in given.items()}
         label = self._table.labels(self._column).cells[row]
-        if (events := self._with_labels(filled.get("events"))) and not self._has(events, label):
+        if (events := self._with_labels(filled.get("events"))) and not _has_row(events, filled["events"]["where"]):
             return filled | {"events": []}
-        if self._with_labels(filled) and isinstance(where := filled.get("where", {}), dict):
-            return filled | {"where": {self.settings.for_each.column: label} | where}
+        if self._with_labels(filled):
+            return filled | {"where": {self.settings.for_each.column: label} | filled.get("where", {})}
         return filled
 
     def _text(self, text: str, row: int, *, is_key: bool = False) -> Any:
@@ -130,8 +138,8 @@ class Reader(ChannelReader[ForEachSettings]):
         """Return the table that a part of the settings names, if it has the column of the rows' names."""
         if not isinstance(given, dict) or not isinstance(name := given.get("table"), str):
             return None
+        file = validate(TableFile, {key: value for key, value in given.items() if key in TableFile.model_fields})
         if name not in self._labelled:
-            file = validate(TableFile, {key: given[key] for key in ("table", "decimal", "header") if key in given})
             title, grid = self.settings.for_each.column, self.context.grid
             own = spelling(given["column"]) if "column" in given else None
             table = self.context.tables.read(file.in_file(grid.fill(name, grid.points[0])), own)
@@ -142,14 +150,11 @@ class Reader(ChannelReader[ForEachSettings]):
                 self._check_labels(table)
         return self._labelled[name]
 
-    def _has(self, table: Table, label: str) -> bool:
-        return bool(table.labels(table.column(self.settings.for_each.column)).standing_for(label))
-
     def _check_labels(self, table: Table) -> None:
         """Refuse a row, such as an event, that belongs to none of the channels."""
-        column = table.column(self.settings.for_each.column)
+        column, known = table.column(self.settings.for_each.column), self._table.labels(self._column)
         for label, rows in table.labels(column).rows.items():
-            if not self._has(self._table, label):
+            if not known.standing_for(label):
                 raise InputError(
                     f"{table.place(rows[0], column)}: {self._table.label} has no {label!r}. Correct it, or add it "
                     "there: for_each takes `where`, to leave rows out."

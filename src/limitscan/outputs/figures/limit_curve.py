@@ -11,7 +11,7 @@ from limitscan.outputs.figures.drawing.plot import Plot, panel_plot
 from limitscan.outputs.figures.drawing.style import COLOURS, MARKERS
 from limitscan.outputs.figures.frames.earlier import draw_earlier
 from limitscan.outputs.figures.frames.limit_frame import LimitFrame
-from limitscan.outputs.figures.frames.line_frame import MOST_MARKERS
+from limitscan.outputs.figures.frames.line_frame import MOST_MARKERS, is_jagged
 from limitscan.outputs.findings import Findings
 from limitscan.outputs.limits import CURVES, Limits
 from limitscan.outputs.slices import Slice
@@ -47,7 +47,8 @@ def _draw(line: Slice, limits: Limits, ax: Axes) -> None:
     draw_earlier(ax, line.run, line.view)
     main = "observed" if limits.has("observed") and frame.shows("observed") else "expected"
     if frame.shows("calculators") and frame.shows(main):
-        _calculators(frame, limits, points, frame.line(limits, main))
+        is_readable = not is_jagged(frame.line(limits, main)[points])
+        _calculators(frame, limits, points, frame.line(limits, main if is_readable else "expected"))
     if not limits.is_lower_limit:
         frame.flag(points[np.isinf(limits.values(main)[points])], "No finite limit", "^", "#555555")
     frame.flag(points[limits.rows["status"].to_numpy()[points] == "empty"], "Empty interval", "v", "#555555")
@@ -70,9 +71,10 @@ def _observed(frame: LimitFrame, limits: Limits, points: np.ndarray) -> None:
     if (is_two_sided := limits.values("observed_lower") > 0)[points].any():
         other = frame.values(limits, "observed_lower")
         style |= {"label": names["observed_lower"], "color": COLOURS[0]}
-        frame.curve(points, frame.reach(other), **style)
-        if len(points) <= MOST_MARKERS:
-            frame.marks(points[is_two_sided[points]], other, marker="^", ms=4.5, **style)
+        if is_readable := not is_jagged(limit[points]):
+            frame.curve(points, frame.reach(other), **style)
+        if len(points) <= MOST_MARKERS or not is_readable:
+            frame.marks(points[is_two_sided[points]], other, marker="^", ms=4.5 if is_readable else 1.5, **style)
         if frame.shows("allowed") and not limits.is_lower_limit:
             ends = np.where(is_two_sided, other, np.nan), frame.values(limits, "observed")
             frame.between(points, *ends, label="Allowed, without μ = 0", color=COLOURS[0], alpha=0.3, lw=0, zorder=1.6)

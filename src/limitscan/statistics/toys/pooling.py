@@ -41,8 +41,7 @@ def _kind(model: Model, channel: Channel) -> Hashable:
 def _densities(model: Model, channel: Channel) -> Array:
     """Return the samples' densities before their normalisations, by sample and row."""
     bare = tuple(Sample(sample.name, sample.yields, peak=sample.peak) for sample in channel.samples)
-    names = {name for sample in bare for name in sample.names}
-    likelihood = Likelihood(Model((replace(channel, samples=bare),), formulas={n: model.formulas[n] for n in names}))
+    likelihood = Likelihood(Model((replace(channel, samples=bare),), formulas=model.formulas))
     return likelihood.sample_yields(likelihood.nominal()).reshape(len(bare), -1)
 
 

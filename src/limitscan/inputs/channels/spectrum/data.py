@@ -5,16 +5,17 @@ import re
 import numpy as np
 
 from limitscan.config.caps import MAX_BINS, MAX_TABLE_BYTES
-from limitscan.config.points import Range
-from limitscan.config.spectra import AnyEdges, EdgeTable, EventTable
-from limitscan.config.values import Numbers, RootValue
+from limitscan.config.points import Listing, Range
+from limitscan.config.spectra import AnyEdges, AnyEvents, EdgeTable, EventTable
+from limitscan.config.values import ArrayValue, Numbers, RootValue
 from limitscan.errors import InputError, located
 from limitscan.inputs.channels.binning import Rebinning
 from limitscan.inputs.channels.reader import Context
 from limitscan.inputs.files.tables.rows import check_no_total, selected_rows
 from limitscan.inputs.files.tables.table import check_size, plain_numbers
 from limitscan.inputs.files.tables.values import numbers_in
-from limitscan.inputs.values import histogram_at
+from limitscan.inputs.points.grid import Grid
+from limitscan.inputs.values import array_at, histogram_at
 from limitscan.model.spec import Array
 
 _ROUNDING = 0.02  # of a bin's width: what printing may have done to a centre or an edge
@@ -104,8 +105,13 @@ def _one_number_a_line(given: EventTable, context: Context) -> Array:
     return numbers * given.scale
 
 
-def read_events(given: Numbers | EventTable, where: str, context: Context) -> Array:
+def read_events(given: AnyEvents, where: str, context: Context) -> Array:
     """Return the events' values, sorted."""
+    if isinstance(given, ArrayValue):
+        events = array_at(given, where, context.on(Grid(Listing((), [()]))), {})
+        if events.ndim > 1:
+            raise InputError(f"{where}: {given.array} has {events.ndim} dimensions. Give one number for each event.")
+        return np.sort(events * given.scale)
     with located(where):
         if isinstance(given, Numbers):
             return np.sort(np.array(given.numbers, float))

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import rcParams
 from matplotlib.axes import Axes
 
 from limitscan.outputs.figures.drawing.labels import label_of, wrapped
@@ -15,14 +14,13 @@ from limitscan.outputs.slices import Slice
 
 MOST_MARKERS = 60  # on one curve; more would merge
 MOST_VECTORS = 3_000  # points of one artist; more go into a PDF as an image
-_MOST_AT_FULL_WIDTH = 40  # turns of a curve. With more it is drawn thinner, or it would hide the bands
+_MOST_TURNS = 150  # from rising to falling or back, that a curve of full width can show
 _FEW_POINTS = 12  # with no more than these, the first and the last stand clear of the frame
 
 
-def _turns(y: np.ndarray) -> int:
-    """Return how often a curve changes between rising and falling, plus one."""
+def is_jagged(y: np.ndarray) -> bool:
     signs = np.sign(np.diff(y))
-    return 1 + int((signs[1:] * signs[:-1] < 0).sum())
+    return bool((signs[1:] * signs[:-1] < 0).sum() > _MOST_TURNS)
 
 
 class LineFrame:
@@ -64,7 +62,10 @@ class LineFrame:
         low, high = (shown.min(), shown.max()) if len(shown) else (0.1, 10.0)
         scale = self.view.limit_scale
         if scale == "auto":
-            scale = "log" if high > spread * low and (self.view.y_range or (1,))[0] > 0 else "linear"
+            needs_exponent = not 1e-4 < high < 1e6  # which a linear axis would print where the header stands
+            scale = (
+                "log" if (high > spread * low or needs_exponent) and (self.view.y_range or (1,))[0] > 0 else "linear"
+            )
         self.ax.set_yscale(scale)
         room = max(high / low, 10) ** 0.07
         self.ax.set_ylim(*self.view.y_range or ((low / room, high * room) if scale == "log" else (0, 1.08 * high)))
@@ -75,8 +76,9 @@ class LineFrame:
         """Draw a curve. It breaks at points without a finite value."""
         if np.isfinite(values[points]).any():
             x, (y,) = self._track(points, np.where(np.isfinite(values), values, np.nan))
-            thinning = np.clip(np.sqrt(_MOST_AT_FULL_WIDTH / _turns(y)), 0.25, 1)
-            self.ax.plot(x, y, **style | {"lw": thinning * style.get("lw", rcParams["lines.linewidth"])})
+            if is_jagged(y):  # thin, pale and behind the smooth curves, or it would hide them and the bands
+                style |= {"lw": 0.4, "alpha": 0.6, "zorder": 1.7}
+            self.ax.plot(x, y, **style)
 
     def band(self, points: np.ndarray, low: np.ndarray, high: np.ndarray, **style: Any) -> None:
         """Draw a band. An infinite upper end runs off the frame."""
@@ -114,8 +116,9 @@ class LineFrame:
         starts = (np.cumsum(copies) - copies)[alone]
         shift[starts], shift[starts + 1], shift[starts + 2] = -1, 1, np.nan
         left, right = self.ax.get_xlim()
+        reach = np.clip(0.5 / max(len(points), 1), 0.0005, 0.015)  # of the axis: no further than half way to the next
         if self._is_log:
-            x = self.x[repeated] * (right / left) ** (0.015 * shift)
+            x = self.x[repeated] * (right / left) ** (reach * shift)
         else:
-            x = self.x[repeated] + shift * (0.015 * (right - left) if self.is_continuous else 0.35)
+            x = self.x[repeated] + shift * (reach * (right - left) if self.is_continuous else 0.35)
         return x, [column[repeated] for column in columns]
