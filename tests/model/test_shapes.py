@@ -9,7 +9,7 @@ from limitscan.likelihood.likelihood import Likelihood
 from limitscan.model import expressions as e
 from limitscan.model.dependence import turning
 from limitscan.model.programs import run
-from limitscan.model.spec import MU, Channel, Discrete, Factors, Gaussian, Model, Parameter, PerBin, Sample
+from limitscan.model.spec import MU, Channel, Discrete, Factors, Gaussian, Model, Parameter, Peak, PerBin, Sample
 
 X = np.linspace(0.5, 3.0, 6)
 A, B, C, F = map(e.named, "abcf")
@@ -115,3 +115,37 @@ def test_a_peak_turns_and_a_falling_background_does_not():
 def test_linearity_in_mu_is_seen_through_shapes():
     assert Likelihood(model_with(PEAK * e.named(MU) + A)).is_linear
     assert not Likelihood(model_with(SHAPES["mu"])).is_linear
+
+
+@pytest.mark.parametrize("rows", [40, 600])
+def test_the_derivatives_of_a_long_channel(rows):
+    x = np.linspace(0.5, 3.0, rows)
+    lumi = Factors(("b", "c"), np.array([1.2, 1.1]), np.array([0.9, 0.8]))
+    samples = (
+        Sample("peak", 5 + x, (MU, "a"), lumi, peak=Peak("gaussian", "f", "b", (), x, x)),
+        Sample("shaped", 2 * x, ("f",), log_factors=lumi, shape=e.program(e.exp(-C * x) * F + A * B)),
+        Sample("scalar", x, shape=e.program(A * C)),
+        Sample("flat", np.full(rows, 3.0), ("c",)),
+    )
+    channels = [Channel(name, np.arange(rows) % 9.0, samples[first:]) for first, name in enumerate("abcd")]
+    likelihood = Likelihood(Model(tuple(channels), PARAMETERS, {"f": e.formula(A * A - C)}))
+    assert likelihood.rows.channel_is_long.all()
+    assert_derivatives_match(likelihood, at(likelihood), step=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "x"),
+    [
+        (e.exp, np.exp, [*np.linspace(-700, 700, 1001), *np.linspace(-2, 2, 99), -800, 800, -np.inf, np.inf, np.nan]),
+        (e.log, np.log, [*np.geomspace(1e-320, 1e308, 1001), *np.linspace(0, 2, 99), 1 + 1e-12, -1, np.inf, np.nan]),
+    ],
+)
+@np.errstate(all="ignore")
+def test_exp_and_log_are_the_library_s(ours, theirs, x):
+    one = e.named("one")
+    sample = Sample("s", np.ones(len(x)), shape=e.program(ours(one * np.array(x))))
+    likelihood = Likelihood(Model((Channel("c", None, (sample,)),), {"one": Parameter(1.0)}))
+    precision = 1e-15 * np.maximum(np.abs(x), 1) if theirs is np.exp else 1e-15
+    assert np.isclose(
+        likelihood.expected(likelihood.nominal()), theirs(x), np.nan_to_num(precision, posinf=0), 0, True
+    ).all()

@@ -12,6 +12,7 @@ from math import inf, log
 import numpy as np
 
 from limitscan.fitting.kernels.search import Stretches
+from limitscan.likelihood.arrays import GAUSSIAN
 from limitscan.likelihood.likelihood import Likelihood
 from limitscan.model.dependence import turning
 from limitscan.model.spec import Array, Mask
@@ -23,6 +24,7 @@ _MOST_PROBES = 1025
 _ROUNDING = 1e-7  # in standard deviations
 _MOST_FOLDS = 2
 _LARGE = 1.0  # in standard deviations: a systematic that moves the data less makes no deep valley
+_SLIGHT = 0.1  # standard deviations of the data for each of the parameter, squared
 _PER_DECADE = 14  # values of mu
 
 
@@ -87,6 +89,12 @@ def stretch_edges(likelihood: Likelihood, slot: int) -> Array:
         if 4 * len(turns := _turns(steps, _SAME_SIZE)) < count or count == _MOST_PROBES:
             break
         count = 2 * count - 1
+
+    # The prediction's bend, times the data's residual, would have to outweigh a Gaussian constraint's curvature.
+    if parameters.constraint[slot] == GAUSSIAN:
+        bend = np.linalg.norm(np.diff(steps, axis=0), axis=1).max() / (values[1] - low) ** 2
+        if bend * max(parameters.width[slot], parameters.width_below[slot]) ** 2 < _SLIGHT:
+            return values[[0, -1]]
 
     def beyond(far: float) -> list[float]:
         """Return a further end if a peak has left the range there, and so hides any signal."""

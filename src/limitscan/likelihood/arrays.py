@@ -119,6 +119,7 @@ class Rows(NamedTuple):
     sigma: Array  # 0 in a Poisson row
     channel_row_start: Indices
     channel_sample_start: Indices
+    channel_is_long: Indices  # see `kernels/long_channels.py`
     local_start: Indices
     local_row: Indices
     local_is_shift: Indices
@@ -192,9 +193,13 @@ class Hessian(NamedTuple):
     tape_gradient: Array  # by step, parameter in its list and element
     tape_changed: Array  # by step: the `changed` that its gradient belongs to
     tape_scratch: Array
+    columns: Array  # of a long channel, in one block of its rows. The last is scratch
+    column_of_slot: Indices  # or 0
+    gram: Array
 
 
 QUEUE = 8
+BLOCK = 256  # rows of a long channel, so that its columns stay in the processor's cache
 LANES = 16  # rows of matrices are padded to a multiple of this, so that vectorised loops have no remainder
 
 
@@ -228,6 +233,8 @@ def new_hessian(layout: Layout) -> Hessian:
     block = int(np.diff(layout.rows.local_start).max()) if n_locals else 0
     tape = layout.tape
     longest = np.diff(tape.value_start).max() if len(tape.operation) else 0
+    is_long, samples = layout.rows.channel_is_long, layout.rows.channel_sample_start
+    columns = n_dense + int(np.diff(samples)[is_long > 0].max()) if np.count_nonzero(is_long) else 0
     return Hessian(
         np.zeros((n_dense, width)),
         np.zeros((n_locals, width)),
@@ -239,4 +246,7 @@ def new_hessian(layout: Layout) -> Hessian:
         np.zeros(tape.gradient_start[-1]),
         np.zeros(len(tape.operation)),
         np.zeros((3, longest)),
+        np.zeros((columns + 1, BLOCK)),
+        np.zeros(n_dense, np.uint32),
+        np.zeros((columns, columns)),
     )  # type: ignore[call-arg]

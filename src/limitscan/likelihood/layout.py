@@ -12,9 +12,10 @@ from limitscan.likelihood.arrays import Layout, Norms, Rows, Templates, indices,
 from limitscan.likelihood.slots import Slots, local_slot
 from limitscan.model.dependence import degree_of_yield, degrees_of_names
 from limitscan.model.rows import row_weights
-from limitscan.model.spec import Array, Factors, Mask, Model, Sample
+from limitscan.model.spec import Array, Channel, Factors, Mask, Model, Sample
 
 _LINKS = {"linear": arrays.LINEAR, "clipped": arrays.CLIPPED, "log": arrays.LOG}
+_LONG = 32  # rows
 _LNN_STEEPNESS = 2.0  # Combine's asymmetric lnN changes over between -1/2 and 1/2
 
 # Maps a function's value - 1, slope and curvature at +1 and at -1 to the coefficients of x to x^6 that match them.
@@ -139,6 +140,15 @@ def _templates(
     )
 
 
+def _is_long(channel: Channel) -> bool:
+    has_many_rows = channel.n_bins >= max(_LONG, 2 * len(channel.samples))
+    return (
+        has_many_rows
+        and not channel.per_bin
+        and not any(sample.morphs or sample.normalised for sample in channel.samples)
+    )
+
+
 def _rows(model: Model, cell_start: list[int], slots: Slots) -> Rows:
     """Return the rows, and append their per-bin parameters to `slots`."""
     row_start = list(accumulate((channel.n_bins for channel in model.channels), initial=0))
@@ -167,6 +177,7 @@ def _rows(model: Model, cell_start: list[int], slots: Slots) -> Rows:
         sigma=_joined([np.zeros(c.n_bins) if c.sigmas is None else c.sigmas for c in model.channels]),
         channel_row_start=indices(row_start),
         channel_sample_start=indices(sample_start),
+        channel_is_long=indices(map(_is_long, model.channels)),
         local_start=local_row.searchsorted(np.arange(row_start[-1] + 1)).astype(np.uint32),
         local_row=local_row,
         local_is_shift=indices(is_shift),

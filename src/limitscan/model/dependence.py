@@ -8,7 +8,7 @@ from limitscan.model.spec import Model, Sample
 _SUMS = ("add", "sub", "linear", "stack", "choose")
 _PRODUCTS = ("mul", "dot", "convolve")
 _EDGES = ("tanh", "atan", "erf", "erfc")  # along a vector each is a step, and its differences are a peak
-_MONOTONIC = ("div", "exp", "log", "sqrt", *_EDGES, *_SUMS, *_PRODUCTS)
+_MONOTONIC = ("min", "max", "div", "exp", "log", "sqrt", *_EDGES, *_SUMS, *_PRODUCTS)
 _CUTS = ("min", "max", "less", "at_most", "equal", "only_if")
 
 
@@ -55,7 +55,10 @@ def _turning(graph: Graph) -> list[str]:
         elif operation not in _MONOTONIC or (size > 1 and operation in _EDGES):
             found |= depends[first] | depends[last]
         # Among vectors only a square, as of x - mean, makes a peak. To sum or normalise them makes none.
-        elif operation in (("add", "sub", "mul", "div") if size == 1 else ("mul",)) and sizes[first] == sizes[last]:
+        elif (
+            operation in (("add", "sub", "mul", "div", "min", "max") if size == 1 else ("mul",))
+            and sizes[first] == sizes[last]
+        ):
             found |= depends[first] & depends[last]
     return graph.names(found)
 

@@ -58,6 +58,16 @@ def _eliminate_locals(parameters: Parameters, rows: Rows, hessian: Hessian, fact
     flush_outer(hessian)
 
 
+@inline
+def _four_dots(vector: Array, matrix: Array, first: int) -> tuple[float, float, float, float]:
+    """Return a vector's products with four rows, for which it is read once."""
+    a = b = c = d = 0.0
+    for k in range(len(vector)):
+        a, b = a + vector[k] * matrix[first, k], b + vector[k] * matrix[first + 1, k]
+        c, d = c + vector[k] * matrix[first + 2, k], d + vector[k] * matrix[first + 3, k]
+    return a, b, c, d
+
+
 @kernel
 def _cholesky(matrix: Array, step: Array, held: Array, damping: float, lower: Array) -> int:
     """Factorise `matrix` + damping / step^2. Return the first parameter without a positive pivot, or -1."""
@@ -75,7 +85,12 @@ def _cholesky(matrix: Array, step: Array, held: Array, damping: float, lower: Ar
         else:
             return i
         # Column by column, so that no scalar product has to wait for the one before.
-        for j in range(i + 1, mu + 1):
+        rest = mu + 1 - (mu - i) % 4
+        for j in range(i + 1, rest, 4):
+            products = _four_dots(row[:i], lower, j)
+            for k in range(4):
+                lower[j + k, i] = 0.0 if held[j + k] else (matrix[j + k, i] - products[k]) * row[i]
+        for j in range(rest, mu + 1):
             lower[j, i] = 0.0 if held[j] else (matrix[j, i] - dot(row[:i], lower[j])) * row[i]
     return -1
 

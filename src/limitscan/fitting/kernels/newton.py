@@ -14,22 +14,25 @@ from limitscan.fitting.kernels.search import (
     Stretches,
     accept,
     find_direction,
+    hold_jammed,
     is_held,
     line_search,
     polish,
+    release_jammed,
 )
 from limitscan.likelihood.arrays import Hessian, Layout, Rows, State
 from limitscan.likelihood.kernels.compiler import entry_point, inline, merged, signed
 from limitscan.likelihood.kernels.gradient import complete_gradient
 from limitscan.likelihood.kernels.hessian import fill_hessian
 from limitscan.likelihood.kernels.value import value
-from limitscan.likelihood.kernels.vectors import dot, set_scaled
+from limitscan.likelihood.kernels.vectors import dot, fill, set_scaled
 from limitscan.model.spec import Array
 
 _MAX_STEPS = 400
 _MOST_MINIMA = 12  # each lower than the one before
 _LOWER = 1e-4  # a fit that is lower by this much has found another minimum
 _STALL = 2e-3  # a promised decrease this small that no step delivers is rounding, or a kink
+_JAM = 0.02  # a step this much shorter than Newton's has met an obstacle
 _DRIFT = 0.05  # a careful fit ends with a Hessian from no higher above its minimum than this
 
 
@@ -81,6 +84,7 @@ def _descend(
     It gives up once it has no hope to get below `rival`.
     """
     search, mu = work.search, layout.parameters.n_global - 1
+    fill(search.jammed, 0.0)
     nll = value(layout, work.state, data, x, search.gradient)
     complete_gradient(layout, work.state, x, search.gradient)
     renew, renewed, renewed_at, saddle = careful, False, nll, -1
@@ -99,22 +103,24 @@ def _descend(
         if promise < tolerance:
             doubtful = saddle >= 0 or promise < 0 or (careful and renewed_at - nll > _DRIFT)
             renew = not fresh and (doubtful or _is_too_stiff(layout.rows, work.state, work.factor))
-            if renew:
+            if release_jammed(search, x) or renew:
                 continue
             polish(search, x, layout.parameters.step)
             return nll - promise, saddle, renewed
         reached, length = line_search(layout, work.state, search, data, x, nll)
         if length == 0:
-            if fresh:
+            if not release_jammed(search, x) and fresh:
                 return nll if promise < _STALL else np.nan, -1, renewed
             value(layout, work.state, data, x, search.gradient)
             complete_gradient(layout, work.state, x, search.gradient)
             renew = True
             continue
         convex = accept(search, x, remembered)
+        if length < _JAM:
+            hold_jammed(search, x)
         remembered, age, nll = remembered + convex, age + 1, reached
         is_poor = not convex or length < (0.5 if careful else 0.1)
-        renew = age == MEMORY or (is_poor and (age > patience or length < 0.02))
+        renew = age == MEMORY or (is_poor and (age > patience or length < _JAM))
     # Where nuisance parameters can cancel the signal, -log L creeps down for ever as mu grows.
     return nll if not mu_held and promise < _STALL else np.nan, -1, renewed
 

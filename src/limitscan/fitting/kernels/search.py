@@ -27,6 +27,7 @@ class Search(NamedTuple):
     trial_gradient: Array
     start: Array
     step: Array  # a typical change, which grows for a parameter that has come far
+    jammed: Array  # 1 for a parameter at a bound that Newton steps would cross, although its own slope leads away
     expected: Array  # at the start of a step
     moves: Array
     gradient_changes: Array
@@ -53,7 +54,7 @@ def new_search(layout: Layout) -> Search:
     return Search(
         parameters.low.copy(),
         parameters.high.copy(),
-        *np.zeros((6, n)),
+        *np.zeros((7, n)),
         np.zeros(len(layout.rows.weight)),
         *np.zeros((2, MEMORY, n)),
         *np.zeros((2, MEMORY)),
@@ -66,7 +67,26 @@ def new_search(layout: Layout) -> Search:
 def is_held(search: Search, x: Array, i: int) -> bool:
     """Say whether a parameter is fixed, or pressed against a bound."""
     at_low, at_high, slope = x[i] <= search.low[i], x[i] >= search.high[i], search.gradient[i]
-    return search.low[i] >= search.high[i] or (at_low and slope > 0) or (at_high and slope < 0)
+    return search.low[i] >= search.high[i] or search.jammed[i] > 0 or (at_low and slope > 0) or (at_high and slope < 0)
+
+
+@inline
+def hold_jammed(search: Search, x: Array) -> None:
+    """Hold the parameters that the direction takes beyond their bounds: without them it need not lead downhill."""
+    for i in range(len(x)):
+        if (x[i] <= search.low[i] and search.direction[i] < 0) or (x[i] >= search.high[i] and search.direction[i] > 0):
+            search.jammed[i] = 1.0
+
+
+@inline
+def release_jammed(search: Search, x: Array) -> bool:
+    """Say whether any of those would move, now that the others are at their minimum."""
+    moves = False
+    for i in range(len(x)):
+        if search.jammed[i]:
+            search.jammed[i] = 0.0
+            moves |= not is_held(search, x, i)
+    return moves
 
 
 @kernel

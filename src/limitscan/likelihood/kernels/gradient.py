@@ -1,7 +1,7 @@
 """The gradient of -log L, by one pass backwards through what `value` left behind."""
 
 from limitscan.likelihood.arrays import SHAPE, Layout, Norms, Rows, State, Tape, Templates
-from limitscan.likelihood.kernels.compiler import inline, kernel, signed
+from limitscan.likelihood.kernels.compiler import inline, kernel
 from limitscan.likelihood.kernels.tape import span
 from limitscan.likelihood.kernels.tape_derivatives import chain_gradient, clear_adjoints
 from limitscan.likelihood.kernels.value import terms_of
@@ -40,21 +40,20 @@ def _through_locals(rows: Rows, locals_: Array, state: State, gradient: Array) -
 def _through_templates(templates: Templates, state: State) -> None:
     fill(state.terms, 0.0)
     for sample in range(len(templates.link)):
-        first, end = templates.cell_start[sample], templates.cell_start[sample + 1]
+        cells = span(templates.cell_start, sample)
+        template, gamma, adjoint = state.template[cells], state.gamma[cells], state.template_adjoint[cells]
         row_adjoint, norm = state.row_adjoint[templates.first_row[sample] :], state.norm[sample]
         total = state.norm_adjoint[sample]
-        for cell in range(first, end):
-            total += row_adjoint[cell - first] * state.template[cell] * state.gamma[cell]
+        for i in range(len(template)):
+            total += row_adjoint[i] * template[i] * gamma[i]
         state.norm_adjoint[sample] = total
         through_area = total / state.template_sum[sample] if templates.area[sample] != 0 else 0.0
         terms = state.terms[templates.term_start[sample] : templates.term_start[sample + 1]]
-        for cell in range(first, end):
-            index = signed(cell) - signed(first)
-            adjoint = norm * (row_adjoint[cell - first] * state.gamma[cell] - through_area)
-            state.template_adjoint[cell] = adjoint
-            add_scaled(
-                terms, adjoint * state.template_slope[cell], templates.coefficient[terms_of(templates, sample, index)]
-            )
+        for i in range(len(template)):
+            adjoint[i] = norm * (row_adjoint[i] * gamma[i] - through_area)
+        slope = state.template_slope[cells]
+        for i in range(len(template) if len(terms) else 0):
+            add_scaled(terms, adjoint[i] * slope[i], templates.coefficient[terms_of(templates, sample, i)])
     for k in range(len(state.terms)):
         state.basis_adjoint[templates.term_basis[k]] += state.terms[k]
 

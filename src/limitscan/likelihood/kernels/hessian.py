@@ -9,6 +9,7 @@ from limitscan.likelihood.arrays import SHAPE, Hessian, Layout, Norms, Rows, Sta
 from limitscan.likelihood.kernels.compiler import inline, kernel, merged, signed
 from limitscan.likelihood.kernels.gradient import other_scales
 from limitscan.likelihood.kernels.interpolation import code4
+from limitscan.likelihood.kernels.long_channels import add_long_channel
 from limitscan.likelihood.kernels.tape_derivatives import chain_hessian, fill_gradients, list_of, slopes_of
 from limitscan.likelihood.kernels.value import terms_of
 from limitscan.likelihood.kernels.vectors import add_outer, add_scaled, add_symmetric, fill, flush_outer, set_scaled
@@ -165,11 +166,14 @@ def _add_channel(
         signed(rows.channel_sample_start[channel]),
         signed(rows.channel_sample_start[channel + 1]),
     )
-    for row in range(first_row, signed(rows.channel_row_start[channel + 1])):
-        fill(hessian.row_gradient, 0.0)
-        for sample in range(first_sample, end_sample):
-            _add_cell(templates, tape, sample, row - first_row, row, state, hessian)
-        _add_row(rows, row, locals_, state, hessian)
+    if rows.channel_is_long[channel]:
+        add_long_channel(templates, tape, rows, channel, state, hessian)
+    else:
+        for row in range(first_row, signed(rows.channel_row_start[channel + 1])):
+            fill(hessian.row_gradient, 0.0)
+            for sample in range(first_sample, end_sample):
+                _add_cell(templates, tape, sample, row - first_row, row, state, hessian)
+            _add_row(rows, row, locals_, state, hessian)
     for sample in range(first_sample, end_sample):
         add_outer(hessian, 1.0, hessian.norm_gradient[sample], hessian.partner[sample])
         add_outer(hessian, 1.0, hessian.partner[sample], hessian.norm_gradient[sample])

@@ -3,6 +3,7 @@
 from math import atan, cos, erf, erfc, exp, lgamma, log, nan, pi, sin, sqrt, tanh
 
 from limitscan.likelihood.arrays import OPERATIONS
+from limitscan.likelihood.kernels import exponentials
 from limitscan.likelihood.kernels.compiler import inline, kernel
 from limitscan.likelihood.kernels.interpolation import Curve
 from limitscan.model.spec import Array
@@ -11,7 +12,7 @@ from limitscan.model.spec import Array
 Surface = tuple[float, float, float, float, float, float]
 
 ADD, SUB, MUL, DIV, _POW, _MIN, _MAX = map(OPERATIONS.index, ("add", "sub", "mul", "div", "pow", "min", "max"))
-EXP, _LOG, _SQRT, _ABS, _SIN, _COS = map(OPERATIONS.index, ("exp", "log", "sqrt", "abs", "sin", "cos"))
+EXP, LOG, _SQRT, _ABS, _SIN, _COS = map(OPERATIONS.index, ("exp", "log", "sqrt", "abs", "sin", "cos"))
 _TANH, _ATAN, _ERFC, _LGAMMA, _FLOOR = map(OPERATIONS.index, ("tanh", "atan", "erfc", "lgamma", "floor"))
 LESS, AT_MOST, EQUAL, ONLY_IF, _FADDEEVA = map(OPERATIONS.index, ("less", "at_most", "equal", "only_if", "faddeeva"))
 _NEARLY_ZERO = 1e-100  # where the derivatives of a root or power are taken in place of 0, so that they are finite
@@ -34,8 +35,6 @@ def _log_gamma(a: float) -> Curve:
 
 @kernel
 def _function(operation: int, a: float) -> Curve:
-    if operation == _LOG:
-        return log(a), 1 / a, -1 / (a * a)
     if operation == _SQRT:
         a = max(a, _NEARLY_ZERO) if a >= 0 else a
         return sqrt(a), 0.5 / sqrt(a), -0.25 / (a * sqrt(a))
@@ -108,7 +107,11 @@ def operate(operation: int, a: float, b: float) -> Surface:
     if operation == DIV:
         return a / b, 1 / b, 0.0, -a / (b * b), -1 / (b * b), 2 * a / (b * b * b)
     if operation == EXP:
-        return exp(a), exp(a), exp(a), 0.0, 0.0, 0.0
+        value = exponentials.exp(a)
+        return value, value, value, 0.0, 0.0, 0.0
+    if operation == LOG:
+        inverse = 1 / a
+        return exponentials.log(a), inverse, -inverse * inverse, 0.0, 0.0, 0.0
     if operation == ONLY_IF:
         return (a, 1.0, 0.0, 0.0, 0.0, 0.0) if b != 0 else (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
     if LESS <= operation <= EQUAL:

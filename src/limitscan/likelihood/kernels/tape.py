@@ -4,7 +4,7 @@ from math import isfinite
 
 from limitscan.likelihood.arrays import OPERATIONS, Indices, Tape, TapeState
 from limitscan.likelihood.kernels.compiler import inline, kernel, signed
-from limitscan.likelihood.kernels.operations import ADD, EQUAL, EXP, LESS, MUL, ONLY_IF, SUB, operate, piecewise
+from limitscan.likelihood.kernels.operations import ADD, EQUAL, EXP, LESS, LOG, MUL, ONLY_IF, SUB, operate, piecewise
 from limitscan.likelihood.kernels.vectors import add_convolution, add_product, add_sparse, fill, set_scaled
 from limitscan.model.spec import Array
 
@@ -45,23 +45,48 @@ def _loop(operation: int, a: Array, b: Array, result: Array, partials: Array) ->
             partials[4 * n + i] = _finite(surface[5])
 
 
+@inline
+def _simple_loop(operation: int, a: Array, b: Array, result: Array) -> None:
+    """Without strides or derivatives to store, the compiler can vectorise."""
+    first, second = a[0], b[0]
+    if len(a) < len(b):
+        for i in range(len(result)):
+            result[i] = operate(operation, first, b[i])[0]
+    elif len(b) < len(a):
+        for i in range(len(result)):
+            result[i] = operate(operation, a[i], second)[0]
+    else:
+        for i in range(len(result)):
+            result[i] = operate(operation, a[i], b[i])[0]
+
+
 @kernel
 def _by_element(operation: int, a: Array, b: Array, result: Array, partials: Array) -> None:
     """The commonest operations are named, so that the compiler makes a loop for each."""
     if operation == MUL:
-        _loop(MUL, a, b, result, partials[:0])
+        _simple_loop(MUL, a, b, result)
     elif operation == ADD:
-        _loop(ADD, a, b, result, partials[:0])
+        _simple_loop(ADD, a, b, result)
     elif operation == SUB:
-        _loop(SUB, a, b, result, partials[:0])
+        _simple_loop(SUB, a, b, result)
     elif operation == EXP:
-        _loop(EXP, a, b, result, partials[:0])
+        for i in range(len(result)):
+            result[i] = operate(EXP, a[i], 0.0)[0]
     elif operation == LESS:
-        _loop(LESS, a, b, result, partials[:0])
+        _simple_loop(LESS, a, b, result)
     elif operation == EQUAL:
-        _loop(EQUAL, a, b, result, partials[:0])
+        _simple_loop(EQUAL, a, b, result)
     elif operation == ONLY_IF:
-        _loop(ONLY_IF, a, b, result, partials)
+        _simple_loop(ONLY_IF, a, b, result)
+        for i in range(len(partials)):
+            partials[i] = b[i if len(b) > 1 else 0] != 0
+    elif operation == LOG:
+        slopes, curvatures = partials[: len(result)], partials[len(result) :]
+        for i in range(len(result)):
+            result[i] = operate(LOG, a[i], 0.0)[0]
+        for i in range(len(slopes)):
+            surface = operate(LOG, a[i], 0.0)
+            slopes[i], curvatures[i] = _finite(surface[1]), _finite(surface[2])
     else:
         _loop(operation, a, b, result, partials)
 

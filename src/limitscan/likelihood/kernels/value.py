@@ -75,6 +75,8 @@ def _templates(templates: Templates, tape: Tape, state: State) -> None:
                 templates, sample, state.tape.value[span(tape.value_start, templates.shape_step[sample])], state
             )
             continue
+        if len(terms) == 0 and state.template_sum[sample] != 0:  # constant, and filled already
+            continue
         if kind == PEAK:
             if state.peak_at[sample, 0] == terms[0] and state.peak_at[sample, 1] == terms[1]:
                 continue
@@ -143,10 +145,14 @@ def _sum_rows(templates: Templates, rows: Rows, locals_: Array, state: State) ->
             for m in range(rows.member_start[local], rows.member_start[local + 1]):
                 state.gamma[rows.member_cell[m]] *= locals_[local]
     for sample in range(len(templates.link)):
-        row = templates.first_row[sample]
-        for cell in range(templates.cell_start[sample], templates.cell_start[sample + 1]):
-            state.expected[row] += state.norm[sample] * state.template[cell] * state.gamma[cell]
-            row += 1
+        cells, norm = span(templates.cell_start, sample), state.norm[sample]
+        expected, template, gamma = (
+            state.expected[templates.first_row[sample] :],
+            state.template[cells],
+            state.gamma[cells],
+        )
+        for i in range(len(template)):
+            expected[i] += norm * template[i] * gamma[i]
 
 
 @inline
