@@ -1,6 +1,7 @@
 """limitscan against the brute-force referee of tests/referee, on made-up searches.
 
 formulae     asymptotic and exact results, which must be within 1%
+shapes       the same for envelopes, formulas, sums of functions and floating tails
 toys         results from toys, which must be within 5% or four quoted errors
 coverage     how often the default CLs limit excludes a true signal, which must be at most 5% of the time
 switch       how far limits move where `calculator: auto` changes from toys to the formulae, which must be under 5%
@@ -46,12 +47,16 @@ def span(low, high):
     return f"{low:.5g}" if high <= low + 1e-4 * abs(low) else f"{low:.5g} to {high:.5g}"
 
 
+def search_of(options, seed):
+    return generators.make(seed, options.study == "toys", generators.SHAPES if options.study == "shapes" else None)
+
+
 def compare(options):
     toys = options.study == "toys"
     function = questions.with_toys if toys else questions.without_toys
     by_kind, by_function, seconds = {}, {}, Counter()
     for seed in options.seeds:
-        search = generators.make(seed, small=toys)
+        search = search_of(options, seed)
         if options.only and search.kind not in options.only:
             continue
         start = time.process_time()
@@ -184,7 +189,7 @@ def invariant(options):
 
 def show(options):
     toys = options.study == "toys"
-    search = generators.make(options.seeds[0], small=toys)
+    search = search_of(options, options.seeds[0])
     options.show.mkdir(parents=True, exist_ok=True)
     path = formats.write(search, options.show)
     print(path.read_text(), *formats.inputs(search)[1].values(), sep="\n")
@@ -200,7 +205,8 @@ def seeds(text):
 
 
 if __name__ == "__main__":
-    studies = {"formulae": compare, "toys": compare, "coverage": coverage, "switch": switch, "invariances": invariant}
+    studies = dict.fromkeys(("formulae", "shapes", "toys"), compare)
+    studies |= {"coverage": coverage, "switch": switch, "invariances": invariant}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("study", choices=studies)
     parser.add_argument("seeds", type=seeds, help="one seed, or FIRST:END")

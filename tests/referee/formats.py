@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import limitscan
+from referee.shapes import FORMS, SKEWED
 
 EFFECTS = {
     "typed": {"lognormal", "asymmetric", "shape", "sigma", "mc", "control", "free", "scale", "resolution", "slope"},
@@ -58,15 +59,27 @@ def _percent(factor):
 
 def _typed_sample(sample):
     typed = {"yields": sample.yields}
+    if sample.forms:
+        forms = [FORMS[name].typed for name in sample.forms]
+        return {"envelope": forms} if len(forms) > 1 else forms[0]
     if sample.slope is not None:
         return {"shape": "exponential"}
     if sample.peak:
         typed = {"yields": sample.yields[0], "shape": "gaussian", "position": sample.peak[0], "width": sample.peak[1]}
+    if sample.tail:
+        typed |= {"shape": "crystal_ball", "low_tail": dict(zip(("alpha", "n"), sample.tail, strict=True))}
+    if sample.skew:
+        typed |= {"shape": "formula", "formula": SKEWED.format(sample.skew)}
     for effect in sample.effects:
         key = f"{effect.kind}_uncertainties" if effect.kind in ("scale", "resolution") else "uncertainties"
         match effect.kind:
             case "mc":
                 typed["mc_errors"] = [effect.up * sample.yields[0]]
+                continue
+            case "alpha" | "n":
+                least, nominal = (effect.kind == "n"), typed["low_tail"][effect.kind]
+                up, down = (least + (nominal - least) * effect.up**side for side in (1, -1))
+                typed["low_tail"][f"{effect.kind}_uncertainties"] = {effect.name: {"up": up, "down": down}}
                 continue
             case "asymmetric":
                 size = {"up": _percent(effect.up), "down": _percent(effect.down)}

@@ -11,7 +11,8 @@ BANDS = np.arange(-2.0, 3.0)
 def unit_of_mu(search):
     """Roughly the smallest μ that the data could tell from 0."""
     mu = np.geomspace(1e-9, 1e9, 181)
-    distance = search.nll(search.expectation(search.nominal(mu)), search.expectation(search.nominal(0)))
+    without = search.expectation(search.nominal(0))
+    distance = search.nll(search.expectation(search.nominal(mu)), without) - search.nll(without, without)
     return mu[np.argmax(distance > 0.5)]
 
 
@@ -23,6 +24,7 @@ class Formulae:
         self.data = Profile(search, search.data)
         self.asimov = Profile(search, search.expectation(self.data.point(0.0)))
         self.grid = self._grid()
+        self.asimov_null = self.asimov(0.0) if search.penalties else 0.0
         self.mu_hat, self.least = self.data.minimum()
 
     def _grid(self):
@@ -40,7 +42,7 @@ class Formulae:
 
     def _distance(self, mu):
         """μ / σ, from the Asimov data (equation 31)."""
-        return np.sqrt(np.clip(self.asimov(mu), 1e-12, 1e12))
+        return np.sqrt(np.clip(self.asimov(mu) - self.asimov_null, 1e-12, 1e12))
 
     def _tails(self, mu):
         """ln CLs+b and ln CLb (equations 65 to 67, and 73 to 76 for the Tevatron's statistic)."""
@@ -92,7 +94,9 @@ class Formulae:
         return np.sqrt(max(self.data(0.0) - self.least, 0))
 
     def expected_significance(self):
-        return np.sqrt(max(Profile(self.search, self.search.expectation(self.data.point(1.0)))(0.0), 0))
+        profile = Profile(self.search, self.search.expectation(self.data.point(1.0)))
+        profile(np.r_[self.grid, 1.0] if self.search.penalties else 0.0)
+        return np.sqrt(max(profile(0.0) - (profile.minimum()[1] if self.search.penalties else 0.0), 0))
 
 
 def _outer_crossings(accepted):

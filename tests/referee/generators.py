@@ -10,6 +10,7 @@ import numpy as np
 from referee.formats import formats_of
 from referee.formulae import unit_of_mu
 from referee.search import Channel, Effect, Sample, Search
+from referee.shapes import FORMS
 
 
 def tidy(values):
@@ -166,6 +167,48 @@ class Maker:
         resolution = Effect("resolution", "resolution", round(1 + self._between(0.05, 0.3), 2))
         return self._spectrum(self._between(0.05, 0.7), self._maybe(0.4, resolution))
 
+    def _on_function(self, forms, name="sr", level=(20, 3000), movable=0.3, **line):
+        """A peak on a free function, or on an envelope of several. The data follow the first."""
+        bins, width, level = int(self.rng.integers(14, 25)), self._between(0.6, 1.5), self._between(*level)
+        scale = Effect("scale", "scale", round(1 + self._between(0.1, 1) * width / 108, 4))
+        peak = (tidy(100 + bins * self.rng.uniform(0.4, 0.65)), tidy(width))
+        signal = Sample("sig", [tidy(3 * level**0.5)], self._maybe(movable, scale), "signal", peak, **line)
+        longest = max((FORMS[form].coefficients for form in forms), key=len)
+        effects = [Effect("free", f"total_{name}")]
+        effects += [Effect("coefficient", f"c{k}_{name}", k, bounds) for k, bounds in enumerate(longest)]
+        if len(forms) > 1:
+            effects.append(Effect("choice", f"form_{name}", [(1 + len(FORMS[f].coefficients)) / 2 for f in forms]))
+        background = Sample("bkg", [tidy(level * bins)], effects, slope=-self.rng.uniform(0.2, 1.5), forms=tuple(forms))
+        return Channel(name, [0] * bins, [signal, background], edges=list(range(100, 101 + bins)))
+
+    def _families(self, count):
+        return self.rng.permutation(["exponential", "power law", "line", "parabola", "bell"])[:count].tolist()
+
+    def envelope(self):
+        return [self._on_function(self._families(self.rng.integers(2, 5)))]
+
+    def two_envelopes(self):
+        channels = [self._on_function(self._families(2), name, movable=0) for name in ("sr", "other")]
+        efficiency = self._maybe(0.5, self._lognormal("eff", 0.3))
+        for channel in channels:
+            channel.samples[0].effects += efficiency
+        return channels
+
+    def formula(self):
+        return [self._on_function(["turn-on"])]
+
+    def sum_of_functions(self):
+        return [self._on_function(["sum"], level=(300, 10000))]
+
+    def floating_tail(self):
+        channel = self._on_function(["exponential"], tail=(tidy(self._between(0.5, 2)), tidy(self._between(2, 8))))
+        kinds = ["alpha", *self._maybe(0.5, "n")]
+        channel.samples[0].effects += [Effect(kind, kind, round(1 + self._between(0.1, 0.6), 2)) for kind in kinds]
+        return [channel]
+
+    def formula_peak(self):
+        return [self._on_function(self._families(1), movable=0.8, skew=tidy(self.rng.uniform(-2, 2)))]
+
     def interference(self, sign=-1):
         channel, signal, background = self._region((100, 5000), bins=self.rng.integers(1, 4))
         share = self._between(0.03, 0.5) * self.rng.uniform(0.7, 1, len(signal.yields))
@@ -218,15 +261,16 @@ FORMULAE = (
     *("tiny_bins", "no_events", "large_counts", "movable_peak", "narrow_peak", "interference", "square_root"),
     *("mixing", "gaussian", "known_count", "known_bins", "two_signals"),
 )
+SHAPES = ("envelope", "two_envelopes", "formula", "sum_of_functions", "floating_tail", "formula_peak")
 TOYS = (
     *("plain", "one_sided", "equal_variations", "flat", "free", "control_counts", "additive", "tiny_bins"),
     *("no_events", "large_counts", "gaussian", "movable_peak", "narrow_peak"),
 )
 
 
-def make(seed, small=False):
+def make(seed, small=False, kinds=None):
     """Return the search of a seed. Its data hold a deficit, an excess or neither, at shifted nuisance parameters."""
-    rng, kinds = np.random.default_rng([seed, small]), TOYS if small else FORMULAE
+    rng, kinds = np.random.default_rng([seed, small]), kinds or (TOYS if small else FORMULAE)
     kind = kinds[seed % len(kinds)]
     search = Search(kind, getattr(Maker(rng, small), kind)())
     search = replace(search, format="typed" if kind == "two_signals" else str(rng.choice(formats_of(search))))

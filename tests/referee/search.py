@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr
 
+from referee import shapes
+
 # What multiplies a sample. Below μ = 0 only derivatives look, and they see a constant.
 SCALINGS = {
     "background": np.ones_like,
@@ -28,6 +30,9 @@ class Effect:
     free              a factor θ ≥ 0
     scale, resolution a factor up^θ on a peak's position, or on its width
     slope             an exponential's slope
+    alpha, n          a factor up^θ on a Crystal Ball's α, or on its n − 1
+    coefficient       number `up` of the sample's forms, with the bounds and starts `down`
+    choice            which form applies. `up` lists the penalties, which are its row's mean and its part of -ln L
     """
 
     kind: str
@@ -44,6 +49,9 @@ class Sample:
     scaling: str = "background"
     peak: tuple | None = None  # a Gaussian's position and width
     slope: float | None = None
+    forms: tuple = ()  # names in `shapes.FORMS`
+    tail: tuple | None = None  # α and n, which make the peak a Crystal Ball
+    skew: float | None = None
 
 
 @dataclass
@@ -121,6 +129,10 @@ class Search:
             return Parameter(None, 0, -1, 1, (0,))
         if effect.kind == "slope":
             return Parameter(None, 0, -np.inf, np.inf, (0,))
+        if effect.kind == "coefficient":
+            return Parameter(None, 0, *effect.down)
+        if effect.kind == "choice":  # nothing has a slope in it, so each fit keeps the choice that it starts with
+            return Parameter("choice", 0, -np.inf, np.inf, tuple(range(len(effect.up))))
         reach = {"typed": np.inf, "histfactory": 5, "datacard": 4 if effect.kind == "shape" else 7}[self.format]
         starts = (0,)
         if effect.kind in ("asymmetric", "shape"):
@@ -140,6 +152,12 @@ class Search:
     @cached_property
     def poisson(self):
         return np.array([p.constraint == "poisson" for p in self.parameters.values()], dtype=bool)
+
+    @cached_property
+    def penalties(self):
+        """For the row of each choice."""
+        choices = {effect.name: effect.up for s in self.samples for effect in s.effects if effect.kind == "choice"}
+        return {self.bins + list(self.parameters).index(name): np.array(up) for name, up in choices.items()}
 
     @cached_property
     def counted(self):
@@ -174,7 +192,10 @@ class Search:
     def expectation(self, points):
         """The mean of every row."""
         bins = [_whiten(channel, self.yields(channel, points)) for channel in self.channels]
-        return np.concatenate([*bins, points[..., 1:] * (self.gaussian + self.each("events"))], -1)
+        means = np.concatenate([*bins, points[..., 1:] * (self.gaussian + self.each("events"))], -1)
+        for row, penalties in self.penalties.items():
+            means[..., row] = penalties[np.rint(points[..., 1 + row - self.bins]).astype(int)]
+        return means
 
     def _factor(self, sample, effect, theta):
         match effect.kind:
@@ -194,6 +215,7 @@ class Search:
     def template(self, channel, sample, theta):
         nominal = template = np.array(sample.yields, dtype=float)
         position, width = sample.peak or (None, None)
+        (alpha, n), coefficients, choice = sample.tail or (None, None), [], 0
         for effect in sample.effects:
             value = theta[effect.name]
             if effect.kind == "shape":
@@ -210,6 +232,22 @@ class Search:
             elif effect.kind == "slope":  # in bins of equal width, the integrals go as the values at the centres
                 shares = np.exp((sample.slope + value) * np.linspace(-0.5, 0.5, len(channel.observed)))
                 template = nominal * shares / shares.sum(-1, keepdims=True)
+            elif effect.kind == "alpha":
+                alpha = alpha * effect.up**value
+            elif effect.kind == "n":
+                n = 1 + (n - 1) * effect.up**value
+            elif effect.kind == "coefficient":
+                coefficients.append(value + sample.slope * (effect.up == 0))
+            elif effect.kind == "choice":
+                choice = np.rint(value)
+        if sample.forms:
+            forms = map(shapes.FORMS.get, sample.forms)
+            each = (form.shares(channel.edges, *coefficients[: len(form.coefficients)]) for form in forms)
+            return nominal * sum(np.where(choice == k, shares, 0) for k, shares in enumerate(each))
+        if sample.tail:
+            return nominal * shapes.crystal_ball(channel.edges, position, width, alpha, n)
+        if sample.skew:
+            return nominal * shapes.skewed(channel.edges, position, width, sample.skew)
         if sample.peak:
             return nominal * np.diff(ndtr((np.array(channel.edges) - position) / width), axis=-1)
         return template
@@ -230,7 +268,10 @@ class Search:
         """-ln L above that of a perfect description."""
         with np.errstate(all="ignore"):
             counts = mean - data + data * np.log(np.maximum(data, 1e-100) / np.maximum(mean, 1e-100))
-            total = np.where(self.counted, np.where(mean < 0, np.inf, counts), (mean - data) ** 2 / 2).sum(-1)
+            terms = np.where(self.counted, np.where(mean < 0, np.inf, counts), (mean - data) ** 2 / 2)
+        for row in self.penalties:
+            terms[..., row] = mean[..., row]
+        total = terms.sum(-1)
         return np.where(np.isnan(total), np.inf, total)
 
     def table_of_nll(self, means, outcomes):

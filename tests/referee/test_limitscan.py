@@ -21,6 +21,12 @@ def test_asymptotic_and_exact_results(seed):
     assert_agreement(search, questions.without_toys(search, seed))
 
 
+@pytest.mark.parametrize("seed", range(len(generators.SHAPES)))
+def test_general_shapes_and_envelopes(seed):
+    search = generators.make(seed, kinds=generators.SHAPES)
+    assert_agreement(search, questions.without_toys(search, seed))
+
+
 # Each kind once, under the conventions in turn. The peaks, which come last, take too long and are left to the study.
 @pytest.mark.parametrize("seed", [turn * (len(generators.TOYS) + 1) for turn in range(len(generators.TOYS) - 2)])
 def test_results_from_toys(seed):
