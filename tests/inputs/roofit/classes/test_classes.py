@@ -74,5 +74,5 @@ def test_an_unknown_class_is_refused_with_its_name_and_the_objects():
 
 
 def test_a_spline_refuses_a_value_outside_its_points():
-    with pytest.raises(InputError, match="RooSpline1D cspline: it is defined from 1 to 9, but x is 9.5"):
+    with pytest.raises(InputError, match=r"RooSpline1D cspline: it is defined from 1 to 9, but x is 9\.5"):
         Translator([], {"x": constant(9.5)}, {}).scalar(GRAPH.node("cspline"))

@@ -48,7 +48,7 @@ def features(expression: Expr, x: Expr) -> list[Feature]:
 def _in_terms_of(
     nodes: list[Expr], is_variable: Callable[[Expr], bool]
 ) -> tuple[dict[Expr, list[Polynomial]], list[Feature]]:
-    """Return each node as a polynomial in a variable, if it is one, and the features. abs() has a form for each sign."""
+    """Return each node as a polynomial in a variable, if it is one, and the features. abs() has two forms."""
     forms: dict[Expr, list[Polynomial]] = {}
     found: list[Feature] = []
     for node in nodes:

@@ -22,7 +22,7 @@ from limitscan.model.spec import Array, Channel, Sample
 
 # Asimov data and toys sit on the nodes. The likelihood of the observed events does not depend on them.
 _IN_ONE = Accuracy(order=3, panels=16, core=(1, 2, 3, 4, 5.5), growth=1.6, tolerance=1e-5, slack=30)
-_IN_SEVERAL = Accuracy(order=3, panels=3, core=(1.7, 3.4), growth=2.5, tolerance=1e-3, slack=10)
+_IN_SEVERAL = Accuracy(order=2, panels=3, core=(1.7, 3.4), growth=2.5, tolerance=3e-3, slack=10)
 
 
 class Events(Protocol):

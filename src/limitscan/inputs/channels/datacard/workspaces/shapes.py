@@ -73,7 +73,7 @@ class WorkspaceShapes:
         return Histogram(self._finite(name, values), np.sqrt(np.abs(squares)), edges)
 
     def contents(self, name: str, nominal: Node | Dataset) -> Array:
-        """Return a variation's contents. If the nominal has a single axis it is not read, which saves most of the time."""
+        """Return a variation's contents. A single axis is not read again, which saves most of the time."""
         model = histogram_in(nominal)
         if model is not None and len(model.variables) > 1:
             return self.histogram(name).values
