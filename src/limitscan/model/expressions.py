@@ -331,6 +331,10 @@ def only_rows(result: Node, rows: ArrayLike) -> Node:
             place[wanted] = np.arange(len(wanted))
             kept = place[row] >= 0
             taken[node] = linear(node.arguments[0], place[row[kept]], column[kept], weight[kept], len(wanted))
+        elif step.operation == "stack" and len(wanted) and (np.diff(wanted) > 0).all():  # as of nodes and then events
+            ends = np.cumsum([0, *(part.size for part in node.arguments)])
+            pieces = zip(node.arguments, np.split(wanted, wanted.searchsorted(ends[1:-1])), ends, strict=False)
+            taken[node] = stack([only_rows(part, own - start) for part, own, start in pieces if len(own)])
         else:
             taken[node] = take(node, wanted)
     return taken[result]

@@ -58,6 +58,14 @@ def test_the_likelihood_is_that_of_root(name, kind, monkeypatch):
     assert found == pytest.approx(expected - expected[0], abs=1e-5)
 
 
+def test_a_pdf_that_is_not_extended_gets_a_free_number_of_events():
+    model = model_of(entry("fraction"))
+    assert limitscan.fit(model).values["model_events"] == pytest.approx(200, rel=1e-4)
+    assert (model.parameters[MU].low, model.parameters[MU].high) == (0, 4)
+    with pytest.raises(InputError, match="is not extended"):
+        model_of(entry("fraction"), blind=[{"channel": "w", "range": [4, 6]}])
+
+
 def test_histfactory_is_laid_out_as_templates_and_per_bin_parameters(monkeypatch):
     model = model_of(entry("histfactory"))
     channels = {channel.name: channel for channel in model.channels}
@@ -118,6 +126,8 @@ def test_blinded_data_leave_no_trace(tmp_path):
     (tmp_path / "other.json").write_text(json.dumps(document))
     files = (FILES / "peaks.json.xz", tmp_path / "other.json")
     assert len({digest(model_of({"hs3": file}, blind=["barrel"])) for file in files}) == 1
+    window = [{"channel": "barrel", "range": [100, 160]}]
+    assert len({digest(model_of({"hs3": file}, blind=window)) for file in files}) == 1
     assert len({digest(model_of({"hs3": file})) for file in files}) == 2
     for name, channel in (("peaks", "barrel"), ("histfactory", "SR"), ("abcd", "A")):
         model = model_of(entry(name), blind=[channel])
@@ -150,6 +160,7 @@ def test_a_constant_is_set_from_an_axis():
             entry("stores") | {"name": "w", "pdf": "peak", "poi": "mean"},
             "not clear which data .* Give data: one of vector",
         ),
+        (entry("constraints") | {"scale": 2}, "scale would narrow the constraint log_normal"),
         (entry("peaks", "hs3") | {"analysis": "other"}, "has no other among its analyses"),
         ({"hs3": SAMPLES / "background.json"}, "looks like pyhf's JSON"),
         ({"workspace": SAMPLES / "background.json"}, "is not a ROOT file"),

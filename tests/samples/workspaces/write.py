@@ -209,6 +209,15 @@ def peaks():
     return configured(w, "m,category", w["model"].generate(observables, RF.Extended()), "g_scale")
 
 
+def fraction():
+    """A pdf that is not extended, with a constraint inside one of its terms and with the signal's width as mu."""
+    w = ROOT.RooWorkspace("w")
+    w.factory("Gaussian::peak(m[0, 10], mean[5, 3, 7], expr::width('0.3 + 0.4 * mu', mu[1, 0, 4]))")
+    w.factory("PROD::constrained(peak, Gaussian::c_mean(g_mean[5.1], mean, 0.2))")
+    w.factory("SUM::model(share[0.3, 0, 1] * constrained, Exponential::falling(m, slope[-0.2, -1, 0]))")
+    return configured(w, "m", w["model"].generate(ROOT.RooArgSet(w["m"]), 200), "g_mean")
+
+
 def likelihood(w, data):
     """Return -ln L at the start and at eight other places."""
     config, random = w["ModelConfig"], np.random.default_rng(1)
@@ -226,11 +235,11 @@ def likelihood(w, data):
 if __name__ == "__main__":
     stores()
     values = {}
-    for make in (histfactory, interpolations, constraints, peaks):
+    for make in (histfactory, interpolations, constraints, peaks, fraction):
         workspace, name = make(), make.__name__
         workspace.writeToFile(f"{name}.root")
         exported = workspace
-        if make in (interpolations, constraints):  # ROOT exports a ModelConfig only with a RooSimultaneous
+        if workspace["ModelConfig"].GetPdf().ClassName() != "RooSimultaneous":  # ROOT exports no other
             exported = ROOT.RooWorkspace("w")
             exported.Import(workspace["model"]), exported.Import(workspace["data"])
         text = ROOT.RooJSONFactoryWSTool(exported).exportJSONtoString()

@@ -31,6 +31,7 @@ class GraphSettings(ImportSettings):
     pdf: Name | None = None
     data: Name | None = None
     poi: Name | None = None
+    integrate_bins: bool = False
 
 
 class WorkspaceSettings(GraphSettings):
@@ -56,6 +57,14 @@ class GraphReader(ChannelReader[S]):
     @abstractmethod
     def graph(self, path: Path) -> tuple[Graph, ModelConfig | None]:
         """Return a file's graph and the description of its model."""
+
+    @property
+    def is_projected(self) -> bool:
+        return self.settings.scale is not None
+
+    @property
+    def integrates_bins(self) -> bool:
+        return self.settings.integrate_bins
 
     def offered(self) -> Listing | None:
         with located(self.where):

@@ -204,7 +204,8 @@ class Dataset(ABC):
     @property
     def squared_errors(self) -> Array:
         """The sum of squared weights in each row."""
-        return self.weights if self.is_binned else self.weights * self.weights
+        with np.errstate(over="ignore"):
+            return self.weights if self.is_binned else self.weights * self.weights
 
     @property
     def columns(self) -> dict[str, Array]:
@@ -312,7 +313,7 @@ class Graph:
         return self.data[name]
 
 
-def walk(tops: Iterable[Node]) -> Iterator[Node]:
+def walk(tops: Iterable[Node], below: Callable[[Node], Iterable[Node]] = lambda node: node.inputs) -> Iterator[Node]:
     """Yield `tops` and all that they are computed from, each once and after its inputs. A cycle is refused."""
     is_done: dict[Node, bool] = {}
     path: list[tuple[Node | None, Iterator[Node]]] = [(None, iter(tops))]
@@ -327,4 +328,4 @@ def walk(tops: Iterable[Node]) -> Iterator[Node]:
             raise InputError(f"{node} is computed from itself. Write the file again.")
         else:
             is_done[node] = False
-            path.append((node, iter(node.inputs)))
+            path.append((node, iter(below(node))))

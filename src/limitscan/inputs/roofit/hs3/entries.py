@@ -48,7 +48,7 @@ class Entry:
     def entries(self, key: str) -> list[Entry]:
         """Return the objects in a list that may be missing."""
         return [
-            Entry(item, f"{self.where}: {item.get('name', key) if isinstance(item, dict) else key}")
+            Entry(item, f"{self.where}: {item.get('name') or key if isinstance(item, dict) else key}")
             for item in self.get(key, list, ())
         ]
 

@@ -1,111 +1,43 @@
-"""A pdf taken apart into its channels and constraints, and those put together as a model."""
+"""The channels and constraints of a pdf, put together as a model."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Protocol
 
 import numpy as np
 from msgspec.structs import replace
 
 from limitscan.errors import InputError, located
 from limitscan.inputs.roofit.classes.sums import choices
-from limitscan.inputs.roofit.graph import Category, Dataset, Graph, ModelConfig, Node, Variable
+from limitscan.inputs.roofit.graph import Dataset, Graph, ModelConfig, Variable
 from limitscan.inputs.roofit.pdfs.variables import parameter_of
-from limitscan.inputs.roofit.whole.channels import ChannelBuilder, counted, is_one_number
+from limitscan.inputs.roofit.whole.channels import ChannelBuilder, counted
 from limitscan.inputs.roofit.whole.constraints import Constraints
+from limitscan.inputs.roofit.whole.regions import Factorised, Region, factors_of
 from limitscan.inputs.roofit.whole.templates import Built, with_gammas
-from limitscan.inputs.roofit.whole.terms import STEPS, Scope
+from limitscan.inputs.roofit.whole.terms import Scope
 from limitscan.model.formula import as_formula, names_in
 from limitscan.model.spec import MU, SIGNAL, Channel, Formula, Model, Sample
 from limitscan.words import suggestion
 
-_SIMULTANEOUS = ("RooSimultaneous", "RooSimultaneousOpt")
 _GROUP = "group_"  # Combine's sets of nuisance parameters
 
 
 class Choices(Protocol):
     """What the config says of a model's channels and signals."""
 
+    @property
+    def is_projected(self) -> bool: ...
+
+    @property
+    def integrates_bins(self) -> bool: ...
+
     def is_blind(self, channel: str) -> bool: ...
+
+    def hidden(self, channel: str) -> Sequence[object]: ...
 
     def kept_channels(self, names: Sequence[str]) -> set[str]: ...
 
     def keeps_signal(self, process: str) -> bool: ...
-
-
-class Region(NamedTuple):
-    """The pdf of one channel, the observables that it depends on, and its data."""
-
-    name: str
-    pdf: Node
-    observables: list[Variable]
-    data: Dataset
-
-
-def _reached(top: Node, names: Container[str], *, stops: bool) -> Iterator[Variable]:
-    """Yield the named variables below a node. If it `stops` at HistFactory's variations, it passes few nodes."""
-    nodes, seen = [top], {top}
-    for node in nodes:
-        if isinstance(node, Variable) and node.name in names:
-            yield node
-        inputs = (node.link("_nominal"),) if stops and node.kind == STEPS[1] else node.inputs
-        nodes += (part for part in inputs if part not in seen)
-        seen.update(inputs)
-
-
-def _factors(pdf: Node) -> Iterator[Node]:
-    """Yield the pdfs in products of products."""
-    nodes, seen = [pdf], {pdf}
-    for node in nodes:
-        if node.kind == "RooProdPdf":
-            nodes += (part for part in node.links("_pdfList") if part not in seen)
-            seen.update(node.links("_pdfList"))
-        else:
-            yield node
-
-
-class _Parts:
-    """The regions of a pdf, and its factors that no observable enters."""
-
-    def __init__(self, pdf: Node, data: Dataset, measured: Container[str]) -> None:
-        self.regions: list[Region] = []
-        self.constraints: dict[Node, None] = {}
-        self._measured = measured
-        pending, split = [("", pdf, data)], set()
-        for label, node, rows in pending:
-            factors = list(_factors(node))
-            if simultaneous := next((factor for factor in factors if factor.kind in _SIMULTANEOUS), None):
-                if simultaneous in split:
-                    raise InputError(f"{simultaneous} is a part of itself, or is used twice. Make it again.")
-                split.add(simultaneous)
-                pending += self._states(label, simultaneous, rows)
-                self.constraints |= dict.fromkeys(factor for factor in factors if factor is not simultaneous)
-            else:
-                self._add(label, node, factors, rows)
-
-    def _states(self, outer: str, pdf: Node, data: Dataset) -> Iterator[tuple[str, Node, Dataset]]:
-        category = pdf.get("_indexCat", Category)
-        masks = dict(zip(category.states, pdf.links("_channelMasks", ()), strict=False))
-        self.constraints |= {part: None for extra in pdf.links("_extraConstraints", ()) for part in _factors(extra)}
-        for label, part in pdf.get("_pdfProxyList", dict).items():
-            if not isinstance(part, Node):
-                raise InputError(f"{pdf} has no pdf for {label}. Make it again.")
-            if not getattr(masks.get(label), "value", 0):
-                yield f"{outer}_{label}" if outer else label, part, data.part(category, label)
-
-    def _add(self, label: str, pdf: Node, factors: list[Node], data: Dataset) -> None:
-        # Before ROOT 6.26, HistFactory kept the bins' widths as a column of the data.
-        names = {x.name for x in data.variables if x.name not in self._measured and not x.name.startswith("binWidth_")}
-        used = {f: [] if f in self.constraints else list(_reached(f, names, stops=True)) for f in factors}
-        self.constraints |= {factor: None for factor in factors if not used[factor]}
-        main = [factor for factor in factors if used[factor]]
-        if all(is_one_number(factor, data) and used[factor] == [factor.link("x")] for factor in main):
-            for factor in main:
-                name = label if label and len(main) == 1 else factor.name.removeprefix("pdf_bin")
-                self.regions.append(Region(name, factor, used[factor], data))
-        else:
-            observables = {x.name: x for factor in main for x in used[factor]}
-            in_order = [observables[x.name] for x in data.variables if x.name in observables]
-            self.regions.append(Region(label or pdf.name, main[0] if len(main) == 1 else pdf, in_order, data))
 
 
 def whole_model(
@@ -122,14 +54,16 @@ def whole_model(
             raise InputError(f"the parameter of interest is {poi}, but it must be a variable. Name one with poi.")
         for name in config.conditional_observables:
             raise InputError(f"{name} is a conditional observable, but Asimov data need its pdf. Multiply that in.")
-        parts = _Parts(pdf, data, measured)
+        parts = Factorised(pdf, data, measured)
         if not parts.regions:
             raise InputError(f"{pdf} depends on none of the observables of {data.name}. Choose other data.")
-        scope = Scope(graph.nodes, pois[0].name if len(pois) == 1 else None, measured, declared)
-        constraints = Constraints(scope, measured)
-        for node in dict.fromkeys((*parts.constraints, *(factor for term in external for factor in _factors(term)))):
+        scope = Scope(graph.nodes, pois[0].name if len(pois) == 1 else None, parts.measured, declared)
+        constraints = Constraints(scope, parts.measured)
+        for node in dict.fromkeys((*parts.constraints, *(factor for term in external for factor in factors_of(term)))):
             constraints.add(node)
         model = _finished(_channels(parts.regions, constraints, chosen), constraints)
+        if chosen.is_projected and (kept := [c.name for c in constraints.channels if c in model.channels]):
+            raise InputError(f"scale would narrow the constraint {kept[0]}, which is not that of one parameter.")
         return _with_signals(replace(model, groups=groups), [poi for poi in pois if isinstance(poi, Variable)])
 
 
@@ -137,7 +71,7 @@ def _channels(regions: Sequence[Region], constraints: Constraints, chosen: Choic
     kept, scope, built = chosen.kept_channels([region.name for region in regions]), constraints.scope, []
     for region in (region for region in regions if region.name in kept):
         with located(f"channel {region.name}"):
-            built.append(_without_other_signals(*_channel(region, scope, chosen.is_blind(region.name)), chosen))
+            built.append(_without_other_signals(*_channel(region, scope, chosen), chosen))
     for name, discrete in choices(scope.pdfs).items():
         if name in scope.parameters:
             scope.parameters[name] = replace(scope.parameters[name], constraint=discrete)
@@ -145,10 +79,14 @@ def _channels(regions: Sequence[Region], constraints: Constraints, chosen: Choic
     return with_gammas(built, _used(everything, constraints.penalties, scope.formulas), scope)
 
 
-def _channel(region: Region, scope: Scope, is_blind: bool) -> tuple[Channel, list[Built]]:
-    name, pdf, observables, data = region
-    if not (is_one_number(pdf, data) and observables == [pdf.link("x")]):
-        return ChannelBuilder(name, pdf, observables, data, scope).built(is_blind=is_blind)
+def _channel(region: Region, scope: Scope, chosen: Choices) -> tuple[Channel, list[Built]]:
+    name, pdf, observables, data, is_one_number = region
+    is_blind = chosen.is_blind(name)
+    if not is_one_number:
+        builder = ChannelBuilder(name, pdf, observables, data, scope)
+        return builder.built(
+            is_blind=is_blind, is_partly_blind=bool(chosen.hidden(name)), averages=chosen.integrates_bins
+        )
     observed = None if is_blind else float(data.columns[observables[0].name][0])
     channel = counted(name, pdf, scope, observables, observed)
     return channel, list(map(Built, channel.samples))

@@ -11,7 +11,7 @@ from limitscan.errors import InputError
 from limitscan.inputs.roofit.graph import Dataset, Node, Variable
 from limitscan.inputs.roofit.pdfs.rows import Rows, binned, unbinned
 from limitscan.inputs.roofit.whole import combine
-from limitscan.inputs.roofit.whole.constraints import GAUSSIANS, POISSONS, measurement
+from limitscan.inputs.roofit.whole.constraints import measurement
 from limitscan.inputs.roofit.whole.templates import Built, template
 from limitscan.inputs.roofit.whole.terms import STEPS, Expander, Scope, Term, times
 from limitscan.model import expressions as ex
@@ -35,11 +35,6 @@ def sample_name(node: Node, channel: str) -> str:
     for affix in (*_PREFIXES, *_SUFFIXES, f"_{channel}"):
         name = name.removeprefix(affix).removesuffix(affix)
     return combine.process_name(node) or name or node.name
-
-
-def is_one_number(pdf: Node, data: Dataset) -> bool:
-    """Return whether a pdf is that of a single count or measurement, which is the one row of the data."""
-    return pdf.kind in POISSONS + GAUSSIANS and not data.is_binned and data.weights.tolist() == [1]
 
 
 def counted(name: str, pdf: Node, scope: Scope, observables: Sequence[Variable], observed: float | None) -> Channel:
@@ -66,11 +61,11 @@ class ChannelBuilder:
         self.translator = scope.translator(self.observables)
         self.expander = Expander(scope, self.translator)
 
-    def built(self, *, is_blind: bool) -> tuple[Channel, list[Built]]:
+    def built(self, *, is_blind: bool, is_partly_blind: bool, averages: bool) -> tuple[Channel, list[Built]]:
         parts = self._parts(self.pdf, 0)
         if parts is None:
-            parts = self._with_free_total(is_blind)
-        rows = self._rows(parts, is_blind)
+            parts = self._with_free_total(is_blind or is_partly_blind)
+        rows = self._rows(parts, is_blind, averages)
         built: list[Built] = []
         per_bin: list[PerBin] = []
         for name, term, pdf in parts:
@@ -95,7 +90,7 @@ class ChannelBuilder:
     def _parts(self, pdf: Node, depth: int) -> list[Part] | None:
         """Return the terms of an extended pdf, or None for one that is not."""
         if depth > MAX_GRAPH_DEPTH:
-            raise InputError(f"{pdf} is computed from itself, or nested deeper than the limit of {MAX_GRAPH_DEPTH}.")
+            raise InputError(f"{pdf} is nested deeper than the limit of {MAX_GRAPH_DEPTH}.")
         is_sum = pdf.kind == "RooAddPdf" and not pdf.members.get("_refCoefRangeName")
         if pdf.kind == "RooRealSumPdf" and pdf.number("_extended", 0) and not pdf.number("_doFloor", 0):
             return list(self._terms(pdf, "_funcList"))
@@ -133,7 +128,9 @@ class ChannelBuilder:
     def _with_free_total(self, is_blind: bool) -> list[Part]:
         """Return a pdf that is not extended, times a free number of events. Profiled, that gives its own likelihood."""
         if is_blind:
-            raise InputError(f"{self.pdf} is not extended, so without data nothing says how many events to expect.")
+            raise InputError(
+                f"{self.pdf} is not extended, so without all its data nothing says how many events to expect."
+            )
         total, name = max(float(self.data.weights.sum()), 1.0), f"{self.name}_events"
         self.scope.parameters[name] = Parameter(total, low=0.0)
         parts = [Part(sample_name(self.pdf, self.name), Term(), self.pdf)]
@@ -141,11 +138,13 @@ class ChannelBuilder:
             parts = list(self._terms(self.pdf, "_pdfList"))
         return [part._replace(term=part.term * Term(scales=(name,))) for part in parts]
 
-    def _rows(self, parts: Sequence[Part], is_blind: bool) -> Rows:
+    def _rows(self, parts: Sequence[Part], is_blind: bool, averages: bool) -> Rows:
         shapes = [node for part in parts for node in ((part.pdf,) if part.pdf else part.term.shapes)]
         axes = self._bins(shapes)
         if axes is not None:
-            return binned(axes, None if is_blind else _counts(self.data, axes))
+            return binned(
+                axes, None if is_blind else _counts(self.data, axes), averages=averages and any(p.pdf for p in parts)
+            )
         pdfs = [(self.translator, node) for node in dict.fromkeys(shapes)] or [(self.translator, self.pdf)]
         return unbinned(self.observables, None if is_blind else self.data, pdfs)
 

@@ -18,6 +18,7 @@ from limitscan.model.spec import Channel, Gaussian, Poisson, Sample, Uniform
 
 GAUSSIANS = ("RooGaussian", "SimpleGaussianConstraint")
 POISSONS = ("RooPoisson", "SimplePoissonConstraint")
+MEASURING = (*GAUSSIANS, *POISSONS, "RooBifurGauss", "RooLognormal", "RooGamma", "RooMultiVarGaussian")
 
 
 class Measurement(NamedTuple):

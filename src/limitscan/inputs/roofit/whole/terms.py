@@ -159,7 +159,7 @@ class Expander:
 
     def terms(self, node: Node, depth: int = 0) -> list[Term]:
         if depth > MAX_GRAPH_DEPTH:
-            raise InputError(f"{node} is computed from itself, or nested deeper than the limit of {MAX_GRAPH_DEPTH}.")
+            raise InputError(f"{node} is nested deeper than the limit of {MAX_GRAPH_DEPTH}.")
         if node not in self._terms:
             self._terms[node] = self._known(node, depth + 1) or self._whole(node)
         return self._terms[node]
