@@ -248,7 +248,7 @@ def test_a_mistake_is_refused_with_its_line(tmp_path, old, new, words):
         ("k rateParam a bkg __import__('os').getcwd() j", "not a known function"),
         ("k rateParam a bkg @0 MH", "axis `mass`"),
         ("k rateParam a bkg file.root:w", "there is no file"),
-        ("k extArg file.root:w", "there is no file"),
+        ("k extArg file.root:w\nj rateParam a bkg @0 k", "there is no file"),
         ("index discrete", "RooFit workspace"),
         ("k param 0 2\nk lnU - 1.1 - -", "another constraint"),
         ("k rateParam a bkg (1+1/2)*@0 j\nj extArg 1", "1/2 is 0"),

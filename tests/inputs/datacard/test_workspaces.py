@@ -161,7 +161,7 @@ def test_a_scan_can_be_pickled(load):
         ("envelope.txt", "which discrete", "k rateParam a sig @0 nothing", "neither a card nor a workspace declares"),
         ("weighted.txt", "res shape", "jes shape", "has no data or pdf sig_jesUp"),
         ("weighted.txt", "res shape", "res shapeN", "only the plain `shape` morphs pdfs"),
-        ("weighted.txt", "boost extArg", "events extArg shapes.root:w\nboost extArg", "events holds data"),
+        ("weighted.txt", "boost extArg", "events rateParam a sig shapes.root:w\nboost extArg", "events holds data"),
     ],
 )
 def test_a_mistake_is_refused(load, card, old, new, words):

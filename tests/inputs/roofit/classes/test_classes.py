@@ -67,6 +67,11 @@ def test_every_class_is_among_the_objects():
     assert CLASSES.keys() - tested == {TEMPLATE}
 
 
+def test_every_class_is_in_the_manual():
+    manual = (HERE.parents[3] / "docs/workspaces.md").read_text()
+    assert [kind for kind in CLASSES if f"`{kind.rpartition(':')[2]}`" not in manual] == [TEMPLATE]
+
+
 def test_an_unknown_class_is_refused_with_its_name_and_the_objects():
     pdf = Node("sum", "RooAddPdf", {"_pdfList": (Node("mine", "MyOwnPdf", {"x": OBSERVABLES[0]}),), "_coefList": ()})
     with pytest.raises(InputError, match="MyOwnPdf mine is of a class that limitscan does not know"):

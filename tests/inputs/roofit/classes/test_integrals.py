@@ -15,6 +15,7 @@ from limitscan.model.programs import run
 
 X, Y = Variable("x", 500.0, Binning(100, 1000, 9)), Variable("y", 500.0, Binning(100, 1000, 9))
 M, W = Variable("m", 400.0, Binning(150, 950)), Variable("w", 0.05, Binning(0.001, 30))
+LN2 = np.log(2)
 SETTINGS = [(400, 0.05), (400.3, 0.004), (151.7, 0.2), (873.1, 0.01), (640, 25)]
 
 
@@ -60,6 +61,40 @@ def relativistic(m, w):
 def test_narrow_peaks_steps_and_kinks_are_followed(text, exact):
     integral = area(generic(text))
     assert [integral(*setting) for setting in SETTINGS] == pytest.approx([exact(*s) for s in SETTINGS], rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("kind", "members"),
+    [
+        ("RooCBShape", {"m": X, "m0": M, "sigma": W, "alpha": 1.5, "n": 3}),
+        ("RooDoubleCBFast", {"x": X, "mean": M, "width": W, "alpha1": 1, "n1": 3, "alpha2": 2, "n2": 1.5}),
+        ("RooBifurGauss", {"x": X, "mean": M, "sigmaL": W, "sigmaR": 0.02}),
+        ("RooBreitWigner", {"x": X, "mean": M, "width": W}),
+    ],
+)
+def test_a_peak_in_a_product_has_the_integral_of_its_closed_form(kind, members):
+    nodes = {k: v if isinstance(v, Node) else Variable(k, v, is_constant=True) for k, v in members.items()}
+    peak = Node("peak", kind, nodes)
+    closed, numerical = area(peak), area(Node("product", "RooProdPdf", {"_pdfList": (peak, generic("1"))}))
+    assert [numerical(*s) for s in SETTINGS] == pytest.approx([closed(*s) for s in SETTINGS], rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("kind", "members", "scale"),
+    [
+        ("RooVoigtian", {"x": X, "mean": M, "width": 1e-6, "sigma": W}, lambda w: np.sqrt(np.pi)),
+        ("RooLandau", {"x": X, "mean": M, "sigma": W}, lambda w: w),
+        ("RooJohnson", {"_mass": X, "_mu": M, "_lambda": W, "_gamma": 0.5, "_delta": 2}, lambda w: 1),
+        ("RooNovosibirsk", {"x": X, "peak": M, "width": W, "tail": 0.01}, lambda w: w * np.sqrt(2 * np.pi)),
+        ("RooGaussExpTails", {"_x": X, "_x0": M, "_sigma": W, "_kL": 4, "_kH": 5}, lambda w: w * np.sqrt(2 * np.pi)),
+        ("GaussExp", {"x": X, "p0": M, "p1": W, "p2": 5}, lambda w: w * np.sqrt(2 * np.pi)),
+        ("RooBukinPdf", {"x": X, "Xp": M, "sigp": W, "xi": 0, "rho1": -LN2, "rho2": -LN2}, lambda w: w * 2.506628),
+    ],
+)
+def test_no_class_loses_its_narrow_peak(kind, members, scale):
+    nodes = {k: v if isinstance(v, Node) else Variable(k, v, is_constant=True) for k, v in members.items()}
+    integral = area(Node("peak", kind, nodes | {"_massThreshold": 0.0}))
+    assert [integral(m, w) / scale(w) for m, w in SETTINGS[:4]] == pytest.approx([1] * 4, rel=3e-4)
 
 
 def test_a_band_along_the_diagonal_of_two_observables():

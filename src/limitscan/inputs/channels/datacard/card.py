@@ -96,11 +96,12 @@ class Systematic:
 
 
 class Stored(NamedTuple):
-    """A variable or function in a workspace."""
+    """A variable or function in a workspace. `namesake` is a file of the same name in the card's `shapes` lines."""
 
     file: str
     workspace: str
     name: str
+    namesake: str | None
 
 
 @dataclass

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from limitscan.errors import InputError, located
-from limitscan.inputs.channels.datacard.card import Card, Declaration, Shapes, Stored
+from limitscan.inputs.channels.datacard.card import Card, Declaration, Stored
 from limitscan.inputs.channels.datacard.edits import edited
 from limitscan.inputs.channels.datacard.mc_stats import per_bin_parameters
 from limitscan.inputs.channels.datacard.parameters import CardParameters
@@ -114,8 +114,7 @@ class Builder:
         stored = declaration.value
         assert isinstance(stored, Stored)
         with located(str(declaration.line)):
-            shapes = Shapes(declaration.line, stored.file, f"{stored.workspace}:{stored.name}", None)
-            if not isinstance(found := self.finders[declaration.line.file].source(shapes, "", "").found(), Node):
+            if not isinstance(found := self.finders[declaration.line.file].stored(stored).found(), Node):
                 raise InputError(f"{stored.name} holds data. Name a variable or a function.")
         return found
 

@@ -48,6 +48,8 @@ class CardParameters:
         for name in self.frozen & self.parameters.keys():
             self.parameters[name] = replace(self.parameters[name], fixed=True)
         self._order = self._formulas_in_order(has_workspaces)
+        # What columns and formulas refer to.
+        self.named = {entry.name for entry in declarations if entry.columns}.union(self._order)
         declared = {systematic.name for systematic in systematics} | {entry.name for entry in declarations}
         self.groups = _groups(cards, declared)
 

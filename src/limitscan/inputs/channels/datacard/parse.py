@@ -111,12 +111,13 @@ def _read_param(card: Card, line: Line, word: str, kind: str, words: list[str]) 
     card.declarations.append(Declaration(line, _parameter_name(word), kind, parameter))
 
 
-def _free_parameter(line: Line, name: str, kind: str, words: list[str]) -> Parameter | Stored:
+def _free_parameter(card: Card, line: Line, name: str, kind: str, words: list[str]) -> Parameter | Stored:
     if not words:
         raise line.error(f"{kind} needs a starting value.")
     if ":" in words[0] and "::" not in words[0]:
         file, _, workspace = words[0].removesuffix(":RecycleConflictNodes").rpartition(":")
-        return Stored(file, workspace, name)
+        namesakes = (own.file for own in card.shapes.values() if own and file.endswith(f"/{own.file}"))
+        return Stored(file, workspace, name, next(namesakes, None))
     start = line.number(words[0], "the starting value (a formula needs its arguments after it)")
     if words[1:] == ["[const]"]:
         return Parameter(start, fixed=True)
@@ -125,7 +126,9 @@ def _free_parameter(line: Line, name: str, kind: str, words: list[str]) -> Param
 
 
 def _read_ext_arg(card: Card, line: Line, word: str, kind: str, words: list[str]) -> None:
-    card.declarations.append(Declaration(line, _parameter_name(word), kind, _free_parameter(line, word, kind, words)))
+    card.declarations.append(
+        Declaration(line, _parameter_name(word), kind, _free_parameter(card, line, word, kind, words))
+    )
 
 
 def _read_name(card: Card, line: Line, word: str, kind: str, words: list[str]) -> None:
@@ -138,7 +141,7 @@ def _read_rate_param(card: Card, line: Line, word: str, kind: str, words: list[s
     bins = _matching(line, words[0], card.bin_names, "bin")
     columns = tuple(card.columns_in(bins, _matching(line, words[1], card.process_names, "process")))
     is_formula = len(words) > 3 and not words[3].startswith("[")
-    value = _formula(line, words[2:]) if is_formula else _free_parameter(line, word, kind, words[2:])
+    value = _formula(line, words[2:]) if is_formula else _free_parameter(card, line, word, kind, words[2:])
     card.declarations.append(Declaration(line, _parameter_name(word), kind, value, columns))
 
 

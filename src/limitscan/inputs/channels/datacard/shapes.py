@@ -2,12 +2,13 @@
 
 import glob
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from limitscan.errors import InputError
-from limitscan.inputs.channels.datacard.card import TABLES, Card, Shapes
+from limitscan.inputs.channels.datacard.card import TABLES, Card, Shapes, Stored
 from limitscan.inputs.channels.datacard.shape_tables import ShapeTable
 from limitscan.inputs.channels.datacard.workspaces.shapes import WorkspaceShapes
 from limitscan.inputs.files.root import RootFile, open_root
@@ -138,23 +139,41 @@ class Finder:
 
     def source(self, shapes: Shapes, channel: str, process: str) -> Source:
         """Return the histograms that a line stands for."""
-        keywords = self._keywords | {"CHANNEL": channel, "PROCESS": process}
+        filled = partial(self._filled, keywords=self._keywords | {"CHANNEL": channel, "PROCESS": process})
+        path = self._path(shapes.file, filled)
+        name, varied = filled(shapes.nominal).replace(_SYSTEMATIC, ""), shapes.varied and filled(shapes.varied)
+        return Source(self._sources, channel, path, name, varied, shapes.is_in_workspace)
 
-        def filled(pattern: str) -> str:
-            if "$MASS" in pattern and "MASS" not in keywords:
-                raise InputError("$MASS has no value. Add `points: {mass: [125]}`, with your masses, to the config.")
-            return self._keyword.sub(lambda match: keywords[match[1] or match[2]], pattern)
+    def stored(self, stored: Stored) -> Source:
+        """Return an object of a workspace.
 
-        file, folders = self._places(shapes.file)
+        Combine seeks its file from the working folder alone, and a shape's from the card's too. So a card may give one
+        file two paths, of which the shorter still holds after the card has moved.
+        """
+        filled = partial(self._filled, keywords=self._keywords | {"CHANNEL": "", "PROCESS": ""})
+        try:
+            path = self._path(stored.file, filled)
+        except InputError:
+            if stored.namesake is None:
+                raise
+            path = self._path(stored.namesake, filled)
+        return Source(self._sources, "", path, f"{stored.workspace}:{stored.name}", None, is_in_workspace=True)
+
+    def _filled(self, pattern: str, keywords: Mapping[str, str]) -> str:
+        if "$MASS" in pattern and "MASS" not in keywords:
+            raise InputError("$MASS has no value. Add `points: {mass: [125]}`, with your masses, to the config.")
+        return self._keyword.sub(lambda match: keywords[match[1] or match[2]], pattern)
+
+    def _path(self, written: str, filled: Callable[[str], str]) -> str:
+        file, folders = self._places(written)
         file = filled(file)
         suffix = plain_suffix(Path(file.partition(":")[0] or "none"))
         if suffix in _OTHER_FRAMES:
             raise InputError(f"{file} cannot be read. Save the data frame as CSV or parquet.")
-        name, varied = filled(shapes.nominal).replace(_SYSTEMATIC, ""), shapes.varied and filled(shapes.varied)
         key = ("shape file", file, folders)
         if key not in self._sources.memo:
             self._sources.memo[key] = str(self._find(file, folders))
-        return Source(self._sources, channel, self._sources.memo[key], name, varied, shapes.is_in_workspace)
+        return self._sources.memo[key]
 
     def _places(self, file: str) -> tuple[str, tuple[Path, ...]]:
         """Return a file's name, and the folders from which it may start. Combine is often run above its cards."""

@@ -36,13 +36,8 @@ def _bifurcated_area(low: Expr, high: Expr, mean: Expr, left: Expr, right: Expr)
     return _gaussian_area(low, middle, mean, left) + _gaussian_area(middle, high, mean, right)
 
 
-def _log_tail(t: Expr, alpha: Expr, n: Expr) -> Expr:
-    """Return the logarithm of the Crystal Ball's tail exp(-α²/2) [1 + (α/n)(t - α)]^-n, for t > α."""
-    return -0.5 * alpha * alpha - n * log(1 + alpha / n * (t - alpha))
-
-
 def _tail_area(low: Value, high: Value, alpha: Expr, n: Expr) -> Expr:
-    """Return the integral of what lies between the ends of that tail. With u = ln[...], it is that of e^(1-n)u."""
+    """Return the integral of a Crystal Ball's tail between the ends. In its logarithm u, that is one of e^(1-n)u."""
     start, end = (log(1 + alpha / n * (ex.maximum(t, alpha) - alpha)) for t in (low, high))
     return bell(alpha) * n / alpha * exponential_area(start, end, 1 - n)
 
@@ -56,9 +51,13 @@ def exponential_area(low: Value, high: Value, slope: Expr) -> Expr:
 
 
 def _one_tail(x: Expr, mean: Expr, sigma: Expr, alpha: Expr, n: Expr) -> Expr:
-    """Return the Crystal Ball function (Gaiser, SLAC-255, appendix F). Its tail is below the mean if α > 0."""
+    """Return the Crystal Ball function (Gaiser, SLAC-255, appendix F). Its tail is below the mean if α > 0.
+
+    With t in units of σ towards the tail, it is exp(-t²/2) up to |α|, and then exp(-α²/2) [1 + (t - |α|) |α|/n]^-n.
+    """
     t = (x - mean) * ((2.0 * (alpha < 0) - 1) / sigma)
-    return exp(where(t > abs(alpha), _log_tail(t, abs(alpha), n), -0.5 * (t * t)))
+    core = ex.minimum(t, abs(alpha))
+    return exp(-0.5 * (core * core) - n * log(1 + abs(alpha) / n * (t - core)))
 
 
 def _one_tail_area(low: Expr, high: Expr, mean: Expr, sigma: Expr, alpha: Expr, n: Expr) -> Expr:
@@ -70,9 +69,11 @@ def _one_tail_area(low: Expr, high: Expr, mean: Expr, sigma: Expr, alpha: Expr, 
 
 
 def _two_tails(x: Expr, mean: Expr, sigma: Expr, alpha1: Expr, n1: Expr, alpha2: Expr, n2: Expr) -> Expr:
+    """Return a Gaussian with a tail on each side. One logarithm serves both, since a fit spends its time here."""
     t = (x - mean) / sigma
-    above = where(t > alpha2, _log_tail(t, alpha2, n2), -0.5 * (t * t))
-    return exp(where(t < -alpha1, _log_tail(-t, alpha1, n1), above))
+    core, is_below = ex.minimum(ex.maximum(t, -alpha1), alpha2), t < -alpha1
+    slope, n = alpha2 / n2 - is_below * (alpha1 / n1 + alpha2 / n2), n2 + is_below * (n1 - n2)
+    return exp(-0.5 * (core * core) - n * log(1 + slope * (t - core)))
 
 
 def _two_tails_area(

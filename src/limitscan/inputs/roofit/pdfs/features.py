@@ -48,7 +48,7 @@ def features(expression: Expr, x: Expr) -> list[Feature]:
 def _in_terms_of(
     nodes: list[Expr], is_variable: Callable[[Expr], bool]
 ) -> tuple[dict[Expr, list[Polynomial]], list[Feature]]:
-    """Return each node as a polynomial in a variable, if it is one, and the features. abs() has two forms."""
+    """Return each node as a polynomial in a variable, if it is one, and the features. abs and max have two forms."""
     forms: dict[Expr, list[Polynomial]] = {}
     found: list[Feature] = []
     for node in nodes:
@@ -61,8 +61,10 @@ def _in_terms_of(
             choices = list(product(*arguments))[:_MOST_FORMS]
             forms[node] = [form for choice in choices for form in _forms(node.step.operation, *choice)]
             found += [feature for choice in choices for feature in _features(node, node.step.operation, *choice)]
-            if node.step.operation == "div" and not choices:
+            if node.step.operation == "div":
                 found += [feature for form in arguments[1] for feature in _vertex(form)]
+            elif node.step.operation == "only_if":  # which may be one case of an exponent
+                found += [_bell(form) for form in arguments[0] if len(form) == 3]
     return forms, found
 
 
@@ -79,6 +81,8 @@ def _forms(operation: str, first: Polynomial, second: Polynomial = (), *_: Polyn
         yield _sum(first, second if operation == "add" else _scaled(second, -1.0))
     elif operation == "abs":
         yield from (first, _scaled(first, -1.0))
+    elif operation in ("min", "max"):
+        yield from (first, second)
     elif operation == "div" and len(second) == 1:
         yield _scaled(first, 1 / second[0])
     elif operation == "mul" and len(first) + len(second) <= 4:
@@ -103,16 +107,25 @@ def _vertex(polynomial: Polynomial) -> Iterator[Feature]:
         yield Feature("peak", centre, sqrt(abs(c / a - centre * centre)))
 
 
+def _bell(exponent: Polynomial) -> Feature:
+    _, b, a = exponent
+    return Feature("peak", -b / (2 * a), 1 / sqrt(2 * abs(a)))
+
+
+def _is_number(node: Expr, number: float) -> bool:
+    return node.value is not None and node.value.tolist() == [number]
+
+
 def _features(node: Expr, operation: str, first: Polynomial, *others: Polynomial) -> Iterator[Feature]:
     if operation in _COMPARISONS or operation == "abs":
         difference = _sum(first, _scaled(others[0], -1.0)) if others else first
         yield from (Feature("step", root) for root in _roots(difference))
     elif operation in ("sqrt", "log", "pow"):
         yield from _vertex(first)
-    elif operation == "div":
-        yield from _vertex(others[0])
     elif operation == "exp" and len(first) == 3:
-        yield Feature("peak", -first[1] / (2 * first[2]), 1 / sqrt(2 * abs(first[2])))
+        yield _bell(first)
+    elif operation == "mul" and len(others[0]) == 3 and _is_number(node.arguments[0], -0.5):  # a Gaussian's exponent
+        yield _bell(_scaled(others[0], -0.5))
     elif operation == "mul" and len(first) == 3 and node.arguments[0] is node.arguments[1]:  # as in (x² - m²)²
         yield from (Feature("peak", root, _NARROWEST_RESONANCE * root) for root in _roots(first))
     elif len(first) == 2:

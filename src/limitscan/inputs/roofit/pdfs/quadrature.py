@@ -198,8 +198,8 @@ def integral(integrand: Integrand, accuracy: Accuracy, *, may_move: bool) -> Exp
         if may_move and len(cuts.position) > 1:
             moving.append(cuts)
         elif cuts.position.shape[1] > 1:
-            at_start = {"position": ex.constant(cuts.position[0]), "width": ex.constant(cuts.width[0])}
-            moving.append(cuts._replace(feature=cuts.feature._replace(**at_start)))
+            position, width = ex.constant(cuts.position[0]), ex.constant(cuts.width[0])
+            moving.append(cuts._replace(feature=cuts.feature._replace(position=position, width=width)))
         else:
             fixed.append(_fixed_cuts(cuts, accuracy))
     edges = _refined(integrand, accuracy, _Panels(_tidy(fixed, low, high), tuple(moving))).edges(integrand.rows)

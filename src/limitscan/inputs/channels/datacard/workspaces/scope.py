@@ -1,6 +1,6 @@
 """What the names in a card's workspaces mean. One name is one parameter, and the card's own lines outrank them."""
 
-from collections.abc import Callable, Container, Hashable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -52,13 +52,12 @@ class Scope:
         self._open: set[str] = set()
         self._signatures: dict[Hashable, Hashable] = {}
         self._variables: dict[Node, set[str]] = {}
-        self._tops, self._loaded = (norms, pdfs), {}
-        self._note(norms)
-        for name, declaration in self._card.stored.items():
-            if name not in self._nodes:
-                self._loaded[name] = self._nodes[name] = load(declaration)
-                self._note([self._loaded[name]])
-        self._note(pdfs)
+        self._tops = norms, pdfs
+        self._loaded: dict[str, Node] = {}
+        self._note(walk(norms))
+        in_pdfs = list(walk(pdfs))
+        self._load_stored(load, {self._new(node.name) for node in in_pdfs})
+        self._note(in_pdfs)
         self._discrete = {self._new(name): discrete for name, discrete in choices(pdfs).items()}
         # A line may be for a bin that is left out. Beside an index without a line, it is more likely a slip.
         if unnamed := sorted(self._discrete.keys() - self._card.discrete.keys()):
@@ -69,10 +68,11 @@ class Scope:
         for name, line in self._card.undeclared.items():
             if name not in self._nodes:
                 raise line.error(f"neither a card nor a workspace declares {name}. Check its spelling.")
-        for name in (*self._card.stored, *self._card.undeclared):
+        offered = [name for name in (*self._card.stored, *self._card.undeclared) if name in self._card.named]
+        for name in offered:
             with located(str(self._card.line_of(name))):
                 self._offer(name)
-        self.starts = {name: self.start(self.meaning(name)) for name in (*self._card.stored, *self._card.undeclared)}
+        self.starts = {name: self.start(self.meaning(name)) for name in offered}
 
     def serves(
         self, names: Names, norms: Sequence[Node], pdfs: Sequence[Node], load: Callable[[Declaration], Node]
@@ -123,13 +123,23 @@ class Scope:
     def _new(self, name: str) -> str:
         return self._names.renamed.get(name, name)
 
+    def _load_stored(self, load: Callable[[Declaration], Node], in_pdfs: set[str]) -> None:
+        """Load what the card's lines take from files, as far as it is used and no norm has brought it already."""
+        wanted = in_pdfs | self._card.named
+        while names := [name for name in self._card.stored if name in wanted and name not in self._nodes]:
+            self._loaded |= {name: load(self._card.stored[name]) for name in names}
+            self._nodes |= self._loaded
+            below = list(walk(self._loaded.values()))
+            wanted |= {self._new(node.name) for node in below}
+            self._note(node for node in below if self._new(node.name) not in self._card.stored)
+
     def _as_set(self, name: str, parameter: Parameter) -> Parameter:
         """Return a parameter at the config's value, which is where the quadrature must look for its peak."""
         value = self._names.settable.get(name)
         return parameter if value is None else replace(parameter, init=value)
 
-    def _note(self, tops: Sequence[Node]) -> None:
-        for node in walk(tops):
+    def _note(self, nodes: Iterable[Node]) -> None:
+        for node in nodes:
             self.seen.add(node.name)
             self._nodes.setdefault(self._new(node.name), node)
 
