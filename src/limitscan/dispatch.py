@@ -8,10 +8,12 @@ from typing import Any, TypeAlias, TypeVar
 from limitscan.config.methods import (
     METHODS,
     CalculatorSettings,
+    CoverageSettings,
     DiagnosticsSettings,
     LimitSettings,
     MethodSettings,
     ModelIndependentSettings,
+    RegionSettings,
 )
 from limitscan.model.spec import Model
 from limitscan.model.transforms.freeze import check_patterns
@@ -37,8 +39,8 @@ def from_keywords(kind: type[Settings], models: Sequence[Model], keywords: dict[
 def compute(method: str, model: Model, settings: MethodSettings, bank: ToyBank | None = None) -> Result:
     """Return one method's answer for one model, or raise `FitError`."""
     model = prepared(model, settings)
-    if isinstance(settings, CalculatorSettings) and settings.calculator != "asymptotic":
-        model = pooled(model)
+    if isinstance(settings, CalculatorSettings | CoverageSettings | RegionSettings):  # these show no spectrum
+        model = model if getattr(settings, "calculator", "") == "asymptotic" else pooled(model)
     high, is_on_events = parameter_of_interest(model).high, isinstance(settings, ModelIndependentSettings)
     if isinstance(settings, LimitSettings) and high < (settings.mu_max or inf) and not is_on_events:
         settings = settings.model_copy(update={"mu_max": high})

@@ -14,7 +14,7 @@ EVENTS = "run,energy\nA,39.5\nC,12\nA,70\n"
 CONFIG = """
 channels:
   ge:
-    for_each: {table: runs.csv, column: run, derived: {twice: 2 * signal}}
+    for_each: {table: runs.csv, column: run, derived: {twice: 2 * Signal}}
     edges: [0, 100]
     unbinned: true
     observed: {events: {table: events.csv, column: energy}}
@@ -97,6 +97,16 @@ def test_pooled_nodes_keep_the_likelihood_and_the_sensitivity(load, uncertainty,
     assert blind or rise(small) == pytest.approx(rise(model), abs=1e-5)
     one, other = (limitscan.cls_limit(m, calculator="asymptotic").expected for m in (small, model))
     assert one == pytest.approx(other, rel=1e-3)
+
+
+def test_methods_with_toys_take_the_pooled_model(load):
+    runs = RUNS + "".join(f"R{k},1,1,1\n" for k in range(13))
+    model = load(CONFIG.replace("eff_{run}", "eff"), runs).model()
+    small = pooled(model)
+    assert limitscan.hypotest(model, 0.2, toys=50).cls == limitscan.hypotest(small, 0.2, toys=50).cls
+    assert limitscan.confidence_region(model, calculator="asymptotic").best["mu"] == pytest.approx(
+        limitscan.confidence_region(small, calculator="asymptotic").best["mu"], rel=1e-3
+    )
 
 
 def test_a_peak_that_moves_is_not_pooled(load):

@@ -52,3 +52,9 @@ def test_bins_in_a_gap_are_as_if_they_were_not_there(calculator):
 def test_a_gap_outside_the_range_is_refused():
     with pytest.raises(limitscan.InputError, match=r"channels.c.gaps: 500 to 700 is no gap in the range from 0 to 12"):
         model(range=[0, 12], gaps=[[500, 700]], backgrounds={})
+
+
+def test_there_is_no_global_p_value_across_a_gap():
+    gapped = model(range=[0, 12], gaps=[[5, 7]], backgrounds={"b": {"shape": "exponential"}})
+    found = limitscan.look_elsewhere([gapped] * 2)[0]
+    assert (found.global_p0, found.global_message) == (None, "no global p-value exists: a range has gaps")

@@ -233,6 +233,10 @@ class Scan:
         )
         has_tables = any("log_likelihood" in given for given in self.config.channels.values())
         for label, (method, settings) in self.methods.items():
+            for name in self.combinations if has_tables or method == "optimum_interval" else ():
+                for model in islice(self._models_of(name), 1):
+                    with located(f"methods.{label}"):
+                        check_needs(model, settings)
             check_patterns(settings.freeze, (model for _, _, model in self.models()), f"methods.{label}.freeze")
             with located(f"methods.{label}"):
                 for _, _, model in self.models() if has_choice or settings.interest != (MU_NAME,) else ():
@@ -242,8 +246,6 @@ class Scan:
                 for name in self.combinations:
                     check_names(settings, self._models_of(name))
                     check_nofloat(settings, islice(self._models_of(name), 1))
-                    for model in islice(self._models_of(name), int(has_tables or method == "optimum_interval")):
-                        check_needs(model, settings)
                 check_function_study(
                     settings, (m for name in self.combinations for m in islice(self._models_of(name), 1))
                 )

@@ -22,6 +22,7 @@ from limitscan.statistics.intervals.interval import Tails
 from limitscan.statistics.intervals.limit import as_limit
 from limitscan.statistics.test_statistics import Ordering
 from limitscan.statistics.toys.bank import ToyBank
+from limitscan.statistics.toys.pooling import pooled
 
 _ROUGH = 0.1  # a precision that the first round of toys meets
 
@@ -111,7 +112,7 @@ def hypotest(
     settings = from_keywords(
         ClsSettings, [model], keywords | ({"calculator": "toys"} if toys and calculator == "auto" else {})
     )
-    analysis, bank = Analysis(prepared(model, settings), settings.expected), ToyBank()
+    analysis, bank = Analysis(pooled(prepared(model, settings)), settings.expected), ToyBank()
 
     def question(chosen: Calculator) -> Hypotest:
         if isinstance(chosen, Toy):

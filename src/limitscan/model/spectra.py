@@ -174,13 +174,11 @@ def _have_same_events(one: Channel, other: Channel) -> bool:
 
 
 def share(models: Sequence[Model]) -> Shared | None:
-    """Return what the models of one combination share, or None if they are blinded, or have gaps or other data."""
+    """Return what the models of one combination share, or None if they are blinded, or have different data."""
     by_name = [{channel.name: channel for channel in model.channels} for model in models]
     fullest = max(models, key=lambda model: len(model.channels))  # a point may leave out channels without its signal
     names = {channel.name for channel in fullest.channels}
-    if any(model.is_blind or any(c.gaps for c in model.channels) for model in models) or any(
-        own.keys() - names for own in by_name
-    ):
+    if any(model.is_blind for model in models) or any(own.keys() - names for own in by_name):
         return None
     parts = []
     for channels in ([own.get(channel.name, channel) for own in by_name] for channel in fullest.channels):

@@ -86,6 +86,8 @@ def global_p_values(models: Sequence[Model], settings: DiscoverySettings, bank: 
 
     if reason := _why_none(models):
         return none(reason)
+    if any(channel.gaps for model in models for channel in model.channels):
+        return none("a range has gaps")
     if (shared := share(models)) is None:
         return none("the points do not share their data")
     scan, results = WholeScan(models, shared, settings), none(NO_SIGNAL)

@@ -73,7 +73,7 @@ class Reader(ChannelReader[ForEachSettings]):
                 raise InputError(f"{self._table.place(row, self._column)} {problem}. Give each row a name of its own.")
 
     def _derive(self, text: str, rows: list[int]) -> Iterator[tuple[int, str]]:
-        expression = parse(text, {title: title for title in self._table.header})
+        expression = parse(text)
         columns = {title: numbers_in(self._table, rows, title)[0].tolist() for title in names_in(expression)}
         for index, row in enumerate(rows):
             yield row, repr(float(evaluate(expression, {title: cells[index] for title, cells in columns.items()})))

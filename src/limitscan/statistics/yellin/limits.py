@@ -25,14 +25,14 @@ _SCANS = (300, 50, 50, 50)  # values of mu, each time between two of the last
 PValues = Callable[[Array], Array]
 
 
-def _few_event_p_values(shares: Array, by_total: Array, mu: Array) -> Array:
-    """Return P(1 - C_max <= the data's) at each mu.
+def few_event_p_values(tail: Array, mu: Array) -> Array:
+    """Return P(1 - C_max <= `tail`) at each mu.
 
     Where the whole range is the optimum interval, C_max has one value for each total n. Those steps are added apart,
     each as P(n | mu) times the tabulated share of such experiments, since interpolation would smear them. The rest is
     smooth, and tabulated as a multiple of the tail. Where only a gap can have so small a tail, that is the p-value.
     """
-    tail, roots = intervals.few_event_tails(shares, by_total, mu).min(axis=1), np.sqrt(mu).clip(ROOTS[0])
+    roots = np.sqrt(mu).clip(ROOTS[0])
     places = np.column_stack([roots, np.log(tail + 1e-300).clip(LOG_TAILS[0], LOG_TAILS[-1])])
     smooth = tail * RegularGridInterpolator((ROOTS, LOG_TAILS), table("trials"))(places)
     steps = poisson(COUNTS, mu[:, None]) * RegularGridInterpolator((ROOTS,), table("whole"))(roots[:, None])
@@ -76,5 +76,7 @@ def optimum_interval_limit(events: Array, cl: float) -> float:
     if many(MOST_TABULATED) > 1 - cl:
         return _crossing(many, 1 - cl, MOST_TABULATED)
     shares = intervals.largest_intervals(events, COUNTS)
-    few = partial(_few_event_p_values, shares, intervals.tails_by_total(shares))
-    return _last_accepted(few, 1 - cl, -log(1 - cl), MOST_TABULATED)
+    tails = partial(intervals.few_event_tails, shares, intervals.tails_by_total(shares))
+    return _last_accepted(
+        lambda mu: few_event_p_values(tails(mu).min(axis=1), mu), 1 - cl, -log(1 - cl), MOST_TABULATED
+    )
