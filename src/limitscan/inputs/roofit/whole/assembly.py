@@ -49,7 +49,7 @@ def whole_model(
     stored = (graph.nodes.get(name) for name in config.global_observables)
     measured = {x.name: x.value for x in stored if isinstance(x, Variable)} | data.global_observables
     groups = {name.removeprefix(_GROUP): graph.sets[name] for name in graph.sets if name.startswith(_GROUP)}
-    with located(graph.where):
+    with located(graph.where), np.errstate(all="ignore"):
         for poi in (poi for poi in pois if not isinstance(poi, Variable)):
             raise InputError(f"the parameter of interest is {poi}, but it must be a variable. Name one with poi.")
         for name in config.conditional_observables:
@@ -64,6 +64,7 @@ def whole_model(
         model = _finished(_channels(parts.regions, constraints, chosen), constraints)
         if chosen.is_projected and (kept := [c.name for c in constraints.channels if c in model.channels]):
             raise InputError(f"scale would narrow the constraint {kept[0]}, which is not that of one parameter.")
+        _check_finite(model)
         return _with_signals(replace(model, groups=groups), [poi for poi in pois if isinstance(poi, Variable)])
 
 
@@ -129,6 +130,18 @@ def _finished(channels: list[Channel], constraints: Constraints) -> Model:
     formulas = {name: formula for name, formula in scope.formulas.items() if name in used}
     penalties = tuple(name for name in constraints.penalties if name not in left)
     return Model(tuple(channels), parameters, formulas, penalties=penalties)
+
+
+def _check_finite(model: Model) -> None:
+    for name in (name for name, parameter in model.parameters.items() if not np.isfinite(parameter.init)):
+        raise InputError(f"the value of {name} is no finite number. Set it again.")
+    for channel in model.channels:
+        for sample in channel.samples:
+            changes = (sample.morphs.slope, sample.morphs.bend) if sample.morphs else ()
+            if not all(np.isfinite(numbers).all() for numbers in (sample.yields, *changes)):
+                raise InputError(
+                    f"channel {channel.name}: {sample.name} has a yield that is no finite number. Fill it again."
+                )
 
 
 def _with_signals(model: Model, pois: Sequence[Variable]) -> Model:

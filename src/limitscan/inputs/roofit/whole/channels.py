@@ -162,7 +162,8 @@ class ChannelBuilder:
             every = [_own_axes(self.observables, node.dataset("_dataHist").variables) for node in histograms]
             if len({tuple(x.edges.tobytes() for x in axes) for axes in every}) <= 1:
                 return every[0] if every else self.observables
-        return self.observables if _is_on_centres(self.data, self.observables) else None
+        were_events = "forceGenUnbinned" in self.pdf.attributes  # in the card, as Combine notes
+        return self.observables if not were_events and _is_on_centres(self.data, self.observables) else None
 
 
 def _own_axes(observables: Sequence[Variable], copies: Sequence[Node]) -> list[Variable]:

@@ -97,7 +97,7 @@ def _gammas(node: Node, rows: Rows, scope: Scope, translator: Translator) -> Gam
     if not all(np.array_equal(edges, x.edges) for edges, x in zip(own, rows.observables, strict=True)):  # type: ignore[arg-type]
         return None
     values = [translator.scalar(factor) for factor in factors]
-    if not all(isinstance(value.step, str) or value.value == 1 for value in values):
+    if not all(value.step if isinstance(value.step, str) else value.value == 1 for value in values):
         return None
     # Among the parameters the first observable changes fastest, and among the rows the last.
     order = np.arange(len(values)).reshape([x.binning.n_bins for x in reversed(rows.observables)]).T.ravel()
