@@ -16,6 +16,7 @@ from scipy.special import xlogy
 from limitscan import cls_limit, load
 from limitscan.model.codec import digest
 from limitscan.model.spec import Gaussian, Poisson
+from limitscan.statistics.asimov import Analysis
 
 pytestmark = pytest.mark.filterwarnings("ignore:jsonschema.RefResolver")  # in pyhf
 
@@ -351,3 +352,17 @@ def test_atlas_likelihoods_match_pyhf(reference, folder, patch):
     model = load({"channels": {"w": {"histfactory": paths[0], "patch": paths[1]}}}).model()
     spec = jsonpatch.apply_patch(*(json.loads(gzip.decompress(path.read_bytes())) for path in paths))
     assert_same_likelihood(model, spec, spread=0.4)
+
+
+def test_one_region_of_a_workspace_has_a_limit_where_systematics_can_cancel_its_signal(reference):
+    """Fits from the nominal values end in a higher minimum there, so the lower one is followed in small steps."""
+    folder = reference / "histfactory/atlas_1Lbb"
+    files = {"histfactory": str(folder / "BkgOnly.json.xz"), "patchset": str(folder / "patchset.json.xz")}
+    channels = {region: files | {"only_channels": ["*_cuts", f"SR{region}*"]} for region in ("LM", "HM")}
+    model = load({"channels": channels, "combinations": {"best": {"best_expected": ["LM", "HM"]}}}).model(
+        "HM", m1=225, m2=50
+    )
+    assert [channel.name for channel in model.channels if "SR" in channel.name] == ["SRHMEM_mct2"]
+    median, profile = cls_limit(model, calculator="asymptotic").expected[2], Analysis(model).expected
+    fits = [profile.at(mu) for mu in np.linspace(0, median, 20)]
+    assert 2 * (fits[-1].nll - fits[0].nll) == pytest.approx(1.96**2, rel=2e-3)

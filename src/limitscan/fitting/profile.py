@@ -1,6 +1,7 @@
 """-log L of one data set, minimised over the nuisance parameters, as a function of mu."""
 
 from contextlib import suppress
+from itertools import pairwise
 from math import inf
 
 import numpy as np
@@ -75,6 +76,12 @@ class Profile(Objective):
                 self.revision += 1
                 self._remember(afresh)
         return self.at(mu)
+
+    def follow_lowest(self) -> None:
+        """Fit each known mu again from its neighbour on either side, so that a lower minimum spreads to them all."""
+        known = sorted(self._fits)
+        for before, mu in (*pairwise(known), *pairwise(reversed(known))):
+            self.checked(mu, self.at(before).x)
 
     @property
     def best(self) -> Fit:

@@ -11,6 +11,7 @@ from matplotlib.colors import ListedColormap, LogNorm, Normalize
 
 from limitscan.outputs.exclusions.theories import Exclusion, mesh_of
 from limitscan.outputs.figures.drawing.labels import limit_label, method_note, wrapped
+from limitscan.outputs.figures.drawing.layout import SHADES
 from limitscan.outputs.figures.drawing.plot import Plot, panel_plot
 from limitscan.outputs.figures.drawing.ticks import label_log_ticks
 from limitscan.outputs.figures.frames.line_frame import MOST_VECTORS
@@ -29,7 +30,7 @@ from limitscan.outputs.slices import Slice
 
 # Viridis, which CMS recommends, without its darkest part: a black contour would vanish there.
 _COLOURS = ListedColormap(colormaps["viridis"](np.linspace(0.25, 1, 256)))
-_SHADES = 48
+_LEVELS = 48
 _MOST_DOTS = 600
 _LOWEST_CLS = 1e-4
 
@@ -62,10 +63,10 @@ def _draw(plane: Slice, limits: Limits, curve: str, exclusions: list[Exclusion],
     if mesh and triangles and len(triangles.get_masked_triangles()):
         ends = (positive.min(), positive.max()) if len(positive) else (low, high)
         surface = np.clip(np.exp(mesh.surface(np.log(np.clip(values[mesh.points], *ends)))), low, high)
-        levels = np.geomspace(0.999 * low, 1.001 * high, _SHADES + 1)
+        levels = np.geomspace(0.999 * low, 1.001 * high, _LEVELS + 1)
         shades = ax.tricontourf(triangles, surface, levels=levels, norm=colours.norm, cmap=colours.cmap, zorder=0.5)
         # Edges in the faces' colours hide the seams that PDF viewers show between them.
-        shades.set(edgecolor="face", linewidth=0.3)
+        shades.set(edgecolor="face", linewidth=0.3, gid=SHADES)
         ax.set_rasterization_zorder(0.6 if len(shown) > MOST_VECTORS else None)
     else:
         for x, y, value in zip(*(plane.values(name) for name in plane.view.drawn), shown, strict=True):

@@ -63,6 +63,10 @@ class RootFinder:
                 for profile in self._profiles:
                     profile.checked(point.mu, profile.at(found).x)
                 self._known.pop(point.mu)
+            if attempt:  # a whole run of fits may be in the higher one
+                for profile in self._profiles:
+                    profile.follow_lowest()
+                self._known, self._revision = {}, self._revisions()
         if rejected == inf and found > 30 * start and abs(self.at(found / 2).power) < 10 * _LEVEL:
             return inf  # the fits have lost a plateau, where they cancel a huge signal to the last digits
         raise FitError(f"the fits near μ = {found:.4g} disagree, so the limit cannot be confirmed")

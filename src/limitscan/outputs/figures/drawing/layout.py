@@ -18,6 +18,8 @@ from limitscan.outputs.figures.drawing.ticks import label_log_ticks, space_long_
 BACKDROP = "backdrop"  # the gid of a pale area that the legend may cover
 _GAP = 0.035  # to the frame and to the curves, as a fraction of the frame
 BESIDE = "beside"  # marks lines that the legend shows on both sides of the line with their label
+SHADES = "shades"  # marks a map, which a legend in a white box may cover if the frame cannot grow
+_BOXED: dict[str, Any] = {"frameon": True, "framealpha": 1, "fancybox": False, "facecolor": "white", "borderpad": 0.5}
 _MOST_STRETCH = 1.9  # of the y range. A legend that needs more room goes beside the frame
 
 
@@ -69,8 +71,8 @@ def _place_legend(
         entries[label] = (*entries.get(label, ()), handle)
     if not entries and not title:
         return 1.0
-    two_columns = len(entries) > 4 and taken is None and max(map(printed_length, entries)) <= 28
-    for columns in (2, 1) if two_columns else (1,):
+    two_columns = len(entries) > 4 and max(map(printed_length, entries)) <= 28
+    for columns in (1,) if not two_columns else (1, 2) if taken else (2, 1):
         legend = _legend(ax, entries, title, columns)
         size = _box(ax, legend)
         places = [(_stretch_to_clear(outlines, box), box) for box in _places(size.width, size.height, taken)]
@@ -82,7 +84,7 @@ def _place_legend(
         legend = _legend(ax, entries, title, 2)
         legend.set_bbox_to_anchor((0, -0.22))
     else:
-        legend.set_bbox_to_anchor((1 + _GAP, 1))
+        _legend(ax, entries, title, 1).set_bbox_to_anchor((1 + _GAP, 1))
     return 1.0
 
 
@@ -94,6 +96,7 @@ def _legend(ax: Axes, entries: dict[str, Any], title: str, columns: int) -> Lege
         ncols=columns,
         loc="upper left",
         alignment="left",
+        **(_BOXED if any(_may_be_covered(ax, artist) for artist in ax.collections) else {}),
         handler_map={line: _OnBothSides() for line in ax.lines if line.get_gid() == BESIDE},
     )
 
@@ -122,12 +125,18 @@ def _box(ax: Axes, artist: Artist) -> Bbox:
     return artist.get_window_extent().transformed(ax.transAxes.inverted())
 
 
+def _may_be_covered(ax: Axes, artist: Artist) -> bool:
+    return ax.get_gid() == "locked" and artist.get_gid() == SHADES
+
+
 def _outlines(ax: Axes) -> np.ndarray:
     """Return the vertices of all that is drawn, as fractions of the frame, with a row of NaN between artists."""
     ax.get_ylim()  # settles automatic ranges
     single: list[Any] = [*ax.lines, *ax.patches]
     drawn = [(artist, artist.get_path()) for artist in single]
-    drawn += [(artist, path) for artist in ax.collections for path in artist.get_paths()]
+    drawn += [
+        (artist, path) for artist in ax.collections if not _may_be_covered(ax, artist) for path in artist.get_paths()
+    ]
     gap = np.full((1, 2), np.nan)
     pieces = [gap]
     for artist, path in (pair for pair in drawn if pair[0].get_gid() != BACKDROP):
