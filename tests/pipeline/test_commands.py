@@ -129,6 +129,11 @@ def test_bad_input_gives_one_message_and_status_2(tmp_path, monkeypatch, name):
     assert list(tmp_path.iterdir()) == [config]
 
 
+def test_an_unknown_profile_is_refused_before_anything_is_written(tmp_path):
+    result = invoke("run", write(tmp_path, counting()), "--out", tmp_path / "out", "--profile", "slrum")
+    assert (result.exit_code, "slrum" in result.stderr, (tmp_path / "out").exists()) == (2, True, False)
+
+
 def test_a_second_run_is_refused_while_the_first_lives(tmp_path):
     config = write(tmp_path, counting())
     first = Folder(tmp_path / "out")
@@ -221,11 +226,15 @@ def test_htcondor_jobs_ask_only_for_what_strict_pools_allow(tmp_path):
         ("--profile site", {"cluster": True, "cores": 500}),
         ("--profile site --executor=local --cores 3", {"cluster": False, "cores": "3"}),
         ("--profile site --profile mine.yaml", {"cluster": False}),
+        ("--profile snakemake/site --directory ..", {"cluster": True}),
+        ("--snakefile flow/Snakefile", {"cluster": True}),
     ],
 )
 def test_snakemakes_options_are_read_from_its_words_and_profiles(tmp_path, monkeypatch, words, expected):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "home"))
     write(tmp_path / "home/snakemake/site", {"executor": "slurm", "cores": 500}, "profile.v9+.yaml")
+    monkeypatch.setenv("PWD", str(tmp_path / "home"))
     write(tmp_path, {"executor": "local"}, "mine.yaml")
+    write(tmp_path / "flow/profiles/default", {"executor": "htcondor"}, "config.yaml")
     assert vars(snakemake_options(words.split())).items() >= expected.items()

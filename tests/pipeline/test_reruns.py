@@ -70,13 +70,14 @@ def test_a_removed_point_leaves_the_tables(out):
 
 
 def is_up_to_date(config, out):
-    """With a `WAY`, that is whether its command finds nothing to do. It must not compute anything."""
+    """A `WAY`'s command must then compute nothing. Snakemake may plan again for a new date alone."""
     assert not missing(config, out)
-    if not WAY:
-        return State(config, out).is_up_to_date()
-    said = command(program=run_command(WAY, config, out), cwd=config.parent).stderr
-    assert not re.search(r"Computing \d", said)
-    return bool(re.search("Nothing to be done|Everything is up to date", said))
+    was_so = State(config, out).is_up_to_date()
+    if WAY:
+        said = command(program=run_command(WAY, config, out), cwd=config.parent).stderr
+        assert not re.search(r"Computing \d", said)
+        assert State(config, out).is_up_to_date()
+    return was_so
 
 
 def test_a_touch_or_a_move_leaves_nothing_to_do(out, tmp_path_factory):

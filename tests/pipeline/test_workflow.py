@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -134,7 +135,9 @@ def test_two_scans_follow_their_simulation_point_by_point(tmp_path):
     ]
     assert list(limits(tmp_path / "results/one").observed / before) == pytest.approx([1, 2, 1], rel=1e-3)
 
-    # Snakemake has lost its metadata, and the edit keeps the file's size and date.
+    # Snakemake has lost its metadata, the results are dated tomorrow, and the edit keeps the file's size and date.
+    for path in tree(tmp_path / "results/two"):
+        os.utime(path, (time.time() + 86400,) * 2)
     shutil.rmtree(tmp_path / ".snakemake")
     date = (signal := tmp_path / "signals/400.csv").stat().st_mtime_ns
     signal.write_text("s\n20\n")

@@ -15,7 +15,7 @@ _FLAGS = ("--forceall -F", "--dry-run --dryrun -n", "--verbose", "--slurm-pass-c
 
 
 def snakemake_options(arguments: Sequence[str]) -> Namespace:
-    """Return the options that limitscan goes by, and whether they are for a `cluster`."""
+    """Return the options that limitscan goes by, whether they are for a `cluster`, and where their paths `start`."""
     parser = ArgumentParser("snakemake", add_help=False, allow_abbrev=False)
     for names in _LISTS:
         parser.add_argument(*names.split(), nargs="*", default=[])
@@ -26,20 +26,20 @@ def snakemake_options(arguments: Sequence[str]) -> Namespace:
     parser.add_argument("--report", nargs="?", const="report.html")
     parser.add_argument("--profile", action="append")
     given = parser.parse_known_args(arguments)[0]
-    for name in [
-        *(given.profile or [os.environ.get("SNAKEMAKE_PROFILE")]),
-        given.workflow_profile or "profiles/default",
-    ]:
-        settings = _profile(name) if name else {}
+    start = Path(os.environ.get("PWD", "") if given.directory else "")  # a Snakefile is read in that directory
+    places = [start, user_config_path("snakemake"), site_config_path("snakemake")]
+    files = [_profile(name, places) for name in given.profile or [os.environ.get("SNAKEMAKE_PROFILE", "none")]]
+    beside = start / Path(given.snakefile or "workflow/Snakefile").parent
+    for file in filter(None, [*files, _profile(given.workflow_profile or "profiles/default", [start, beside])]):
+        settings = yaml.safe_load(file.read_bytes()) or {}
         keys = settings.keys() & {"executor", "cores", "jobs", "slurm-pass-command-as-script"}
         parser.set_defaults(**{key.replace("-", "_"): settings[key] for key in keys})
-    given = parser.parse_known_args(arguments)[0]
+    given = parser.parse_known_args(arguments, Namespace(start=start, profile_files=files))[0]
     given.cluster = given.executor not in (None, "local", "dryrun", "touch")
     return given
 
 
-def _profile(name: str) -> dict[str, object]:
-    for path in (place / name for place in (Path(), user_config_path("snakemake"), site_config_path("snakemake"))):
-        for file in filter(Path.is_file, (path, *path.glob("profile*.yaml"), *sorted(path.glob("config*.yaml")))):
-            return yaml.safe_load(file.read_bytes()) or {}
-    return {}
+def _profile(name: str, places: list[Path]) -> Path | None:
+    paths = (place / name for place in places)
+    files = (file for path in paths for file in (path, *path.glob("profile*.yaml"), *path.glob("config*.yaml")))
+    return next(filter(Path.is_file, files), None)

@@ -47,6 +47,8 @@ def launch(config: Path, out: Path | None, *, cores: int | None, profile: str | 
     # A folder `profiles/default` where the user happens to stand belongs to some other workflow.
     arguments += [f"--workflow-profile={packaged('profiles') / 'default'}", *[f"--cores={cores}"] * bool(cores), *extra]
     given = snakemake_options(arguments)
+    if profile not in (None, "none") and not given.profile_files[0]:
+        raise InputError(f"--profile {profile}: there is none of that name. Give slurm, htcondor, lxplus or a folder.")
     available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     cores = int(wish) if (wish := str(given.cores or given.jobs)).isdigit() else available
     options = workflow.options_of(given, cores)

@@ -64,9 +64,8 @@ def _config_file(config: Mapping[str, Any], given: Namespace, *, alone: bool) ->
     """Return the file that `scan` names, or else the one that `config` came from. limitscan reads it for itself."""
     if "scan" in config:
         return Path(str(config["scan"]))
-    start = Path(os.environ.get("PWD", "") if given.directory else "")  # Snakemake has gone to that directory
-    usual = (start / Path(given.snakefile or "").parent if alone else Path()) / "config/config.yaml"
-    path = start / given.configfile[-1] if given.configfile else usual
+    usual = (given.start / Path(given.snakefile or "").parent if alone else Path()) / "config/config.yaml"
+    path = given.start / given.configfile[-1] if given.configfile else usual
     keys = {key: value for key, value in config.items() if key != "out"}
     with suppress(OSError, yaml.YAMLError):
         if (alone and not keys) or keys == _as_snakemake_reads(path.read_bytes()):
@@ -125,8 +124,8 @@ class Scan:
 
         It is an empty pipe: that has a date, but lies on no disk.
         """
-        outputs = (self.folder.root / name for name in ("limits.parquet", "limits.csv", "report.html"))
-        if not (dates := [path.stat().st_mtime_ns for path in (self.folder.outdated, *outputs) if path.exists()]):
+        outputs = (self.folder.outdated, *self.folder.main_files)
+        if not (dates := [path.stat().st_mtime_ns for path in outputs if path.exists()]):
             return []
         pipe, _ = os.pipe()
         with suppress(OSError):  # it then has the date of its making

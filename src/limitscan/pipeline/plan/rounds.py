@@ -5,6 +5,7 @@ of the others. Later rounds finish what was put off, or share its toys among job
 nothing is left, `refine` may add points, whose files Snakemake makes before they are surveyed in turn.
 """
 
+import os
 import re
 from collections.abc import Mapping
 from math import inf
@@ -72,6 +73,10 @@ def first_round(state: State, options: Options) -> Round:
     folder.staging.mkdir(parents=True)
     for log in set(folder.logs.glob("*")) - {folder.logs / "plan.log"}:
         log.unlink()
+    # Snakemake would stop after the plan, and leave the old tables, if a wrong clock had put their dates in the future.
+    now = folder.jobs.stat().st_mtime
+    for path in (path for path in folder.main_files if path.exists() and path.stat().st_mtime >= now):
+        os.utime(path, (now - 1, now - 1))
     folder.outdated.open("a").close()  # which keeps its date, if it has one
     if not this.inputs:
         _survey(state, options, this)

@@ -53,6 +53,7 @@ class Folder:
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.main_files = [root / name for name in ("limits.parquet", "limits.csv", "report.html")]
         self.private = root / ".limitscan"
         self.store = self.private / f"store-{FORMAT_VERSION}"
         self.manifest = self.private / "manifest"
