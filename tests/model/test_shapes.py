@@ -5,6 +5,7 @@ import pytest
 from made_up import assert_derivatives_match
 from scipy import special, stats
 
+from limitscan.errors import InputError
 from limitscan.likelihood.likelihood import Likelihood
 from limitscan.model import expressions as e
 from limitscan.model.dependence import turning
@@ -149,3 +150,13 @@ def test_exp_and_log_are_the_library_s(ours, theirs, x):
     assert np.isclose(
         likelihood.expected(likelihood.nominal()), theirs(x), np.nan_to_num(precision, posinf=0), 0, True
     ).all()
+
+
+def test_a_shape_too_large_for_memory_is_refused():
+    names = [f"p{k}" for k in range(300)]
+    node = e.constant(np.ones(50_000))
+    for name in names:
+        node = node * e.named(name)
+    sample = Sample("s", np.ones(50_000), (MU,), shape=e.program(node))
+    with pytest.raises(InputError, match=r"GB\. Put the events in bins"):
+        Likelihood(Model((Channel("c", None, (sample,)),), dict.fromkeys(names, Parameter(1.0))))

@@ -17,3 +17,4 @@ MAX_GRAPH_DEPTH = 80  # of functions within functions, in a workspace
 MAX_QUADRATURE_NODES = 5_000_000  # in one integral
 MAX_DEPTH = 50  # of nesting, in a config or a formula
 MAX_WORKSPACE_BYTES = 1 << 30  # of one RooWorkspace, which is also ROOT's own limit
+MAX_TAPE_NUMBERS = 1_000_000_000  # values and derivatives of all the steps of a model's shapes

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from limitscan.config.caps import MAX_TAPE_NUMBERS
+from limitscan.errors import InputError
 from limitscan.likelihood.arrays import OPERATIONS, Indices, Tape, indices, starts
 from limitscan.model.graph import Graph
 
@@ -41,7 +43,7 @@ def _differentiated(graph: Graph, floating: int) -> list[int]:
     return sets
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=2)
 def lay_out_tape(
     graph: Graph,
     input_slots: tuple[int, ...],
@@ -59,6 +61,11 @@ def lay_out_tape(
         _STORED.get(operation, 2 if len(arguments) == 1 else 5) if own else 0
         for operation, arguments, own in zip(graph.operations, graph.arguments, sets, strict=True)
     )
+    if (numbers := float((2.0 + counts + stored) @ sizes)) > MAX_TAPE_NUMBERS:
+        raise InputError(
+            f"the model's shapes and their derivatives would take {8e-9 * numbers:.0f} GB, but the limit is "
+            f"{8e-9 * MAX_TAPE_NUMBERS:.0f} GB. Put the events in bins, merge bins, or fix some parameters."
+        )
     slots = np.zeros(len(sets), np.uint32)
     slots[list(graph.inputs.values())] = input_slots
     entries = [

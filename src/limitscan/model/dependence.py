@@ -12,7 +12,7 @@ _MONOTONIC = ("min", "max", "div", "exp", "log", "sqrt", *_EDGES, *_SUMS, *_PROD
 _CUTS = ("min", "max", "less", "at_most", "equal", "only_if")
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=3)
 def _degrees(graph: Graph, poi: str) -> list[int]:
     degrees = [0] * len(graph.operations)
     if poi not in graph.inputs:
@@ -43,7 +43,7 @@ def degree_of_yield(model: Model, sample: Sample, of_names: dict[str, int]) -> i
     return scales if of_names.keys().isdisjoint(sample.names[len(sample.scales) :]) else 2
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=3)
 def _turning(graph: Graph) -> list[str]:
     found, depends, sizes = 0, graph.depends, graph.sizes
     for operation, arguments, size in zip(graph.operations, graph.arguments, sizes, strict=True):
@@ -71,7 +71,7 @@ def turning(model: Model) -> set[str]:
     return set(_turning(graph)).union(*of_peaks)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=3)
 def denominators(graph: Graph) -> list[str]:
     """Return the parameters in scalar divisors. Those of a normalisation integral do not count."""
     below: set[int] = set()

@@ -90,7 +90,7 @@ class Graph:
         return self.names(self.depends[self.named[name]]) if name in self.named else [name]
 
 
-@lru_cache(maxsize=8)  # points that differ in their templates alone have one graph
+@lru_cache(maxsize=3)  # points that differ in their templates alone have one graph
 def _graph(
     formulas: tuple[tuple[str, Formula], ...],
     names: tuple[str, ...],

@@ -83,6 +83,14 @@ def test_a_sum_reaches_the_lowest_minimum():
     assert limitscan.fit(model, fixed={"mu": 0}).nll == pytest.approx(by_hand.fun, abs=1e-4)
 
 
+@pytest.mark.parametrize(("events", "seed"), [(300, 7), (100_000, 1), (100_000, 9)])
+def test_a_term_that_the_data_do_not_need_does_no_harm(events, seed):
+    data = {"edges": list(range(100, 161)), "observed": {"events": falling_events(events, seed).tolist()}}
+    one, two = (spectrum(data, background) for background in (EXPONENTIAL, {"sum": [EXPONENTIAL, EXPONENTIAL]}))
+    assert limitscan.fit(two, fixed={"mu": 0}).nll < limitscan.fit(one, fixed={"mu": 0}).nll + 1e-4
+    assert 0.98 < limits(two)[3] / limits(one)[3] < 1.3
+
+
 @either
 def test_an_envelope_holds_each_function_with_its_penalty(data):
     forms = [{"shape": "polynomial", "order": 1}, FORMULA, {"sum": [EXPONENTIAL, {"shape": "power_law"}]}]

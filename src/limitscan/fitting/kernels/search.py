@@ -158,7 +158,7 @@ def line_search(layout: Layout, state: State, search: Search, data: Array, x: Ar
         for i in range(len(x)):
             promised += search.gradient[i] * (search.trial[i] - x[i])
         reached = value(layout, state, data, search.trial, search.trial_gradient)
-        if promised < 0 and reached <= nll + 1e-4 * promised:
+        if promised < 0 and reached - nll <= 1e-4 * promised:
             complete_gradient(layout, state, search.trial, search.trial_gradient)
             return reached, length
         # Aim at the obstacle, so that the next Hessian feels it; else at the minimum of a parabola.

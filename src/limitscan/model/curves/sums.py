@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import lru_cache, reduce
+from math import sqrt
 from operator import add
 from typing import Any, NamedTuple
 
@@ -19,7 +20,8 @@ from limitscan.model.rows import MOST_NODES, Rows, quadrature
 from limitscan.model.spec import VARIABLE, Array, Formula, Function, Parameter
 
 _NUDGE = 1e-6  # of a parameter's size, for slopes by differences
-_TYPICAL = 0.25  # the relative change of a term's shape that a parameter's `step` makes
+_TYPICAL, _MOST_TYPICAL = 3.0, 0.25  # a `step` moves the counts by so many standard deviations, or at most that share
+_STEEPEST = 50.0  # a term that the data do not need would otherwise become a spike without end, in an outer bin
 
 
 class Term(NamedTuple):
@@ -56,7 +58,7 @@ class Sum(NamedTuple):
             shape = rows.summed(expressions.from_formula(term.formula, {VARIABLE: rows.nodes, **names}))
             size = f"{term.name}_events@{channel}"
             total += shape * (expressions.named(size) / expressions.dot(shape, rows.shares))
-            parameters[size] = Parameter(count, low=0.0, step=sum(events) / 4)
+            parameters[size] = Parameter(count, low=0.0, step=_TYPICAL * sqrt(sum(events)))
             parameters |= {full: term.parameters[name] for name, full in own.items()}
         return total, parameters
 
@@ -75,7 +77,10 @@ def _family(function: Function, low: float, high: float, slope: float) -> Term:
         end = parse("p * log(1 - x / s)", {"p": names[-1], "x": VARIABLE, "s": function.sqrt_s})
         total = Formula("add", (total, end))
     formula = Formula("add", (1.0, total)) if is_linear(function) else Formula("exp", (total,))
-    return Term(function.name, formula, {name: Parameter(slope * (name == names[0])) for name in names})
+    most = np.inf if is_linear(function) else _STEEPEST
+    parameters = dict.fromkeys(names, Parameter(0.0, -most, most))
+    parameters |= dict.fromkeys(names[:1], Parameter(min(max(slope, -most), most), -most, most))
+    return Term(function.name, formula, parameters)
 
 
 def _first_terms(function: Function, low: Array, high: Array, counts: Array, others: Array) -> list[Term]:
@@ -112,8 +117,9 @@ def _settled(term: Term, events: float, values: Array, positions: Array, weights
     """Return the term with these values, and with steps that suit its parameters."""
     shares, slopes = _shares(term, values, positions, weights)
     effects = np.sqrt(np.where(shares > 0, slopes * slopes / shares, 0).sum(axis=1)).tolist()
+    change = min(_TYPICAL / sqrt(events), _MOST_TYPICAL)
     fitted = {
-        name: replace(old, init=value, step=min(_TYPICAL / effect, old.high - old.low) if effect > 1e-8 else None)
+        name: replace(old, init=value, step=min(change / effect, old.high - old.low) if effect > 1e-8 else None)
         for (name, old), value, effect in zip(_floating(term).items(), values.tolist(), effects, strict=True)
     }
     term = term._replace(parameters=term.parameters | fitted)
