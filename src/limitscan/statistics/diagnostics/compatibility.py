@@ -65,7 +65,7 @@ def _strengths(common: Estimate, members: dict[str, list[str]], named: list[str]
     signal, is_counted = likelihood.signal * likelihood.unit, likelihood.rows.sigma == 0
     variance = np.where(is_counted, np.abs(likelihood.background) + np.abs(signal) + 1e-300, likelihood.rows.sigma**2)
     left = np.maximum(likelihood.expected(likelihood.with_mu(common.x, 0.0)) * likelihood.rows.weight, 0.0)
-    room = np.divide(left, likelihood.signal, out=np.full(len(left), inf), where=is_counted & (signal > 0))
+    room = np.divide(left, likelihood.signal, out=np.full(len(left), inf), where=is_counted & (signal > 1e-100))
     own = {group: np.isin(of_row, names) for group, names in members.items()}
     information = {group: float((signal**2 / variance)[rows].sum()) for group, rows in own.items()}
     ranked = sorted(information.values(), reverse=True)[:_MOST_STRENGTHS]

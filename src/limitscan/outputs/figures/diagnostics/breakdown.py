@@ -22,7 +22,7 @@ def plots(result: Diagnosed) -> Iterator[Plot]:
         groups = rows.drop(index=list(_SUMS), errors="ignore").sort_values("error_up", ascending=False, kind="stable")
         rows = pd.concat([rows.reindex([name for name in _SUMS if name in rows.index]), groups])
         title = result.fit_label("asimov") if result.is_blind else f"Observed, {best_fit_label(result)}"
-        title += rf"; $\mu$ < {figure_number(column(rows, 'limit')[0])} at 95% CL"
+        title += "\n" + rf"$\mu$ < {figure_number(column(rows, 'limit')[0])} at 95% CL"
         caption = "What each group of parameters adds in quadrature to the uncertainty on μ, and the limit without it"
         yield result.plot("breakdown", caption, _draw_breakdown, rows, title=title, size=(5.2, 0.34 * len(rows) + 1.3))
     if len(rows := result.table("compatibility")):
