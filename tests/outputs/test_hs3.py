@@ -21,6 +21,7 @@ from limitscan.outputs.documents.hs3.document import to_hs3
 SAMPLES = Path(__file__).parents[1] / "samples"
 COUNTS = [412, 351, 290, 262, 231, 204, 151, 139, 110, 92, 81, 66]
 PEAK = {"shape": "gaussian", "width": "2.5%", "yields": 20, "scale_uncertainties": {"scale": "0.5%"}}
+ENVELOPE = {"envelope": [{"shape": "exponential"}, {"shape": "power_law"}]}
 TAILS = {"shape": "crystal_ball", "low_tail": {"alpha": 1.2, "n": 4}}
 
 
@@ -71,6 +72,7 @@ MODELS = {
     "voigt": lambda: spectrum({"shape": "voigt", "natural_width": 2}),
     "formula": lambda: spectrum(None, {"shape": "formula", "formula": "exp(-x / tau)", "free": {"tau": 40}}),
     "unbinned": unbinned,
+    "fixed choice": lambda: spectrum(None, ENVELOPE, parameters={"b_choice@c": {"value": 1, "fixed": True}}),
 }
 
 
@@ -88,7 +90,7 @@ def assert_same_likelihood(model, other):
         for slot, name in enumerate(first.names):
             if name in model.parameters and name != MU and not (p := model.parameters[name]).fixed:
                 x[slot] = np.clip(x[slot] + random.normal() * (0.03 * p.init or 0.8), p.low, p.high)
-                y[second.names.index(re.sub(r"\W", "_", name, flags=re.ASCII).strip("_"))] = x[slot]
+                y[np.array(second.names) == re.sub(r"\W", "_", name, flags=re.ASCII).strip("_")] = x[slot]
         differences.append(first.nll(first.observed, x) - second.nll(second.observed, y))
     assert np.ptp(differences) < 1e-4
 
@@ -109,6 +111,15 @@ def test_every_kind_of_term(tmp_path):
     assert ours[1] - ours[0] == pytest.approx(theirs[1] - theirs[0], abs=1e-3)
 
 
+def test_several_parameters_of_interest_keep_their_names(tmp_path):
+    channel = {"observed": [14, 9], "signals": {"a": [3, 1], "b": [1, 2]}, "backgrounds": {"rest": [8, 5]}}
+    ranges = {name: {"from": 0, "to": 9, "value": 1} for name in ("r_a", "r_b")}
+    other = read_back(model_of(channel | {"factors": {"a": "r_a", "b": "r_b"}}, parameters=ranges), tmp_path)
+    best = limitscan.fit(other).values
+    assert (best["r_a"], best["r_b"]) == pytest.approx(np.linalg.solve([[3, 1], [1, 2]], [6, 4]), rel=1e-3)
+    assert limitscan.cls_limit(other, poi="r_b", calculator="asymptotic").observed > best["r_b"]
+
+
 def test_what_histfactory_can_say_needs_no_custom_modifier():
     document = to_hs3(MODELS["histfactory"]())
     modifiers = {m["type"] for pdf in document["distributions"] for s in pdf.get("samples", ()) for m in s["modifiers"]}
@@ -117,7 +128,7 @@ def test_what_histfactory_can_say_needs_no_custom_modifier():
 
 def test_refusals():
     with pytest.raises(InputError, match=r"HS3 cannot hold this model exactly: channel c: .* no discrete profiling"):
-        to_hs3(spectrum(None, {"envelope": [{"shape": "exponential"}, {"shape": "power_law"}]}))
+        to_hs3(spectrum(None, ENVELOPE))
     with pytest.raises(InputError, match="blinded"):
         to_hs3(spectrum(blind=[{"channel": "c", "range": [120, 130]}]))
 

@@ -83,9 +83,11 @@ def test_a_distribution_has_the_density_of_the_standard(tmp_path, background, de
     assert likelihood.expected(likelihood.nominal())[-len(EVENTS) :] == pytest.approx(expected, rel=1e-5)
 
 
-def test_root_s_formulas_divide_whole_numbers_as_such(tmp_path):
+@pytest.mark.parametrize("expression", ["1/2 + x", "f"])
+def test_in_root_s_files_whole_numbers_divide_as_such_and_a_missing_term_is_written_as_one(tmp_path, expression):
+    line = [{"name": "f", "type": "polynomial", "x": "x", "coefficients": ["1.0", "2"]}]
     by_root = {"metadata": {"hs3_version": "0.2", "packages": [{"name": "ROOT"}]}}
-    model = with_background(tmp_path, {"type": "generic_dist", "expression": "1/2 + x"}, **by_root)
+    model = with_background(tmp_path, {"type": "generic_dist", "expression": expression}, line, **by_root)
     assert model.channels[0].samples[1].yields[-len(EVENTS) :] == pytest.approx(EVENTS / 2)
 
 

@@ -1,5 +1,6 @@
 """A RooFit workspace with its pdf, constraints and data: one file for all points, or one for each."""
 
+import gc
 from abc import abstractmethod
 from dataclasses import replace
 from functools import lru_cache
@@ -51,7 +52,7 @@ class GraphReader(ChannelReader[S]):
     def __init__(self, name: str, given: dict[str, Any], context: Context) -> None:
         super().__init__(name, given, context)
         self.files = FilePattern(getattr(self.settings, self.KEY), context)
-        self._graph = lru_cache(1)(self.graph)
+        self._open: dict[Path, tuple[Graph, ModelConfig | None]] = {}
         self._model = lru_cache(2)(self._built)
 
     @abstractmethod
@@ -79,7 +80,11 @@ class GraphReader(ChannelReader[S]):
             return self._model(self.files.path(point), declared)
 
     def _built(self, path: Path, declared: tuple[tuple[str, float | None], ...]) -> Model:
-        graph, given = self._graph(path)
+        if path not in self._open:
+            self._open.clear()
+            gc.collect(1)  # a graph refers to itself, and would keep its file's bytes for dozens of points
+            self._open[path] = self.graph(path)
+        graph, given = self._open[path]
         settings = self.settings
         config = given or ModelConfig("", "")
         pois = (settings.poi,) if settings.poi else _free_ones(graph, config.pois)

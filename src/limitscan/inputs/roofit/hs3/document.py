@@ -158,10 +158,12 @@ def _model_config(
     names.nodes[name] = _simultaneous(name, category, list(pdfs))
     makers[name] = partial(_joined, name, category, parts, datasets)
     terms = (*names.links(likelihood, "aux_distributions"), *names.links(analysis, "aux_likelihood_terms"))
-    pois = analysis.get("parameters_of_interest", list[str], None) or analysis.get(
-        "parameter_of_interest", list[str], []
+    pois = [
+        poi for key in ("parameters_of_interest", "parameter_of_interest") for poi in analysis.get(key, list[str], [])
+    ]
+    return ModelConfig(
+        analysis.name, name, tuple(dict.fromkeys(pois)), external_constraints=tuple(t.name for t in terms), data=name
     )
-    return ModelConfig(analysis.name, name, tuple(pois), external_constraints=tuple(t.name for t in terms), data=name)
 
 
 def _point(pdf: Node, given: Entry | float) -> Dataset:

@@ -24,7 +24,7 @@ _TOKEN = re.compile(
     r"(?P<number>(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)|(?P<name>[A-Za-z_]\w*(::\w+)*)(?P<call>\s*\()?|[=!]=="
 )
 _LITERALS = {"PI": repr(np.pi), "EULER": repr(np.e), "TRUE": "1.0", "FALSE": "0.0", "===": "==", "!==": "!="}
-# As the codes of a PiecewiseInterpolation: by the standard's names, and by (type, in, out) as ROOT 6.40 writes them.
+# As the codes of a PiecewiseInterpolation: by the names in the standard, and by the (type, in, out) of later ROOT.
 _CODES = {
     "lin": 0, "log": 1, "parabolic": 2, "poly6": 4,
     ("add", "poly1", None): 0, ("mult", "exp", None): 1, ("add", "poly2", "poly1"): 2,
@@ -100,18 +100,17 @@ def _extended(names: Names, entry: Entry) -> Members:
     return _links(_pdf="pdf", _n="norm")(names, entry)
 
 
+def _polynomial_function(names: Names, entry: Entry) -> Members:
+    """ROOT writes the text "1.0" for a constant term that is left out, also here, where that term is 0."""
+    members = _POLYNOMIAL(names, entry)
+    if names.follows_root and entry.get("coefficients", list, [])[:1] == ["1.0"]:
+        members["_coefList"] = (number(0.0), *members["_coefList"][1:])
+    return members
+
+
 def _convolution(names: Names, entry: Entry) -> Members:
-    links = _links(_x="conv_var", _pdf1="pdf1", _pdf2="pdf2")(names, entry)
-    x = links["_x"]
-    # The defaults of RooFFTConvPdf's constructor.
-    defaults = {
-        "_bufFrac": 0.1,
-        "_bufStrat": 0,
-        "_shift1": 0.0,
-        "_shift2": (x.low + x.high) / 2 if x.inputs == () else 0,
-    }
-    other = names.link(entry, "conv_func") if "conv_func" in entry else None
-    return links | defaults | {"_xprime": other, "_ipOrder": entry.get("ipOrder", int, 2)}
+    links = _links({"_bufFrac": 0.1}, _x="conv_var", _pdf1="pdf1", _pdf2="pdf2")(names, entry)  # RooFit's default
+    return links | {"_xprime": names.link(entry, "conv_func") if "conv_func" in entry else None}
 
 
 def _histogram(observables: str, names: Names, entry: Entry) -> Members:
@@ -234,7 +233,7 @@ TYPES: dict[str, tuple[str, Maker]] = {
     "multivariate_normal_dist": ("RooMultiVarGaussian", _multivariate),
     "normal_dist": _GAUSSIAN,
     "poisson_dist": ("RooPoisson", _poisson),
-    "polynomial": ("RooPolyVar", _POLYNOMIAL),
+    "polynomial": ("RooPolyVar", _polynomial_function),
     "polynomial_dist": ("RooPolynomial", _POLYNOMIAL),
     "power_sum_dist": ("RooPowerSum", _links(_x="x", _coefList=["coefficients"], _expList=["exponents"])),
     "product": ("RooProduct", _links({"_compCSet": ()}, _compRSet=["factors"])),

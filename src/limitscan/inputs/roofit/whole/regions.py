@@ -80,7 +80,7 @@ class Factorised:
         counts = [
             factor for factor in main if factor.kind in POISSONS + GAUSSIANS and used[factor] == [factor.link("x")]
         ]
-        if counts and all(factor.kind in MEASURING for factor in main) and _is_one_row(data):
+        if main and all(factor.kind in MEASURING for factor in main) and _is_one_row(data):
             for factor in counts:
                 name = label if label and len(counts) == 1 else factor.name.removeprefix("pdf_bin")
                 self.regions.append(Region(name, factor, used[factor], data, is_one_number=True))

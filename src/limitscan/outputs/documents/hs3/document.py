@@ -4,7 +4,7 @@ from limitscan import __version__
 from limitscan.errors import located
 from limitscan.model import expressions as ex
 from limitscan.model.graph import graph_of
-from limitscan.model.spec import MU, Model
+from limitscan.model.spec import MU, STRENGTH, Model
 from limitscan.model.transforms.parameters import used_parameters
 from limitscan.outputs.documents.histfactory.workspace import Json
 from limitscan.outputs.documents.hs3.channels import ChannelWriter
@@ -51,8 +51,8 @@ def to_hs3(model: Model) -> Json:
 
 
 def _of_interest(model: Model) -> list[str]:
-    """Return μ or, where `factors` have replaced it, the free parameters of the signals."""
-    if MU in used_parameters(model):
+    """Return μ or, where it is fixed or `factors` have replaced it, the free parameters of the signals."""
+    if MU in used_parameters(model) and not model.parameters.get(MU, STRENGTH).fixed:
         return [MU]
     signals = (sample for channel in model.channels for sample in channel.samples if sample.is_signal)
     names = {name for sample in signals for scale in sample.scales for name in graph_of(model).parameters_in(scale)}

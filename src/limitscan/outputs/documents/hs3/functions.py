@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from limitscan.errors import InputError
 from limitscan.model.expressions import Node as Expr
 from limitscan.model.expressions import constant, from_formula, in_order, named, operate
 from limitscan.model.programs import matrix_of
-from limitscan.model.spec import MU, Array, Integers, Model
+from limitscan.model.spec import MU, Array, Integers, Model, Operation
 from limitscan.outputs.documents.histfactory.workspace import Json, unused
 
 # ROOT compiles each function, and takes long over a long one.
@@ -64,7 +64,7 @@ class Functions:
     def __init__(self, model: Model) -> None:
         self.model, self.written = model, list[Json]()
         self.parameters: dict[str, str] = {}  # those in use, with their names in the file
-        self._taken: set[str] = set()
+        self._taken = set(get_args(Operation))
         self._scalars: dict[str, str] = {}
         self._histograms: dict[Hashable, str] = {}
         self._operations = 0
