@@ -13,6 +13,7 @@ from scipy.special import kl_div
 
 import limitscan
 from limitscan.errors import InputError
+from limitscan.fitting.starts import stretches
 from limitscan.likelihood.likelihood import Likelihood
 from limitscan.model.rows import without_events
 
@@ -64,6 +65,23 @@ def test_a_formula_has_its_own_parameters():
     fixed = spectrum(DATA["binned"], FORMULA | {"free": {"tau": {"value": 25, "fixed": True}}})
     shares = np.diff(np.exp(-EDGES / 25))
     assert expected_yields(fixed) == pytest.approx(3000 * shares / shares.sum(), rel=1e-4)
+
+
+def test_a_bound_in_a_narrow_valley_is_reached():
+    """The two coefficients are correlated by more than 99%, and the data want the first beyond its bound."""
+    form = {"shape": "formula", "formula": "exp(a * x + b * x^2)"}
+    data = {"edges": EDGES.tolist(), "observed": np.round(-1e8 * np.diff(np.exp(-EDGES / 30))).tolist()}
+    bounded = spectrum(data, form | {"free": {"a": {"value": -0.06, "from": -1, "to": -0.04}, "b": 1e-4}})
+    fixed = spectrum(data, form | {"free": {"a": {"value": -0.04, "fixed": True}, "b": 0}})
+    found, expected = (limitscan.fit(model, fixed={"mu": 0}) for model in (bounded, fixed))
+    assert found.values["a"] == -0.04
+    assert found.nll == pytest.approx(expected.nll, abs=1e-4)
+
+
+@pytest.mark.parametrize(("size", "has_more_starts"), [("0.05%", False), ("2%", True)])
+def test_only_a_peak_that_moves_far_gets_further_starts(size, has_more_starts):
+    model = spectrum(DATA["binned"], signal=PEAK | {"scale_uncertainties": {"scale": size}})
+    assert bool(len(stretches(Likelihood(model)).slot)) == has_more_starts
 
 
 def test_a_blinded_formula_is_as_given():
