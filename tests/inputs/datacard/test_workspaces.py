@@ -59,6 +59,13 @@ def test_an_envelope_is_the_lowest_of_its_functions_with_half_a_unit_for_each_pa
     assert len({round(nll(one, 0), 2) for one in alone}) == 3
 
 
+def test_only_the_chosen_function_has_impacts(load):
+    result = limitscan.diagnose(load("envelope.txt", ("w:events", "w:counts")).model(), parts=["pulls", "impacts"])
+    pulled, ranked = (set(result.table(name).query("fit == 'best'").parameter) for name in ("pulls", "impacts"))
+    assert ranked == pulled
+    assert len(ranked & {"slope", "index", "end"}) == 1
+
+
 def test_an_index_without_a_discrete_line_stays_at_its_value(load):
     plain = load("envelope.txt", ("w:envelope", "w:bkg"), ("which discrete", "")).model()
     assert profile(load("envelope.txt", ("which discrete", "")).model()) == pytest.approx(profile(plain), abs=1e-4)

@@ -121,7 +121,7 @@ def test_combine_multiplies_the_mono_v_templates_by_their_bin_widths(reference):
     assert len(found) == 4
     for model, values, expected in found:
         ratios = np.add(profile(times_bin_widths(model), values), 2) / np.add(expected, 2)
-        # One point is tested 5σ and more from its best fit, where limitscan finds lower minima.
+        # One point is tested 5σ and more from its best fit, and there our minima are lower.
         assert ratios.max() < 1.002
         assert ratios.min() > (0.998 if expected[1] < 25 else 0.92)
     # With --use-HistPdf always it has the right templates, and a slightly different morph.
