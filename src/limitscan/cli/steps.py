@@ -118,8 +118,8 @@ def stage(out: Path, run: str, cores: int) -> None:
         time.sleep(0.02)
         if not (this := read_json(folder.round(number), Round)) or this.run != run:
             continue
-        if not all((folder.jobs / f"{job}.json").exists() for job in this.jobs):
-            continue
+        while not all((folder.jobs / f"{job}.json").exists() for job in this.jobs):
+            time.sleep(0.02)
         # Without toys to come or points to add, there is no need to wait until Snakemake has found that out.
         if this.is_last or not (has_toys_left(folder, this) or manifest_of(folder, this).presentation.refine):
             return publish(folder, this, cores=cores, only_stage=True)
