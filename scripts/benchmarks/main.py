@@ -16,6 +16,7 @@ PARTS = {
     "peers": lambda seed: import_module("headline").main(REFERENCE),
     "scan": lambda seed: import_module("whole_scan").main(REFERENCE),
     "workspaces": lambda seed: import_module("workspace_cards").main(REFERENCE),
+    "regions": lambda seed: import_module("regions").main(REFERENCE),
     "apex": lambda seed: import_module("apex").compare(REFERENCE / "spectra/apex_ee_mass.txt"),
     "impacts": lambda seed: on_one_core(import_module("impacts").compare, REFERENCE),
     "events": lambda seed: import_module("events").main(),
@@ -23,7 +24,7 @@ PARTS = {
     "paths": lambda seed: import_module("paths").main(seed),
     "scale": lambda seed: import_module("scale").main(seed),
 }
-NEED_REFERENCE = ("peers", "scan", "workspaces", "apex", "impacts")
+NEED_REFERENCE = ("peers", "scan", "workspaces", "regions", "apex", "impacts")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
