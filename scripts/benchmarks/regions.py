@@ -5,9 +5,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import peers
 from commands import limitscan_command, on_one_core, wall_seconds
 from headline import line, typical
+from whole_scan import pyhf_seconds
 from workspace_cards import PYHF_THERE
 
 import limitscan
@@ -53,9 +53,7 @@ def miniboone(folder):
 
 
 def main(reference):
-    config = reference / "histfactory/atlas_1Lbb/scan.yaml"
-    start = limitscan.cls_limit(limitscan.load(config).model(m1=600, m2=250), calculator="asymptotic").expected[2]
-    pyhf_point, _ = on_one_core(peers.pyhf_limits, peers.workspaces(reference)["1Lbb"], start)
+    pyhf_point = pyhf_seconds(reference)
     print(f"pyhf, one 1Lbb point: {pyhf_point:.1f} s")
     on_one_core(two_strengths, reference / "parameters", pyhf_point / PYHF_THERE)
     miniboone(reference / "experiments/miniboone")

@@ -11,11 +11,18 @@ from commands import limitscan_command, on_one_core, snakemake_command, wall_sec
 
 import limitscan
 
+SCAN = "histfactory/atlas_1Lbb/scan.yaml"
+
+
+def pyhf_seconds(reference):
+    """The yardstick of this machine: pyhf's time for the six limits of one 1Lbb point."""
+    model = limitscan.load(reference / SCAN).model(m1=600, m2=250)
+    start = limitscan.cls_limit(model, calculator="asymptotic").expected[2]
+    return on_one_core(peers.pyhf_limits, peers.workspaces(reference)["1Lbb"], start)[0]
+
 
 def main(reference):
-    config = reference / "histfactory/atlas_1Lbb/scan.yaml"
-    start = limitscan.cls_limit(limitscan.load(config).model(m1=600, m2=250), calculator="asymptotic").expected[2]
-    pyhf_point, _ = on_one_core(peers.pyhf_limits, peers.workspaces(reference)["1Lbb"], start)
+    config, pyhf_point = reference / SCAN, pyhf_seconds(reference)
     ways = {
         "limitscan run": lambda out: limitscan_command("run", config, "--out", out),
         "snakemake": lambda out: snakemake_command(config, out),

@@ -5,9 +5,9 @@ import json
 import tempfile
 from pathlib import Path
 
-import peers
 from commands import limitscan_command, on_one_core, wall_seconds
 from headline import line, typical
+from whole_scan import pyhf_seconds
 
 import limitscan
 
@@ -54,9 +54,7 @@ def plane(folder, pyhf_point):
 
 
 def main(reference):
-    config = reference / "histfactory/atlas_1Lbb/scan.yaml"
-    start = limitscan.cls_limit(limitscan.load(config).model(m1=600, m2=250), calculator="asymptotic").expected[2]
-    pyhf_point, _ = on_one_core(peers.pyhf_limits, peers.workspaces(reference)["1Lbb"], start)
+    pyhf_point = pyhf_seconds(reference)
     print(f"pyhf, one 1Lbb point: {pyhf_point:.1f} s")
     on_one_core(by_mass, reference / "workspaces", pyhf_point / PYHF_THERE)
     plane(reference / "workspaces/monov_dm", pyhf_point)

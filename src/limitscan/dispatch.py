@@ -20,7 +20,6 @@ from limitscan.model.transforms.freeze import check_patterns
 from limitscan.model.transforms.parameters import parameter_of_interest, prepared
 from limitscan.results import Result
 from limitscan.statistics.toys.bank import ToyBank
-from limitscan.statistics.toys.pooling import pooled
 
 Share: TypeAlias = float | str  # a fraction, or a percentage such as "95%"
 Patterns: TypeAlias = str | Sequence[str]
@@ -40,6 +39,8 @@ def compute(method: str, model: Model, settings: MethodSettings, bank: ToyBank |
     """Return one method's answer for one model, or raise `FitError`."""
     model = prepared(model, settings)
     if isinstance(settings, CalculatorSettings | CoverageSettings | RegionSettings):  # these show no spectrum
+        from limitscan.statistics.toys.pooling import pooled  # here, since `limitscan count` does without numba
+
         model = model if getattr(settings, "calculator", "") == "asymptotic" else pooled(model)
     high, is_on_events = parameter_of_interest(model).high, isinstance(settings, ModelIndependentSettings)
     if isinstance(settings, LimitSettings) and high < (settings.mu_max or inf) and not is_on_events:

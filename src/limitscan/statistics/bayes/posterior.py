@@ -69,7 +69,10 @@ class Posterior:
     def __init__(self, profile: Profile, bound: float = inf, prior: str = FLAT) -> None:
         self._profile, self._bound = profile, bound
         self._peak = profile.best if profile.best.mu < bound else profile.at(bound)
-        width = likelihood_end(profile, self._peak, 1) - self._peak.mu
+        try:
+            width = likelihood_end(profile, self._peak, 1) - self._peak.mu
+        except FitError:  # far along a plateau the fits lose it, and the width is only a scale
+            width = inf
         self._sigma = min(width if width < inf else profile.likelihood.unit, bound / 3)
         self._prior = None if prior == FLAT else Prior(prior, self._sigma, bound)
         self._is_cut_off, self._points = False, cast(Points | None, None)
