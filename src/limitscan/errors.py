@@ -23,3 +23,14 @@ def located(where: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
+
+
+@contextmanager
+def refusing_damage(message: str) -> Iterator[None]:
+    """Turn whatever a file's reader raises into an `InputError`: uproot, NumPy, zipfile and h5py raise many kinds."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(message) from error

@@ -1,7 +1,6 @@
 """Arrays of numbers from NumPy's .npy and .npz files, and from HDF5. Nothing is ever unpickled."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from limitscan.config.caps import MAX_HISTOGRAM_BYTES
-from limitscan.errors import InputError
+from limitscan.errors import InputError, refusing_damage
 from limitscan.inputs.files.sources import Sources, plain_suffix
 from limitscan.model.spec import Array
 from limitscan.words import suggestion
@@ -66,17 +65,11 @@ class ArrayFile:
             raise InputError(f"{self.label}: {name} holds more than the limit of {MAX_HISTOGRAM_BYTES >> 20} MiB.")
         return self._file[name][()]
 
-    @contextmanager
-    def _refusing_damage(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError:
-            raise
-        except Exception as error:  # NumPy, zipfile and h5py raise many kinds
-            raise InputError(
-                f"{self.label} is damaged, is no {self._suffix} file, or holds pickled Python objects, which are never "
-                "loaded. Save plain arrays of numbers."
-            ) from error
+    def _refusing_damage(self) -> AbstractContextManager[None]:
+        return refusing_damage(
+            f"{self.label} is damaged, is no {self._suffix} file, or holds pickled Python objects, which are never "
+            "loaded. Save plain arrays of numbers."
+        )
 
 
 def open_arrays(path: Path, sources: Sources) -> ArrayFile:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from difflib import get_close_matches
 from functools import lru_cache, partial
 from io import BytesIO
@@ -13,7 +13,7 @@ import numpy as np
 from isal import isal_zlib
 
 from limitscan.config.caps import MAX_HISTOGRAM_BYTES
-from limitscan.errors import InputError, located
+from limitscan.errors import InputError, located, refusing_damage
 from limitscan.inputs.files.sources import Sources
 from limitscan.inputs.files.th1 import Histogram, from_uproot, unpack_plain, unrolled
 from limitscan.model.spec import Array
@@ -121,14 +121,8 @@ class RootFile:
         key = self._listing(parent).get(leaf)
         return key.get() if key is not None and key.fClassName.startswith("TDirectory") else None
 
-    @contextmanager
-    def _refusing_damage(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError:
-            raise
-        except Exception as error:  # uproot and its decompressors raise many kinds
-            raise InputError(f"{self._where} is not a ROOT file, or is damaged. Write or copy it again.") from error
+    def _refusing_damage(self) -> AbstractContextManager[None]:
+        return refusing_damage(f"{self._where} is not a ROOT file, or is damaged. Write or copy it again.")
 
 
 def open_root(path: Path, sources: Sources) -> RootFile:

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.tri import Triangulation
 
 from limitscan.outputs.figures.diagnostics.diagnosed import figure_number, name_rows
+from limitscan.outputs.figures.diagnostics.profile import below_top
 from limitscan.outputs.figures.drawing.labels import caption_of, label_of, title_of
 from limitscan.outputs.figures.drawing.layout import lock_range
 from limitscan.outputs.figures.drawing.plot import Plot
@@ -119,10 +120,7 @@ def _draw_scan(region: Region, name: str, ax: Axes) -> None:
     for curve in region.curves:
         q = column(rows, "q" if curve == "observed" else "q_expected").clip(max=1e6)
         looks = ("black", "-", "Observed") if curve == "observed" else (COLOURS[1], "--", _expected_label(region))
-        before = np.flatnonzero((q[:-1] > top) != (q[1:] > top))
-        crossings = x[before] + (x[before + 1] - x[before]) * (top - q[before]) / (q[before + 1] - q[before])
-        below_top = np.insert(np.where(q > top, np.nan, q), before + 1, top)
-        ax.plot(np.insert(x, before + 1, crossings), below_top, color=looks[0], ls=looks[1], label=looks[2])
+        ax.plot(*below_top(x, q, top), color=looks[0], ls=looks[1], label=looks[2])
     is_wilks = region.intervals["calculator"].iloc[0] == "asymptotic"
     for index, (cl, level, fill) in enumerate(zip(levels, critical, _FILLS, strict=False)):
         found = region.intervals_of(name, region.curves[0], cl)[["low", "high"]].to_numpy(float)

@@ -4,13 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from limitscan.outputs.documents.summary.listing import heading_of
+from limitscan.outputs.documents.summary.listing import MOST_LISTED, heading_of
 from limitscan.outputs.regions import Region, read_confidence_regions
 from limitscan.outputs.results import Results
 from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.text import number, percent
-
-_MOST_DESCRIBED = 6
 
 
 def _lines(region: Region) -> Iterator[str]:
@@ -39,8 +37,8 @@ def region_results(run: FinishedRun) -> Iterator[tuple[str, list[str], str]]:
             for one in regions
             if (one.results.combination, one.results.method) == (results.combination, results.method)
         ]
-        lines = [line for region in own[:_MOST_DESCRIBED] for line in _lines(region)]
-        lines += [f"and {len(own) - _MOST_DESCRIBED:,} more points"] * (len(own) > _MOST_DESCRIBED)
+        lines = [line for region in own[:MOST_LISTED] for line in _lines(region)]
+        lines += [f"and {len(own) - MOST_LISTED:,} more points"] * (len(own) > MOST_LISTED)
         how = " or ".join(dict.fromkeys(str(region.row["calculator"]) for region in own))
         what = f"confidence region in {' and '.join(results.settings['over'])}" + f" ({how})" * bool(how)
         yield heading_of(results, what), lines, "intervals.parquet"

@@ -46,8 +46,8 @@ def draw_levels(ax: Axes, label: str, left: float, right: float) -> None:
     ax.locator_params(axis="x", nbins=6)
 
 
-def below_top(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def below_top(x: np.ndarray, y: np.ndarray, top: float = _TOP) -> tuple[np.ndarray, np.ndarray]:
     """Return the curve cut off where it leaves the range, so that it never runs into the legend."""
-    before = np.flatnonzero((y[:-1] > _TOP) != (y[1:] > _TOP))
-    crossings = x[before] + (x[before + 1] - x[before]) * (_TOP - y[before]) / (y[before + 1] - y[before])
-    return np.insert(x, before + 1, crossings), np.insert(np.where(y > _TOP, np.nan, y), before + 1, _TOP)
+    before = np.flatnonzero((y[:-1] > top) != (y[1:] > top))
+    crossings = x[before] + (x[before + 1] - x[before]) * (top - y[before]) / (y[before + 1] - y[before])
+    return np.insert(x, before + 1, crossings), np.insert(np.where(y > top, np.nan, y), before + 1, top)
