@@ -19,14 +19,24 @@ def schema_errors(text):
     return [error.message for error in Draft202012Validator(SCHEMA).iter_errors(document)]
 
 
-def keys_by_section(schema):
-    return {name: sorted(part.get("properties", ())) for name, part in {"": schema, **schema["$defs"]}.items()}
+def described_keys(schema):
+    sections = {"": schema, **schema["$defs"]}
+    return {
+        (name, key): setting.get("description")
+        for name, section in sections.items()
+        for key, setting in section.get("properties", {}).items()
+    }
 
 
 def test_the_schema_is_up_to_date():
     """Renew it with: python -m limitscan.inputs.schema > config/config.schema.json"""
-    # Only the keys are compared, since the rest is worded differently by each version of pydantic.
-    assert keys_by_section(SCHEMA) == keys_by_section(config_schema())
+    # Only keys and descriptions are compared, since the rest is worded differently by each version of pydantic.
+    assert described_keys(SCHEMA) == described_keys(config_schema())
+
+
+def test_every_setting_has_a_description():
+    """Write it as a docstring below the field."""
+    assert [key for key, description in described_keys(config_schema()).items() if not description] == []
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)

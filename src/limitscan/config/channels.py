@@ -16,10 +16,13 @@ _NO_NAMES = {"mc_errors", "uncertainties", "uncertainty", "error", "sigma", "rel
 
 
 class Basis(Section):
-    """Processes that were simulated at these values of some parameters. Their yield is a sum of `terms`."""
+    """Signal samples simulated at a few values of some couplings, from which the yield follows at any other value."""
 
     samples: Annotated[dict[str, Annotated[dict[str, float], Field(min_length=1)]], Field(min_length=2, max_length=200)]
+    """For each process (a name or a wildcard), the couplings at which it was simulated, as in `{kl: 5, kt: 1}`."""
     terms: Names = ()
+    """The products of couplings of which the cross section is a sum, such as `kl^2 * kt^2`. By default, every
+    product of up to two of them."""
 
     @model_validator(mode="after")
     def _same_parameters(self) -> Self:
@@ -34,18 +37,27 @@ class ChannelSettings(Section):
     """What every kind of channel takes."""
 
     scale: Value | None = None
+    """Projects the channel to this many times its luminosity. No data exist there, so it is treated as blind."""
     only_signals: Names | None = None
+    """The signal processes to keep, by name or wildcard. By default all count."""
     factors: dict[str, Name] = {}
+    """For a process (a name or a wildcard), a formula of parameters that multiplies its yield. On a signal it
+    replaces μ."""
     basis: Annotated[
         tuple[Basis, ...], BeforeValidator(lambda given: [given] if isinstance(given, dict) else given)
     ] = ()
+    """Weights samples that were simulated at fixed couplings so that they add up to the signal at any coupling. Give
+    a list for several such sets."""
 
 
 class ImportSettings(ChannelSettings):
     """What every imported model takes."""
 
     rename: dict[str, Name] = {}
+    """New names for parameters, as `{old: new}`. Parameters of one name are shared between channels, so this
+    separates or joins them."""
     only_channels: Annotated[Names, Field(min_length=1)] | None = None
+    """The channels of the imported model (a datacard's bins) to keep, by name or wildcard. By default all are kept."""
 
 
 def _read_errors(given: Any) -> AnyValue | Literal[False]:
@@ -53,7 +65,10 @@ def _read_errors(given: Any) -> AnyValue | Literal[False]:
 
 
 class SampleSettings(Section):
+    """One process in a channel: its expected events in each bin, and their uncertainties."""
+
     yields: Value
+    """The expected events in each bin. For a signal, those at μ = 1."""
     mc_errors: (
         Annotated[
             AnyValue | Literal[False],
@@ -61,11 +76,20 @@ class SampleSettings(Section):
         ]
         | None
     ) = None
+    """The statistical error of the simulation in each bin, in events or percent. By default, the errors that a ROOT
+    histogram stores; `false` leaves those out."""
     uncertainties: dict[str, Uncertainty] | None = None
+    """Systematic uncertainties by name, as in `{lumi: 2%}`. One name is one nuisance parameter everywhere."""
     covariance: Matrix | None = None
+    """The covariance of the yields between bins, as published for a simplified likelihood."""
     interpolate: bool | Name = False
+    """Whether to interpolate to masses at which the sample is not given. With several axes, name the one to move
+    along."""
     anchors: dict[str, tuple[float, ...]] = {}
+    """For each nuisance parameter, the values in σ at which `yields` holds a template, such as `[-2, -1, 0, 1, 2]`."""
     interpolation: Literal["smooth", "linear", "log"] = "smooth"
+    """How templates change between anchors, or between `up` and `down`: along lines with rounded corners (`smooth`),
+    along nearly straight lines (`linear`), or smoothly in the logarithm (`log`)."""
 
     @field_validator("anchors")
     @classmethod
@@ -90,22 +114,33 @@ TypedSample = Annotated[SampleSettings, ReadBy(read_sample, SampleSettings | Val
 
 
 class ForEach(TableFile):
-    """A channel for each row of a table, named by its cell in `column`. `derived` are further columns, as formulas."""
+    """Makes one channel for each row of a table. In the channel's settings, `"{title}"` stands for the row's cell in
+    that column."""
 
     column: Name
+    """The column that names the rows. Each name is appended to the channel's."""
     derived: dict[str, Name] = {}
+    """Further columns, as formulas of the others: `{width: fwhm / 2.355}`."""
 
 
 class TypedSettings(ChannelSettings):
-    """A counting or binned channel, written out in the config."""
+    """A counting experiment or a histogram, whose numbers you give in the config or in your own tables."""
 
     for_each: ForEach | None = None
+    """Repeats this channel for each row of a table."""
     observed: Value | None = None
+    """The data, one number for each bin. It may be left out while the channel is blind."""
     signal: TypedSample | None = None
+    """The sample that the signal strength μ multiplies. A control region has none."""
     signals: dict[str, TypedSample] = {}
+    """Several signal samples by name, in place of `signal`."""
     interference: TypedSample | None = None
+    """The interference of signal and background, a sample that √μ multiplies. It may be negative."""
     backgrounds: dict[str, TypedSample] = {}
+    """The background samples by name, as in `{top: 2.4}`."""
     interpolate: bool | Name = False
+    """Whether to interpolate every sample to masses at which it is not given. With several axes, name the one to
+    move along."""
 
     @model_validator(mode="before")
     @classmethod

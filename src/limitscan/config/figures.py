@@ -31,44 +31,68 @@ class Boundary(_Section):
     """A kinematic boundary: the line y = slope × x + intercept."""
 
     slope: FiniteFloat = 1.0
+    """The slope of the line."""
     intercept: FiniteFloat = 0.0
+    """The line's y at x = 0."""
     label: str = "Kinematic limit"
+    """The text that names the line."""
 
 
 class Earlier(TableFile):
-    """An earlier result to draw beside this one: columns of a table, times `x_scale` and `scale`.
-
-    It is a curve, a band from `y` to `y_high`, or a curve with the area on one side filled.
-    """
+    """An earlier result to draw beside yours, from a table: a limit curve, a band or a contour."""
 
     x: Name = "1"
+    """The column of the horizontal coordinate, by title or by number from 1."""
     y: Name = "2"
+    """The column of the vertical coordinate, by title or by number from 1."""
     y_high: Name | None = None
+    """A further column. The result is then the filled band from `y` up to it."""
     x_scale: FiniteFloat = 1.0
+    """A factor on x, to change its unit."""
     scale: FiniteFloat = 1.0
+    """A factor on y, to change its unit."""
     fill: Literal["above", "below", "inside"] | None = None
+    """Which side of the curve to shade. `inside` is for a closed curve."""
 
 
 class View(_Section):
-    """Limits along `x`, or exclusion contours in the plane of `x` and `y`."""
+    """One figure of limits along `x`, or of exclusion contours in the plane of `x` and `y`."""
 
     x: str
+    """The axis or derived coordinate that runs horizontally."""
     y: str | None = None
+    """The one that runs vertically. With it, the view is a plane with contours."""
     where: Coordinates = {}
+    """The values at which other coordinates are held. Each value of an axis that is left open gets its own figure."""
     log: Annotated[tuple[str, ...], _listed] | None = None
+    """The coordinates to draw and interpolate in the logarithm. By default, those that are spaced that way."""
     name: str | None = None
+    """Stands for the view in file names and tables. By default it is made of the view's coordinates."""
     combination: str | None = None
+    """Draws only this combination. By default each gets a figure."""
     method: str | None = None
+    """Draws only the method with this label. By default each gets a figure."""
     overlay: str | None = None
+    """Puts several curves in one figure: one for each `combination`, each `method`, or each value of the axis named."""
     earlier: Annotated[tuple[str, ...], _listed] | None = None
+    """The labels of the earlier results to show. By default the first view shows all."""
     boundary: Boundary | None = None
+    """A kinematic boundary to draw in a plane."""
     limits_in: Literal["quantity", "mu"] = "quantity"
+    """Whether to show limits in the config's `quantity`, if it has one, or on `mu`."""
     limit_scale: Literal["auto", "log", "linear"] = "auto"
+    """The scale of the limits' axis. `auto` chooses by their spread."""
     x_range: tuple[FiniteFloat, FiniteFloat] | None = None
+    """The ends of the horizontal axis. By default it holds all that is drawn."""
     y_range: tuple[FiniteFloat, FiniteFloat] | None = None
+    """The ends of the vertical axis. By default it holds all that is drawn."""
     colour_range: tuple[PositiveFloat, PositiveFloat] | None = None
+    """The limits at the two ends of a map's colour scale. By default it spans them all."""
     show_points: bool | None = None
+    """Whether a plane shows the scan's points, their calculators and its edge. By default only without an
+    `experiment`."""
     slices: PositiveInt | Literal["all"] = 12
+    """The most figures to draw for the axes that `where` leaves open, evenly spread, or `all`."""
 
     @field_validator("x_range", "y_range", "colour_range")
     @classmethod
@@ -83,10 +107,12 @@ class View(_Section):
 
 
 class RegionView(_Section):
-    """Which name of a confidence region runs along `x`, and which have a logarithmic scale."""
+    """How confidence regions are drawn."""
 
     x: str | None = None
+    """The parameter on the horizontal axis."""
     log: Annotated[tuple[str, ...], _listed] | None = None
+    """The parameters that get a logarithmic scale."""
 
     def check(self, names: Collection[str]) -> None:
         for key, name in (("x", self.x), *(("log", name) for name in self.log or ())):
@@ -94,10 +120,12 @@ class RegionView(_Section):
 
 
 class Process(_Section):
-    """Processes that figures show as one. Without `of`, it is the process of this entry's name."""
+    """A group of processes that fit plots and tables of yields show as one."""
 
     of: Annotated[tuple[str, ...], _listed] = ()
+    """The processes, by name or wildcard. By default, the one that has this entry's name."""
     colour: str | None = None
+    """A colour's name, such as `orange`, or its code in quotes, such as `'#3f90da'`."""
 
     @field_validator("colour", mode="before")
     @classmethod
@@ -114,31 +142,58 @@ def _as_process(given: Any) -> Any:
 
 
 class FitPlots(_Section):
-    """The figures and the tables of yields."""
+    """The pre-fit and post-fit plots of the method `diagnostics`, and its tables of yields."""
 
     channels: Annotated[tuple[str, ...], _listed] = ("*",)
+    """The channels to draw, by name or wildcard."""
     fits: Annotated[tuple[Literal["prefit", "background", "best"], ...], _listed] | None = None
+    """Which predictions to draw: before the fit, after the fit without signal (`background`), or after the one with
+    μ free (`best`). By default the first two, with `best` for the second if there is a signal of 3σ."""
     processes: dict[str, Annotated[Process, BeforeValidator(_as_process)]] = {}
+    """Groups of processes by label, from the top of the stack down. By default the largest are shown, and the rest
+    as one."""
     per_bin_width: bool = False
+    """Whether to divide each bin's events by its width."""
     panels: Annotated[tuple[Literal["ratio", "pull"], ...], _listed] = ()
+    """What to draw below the stack. By default the ratio, and in a summary plot the pulls too."""
     scale: Literal["auto", "log", "linear"] = "auto"
+    """The scale of the events' axis. `auto` chooses by their spread."""
 
 
 class Figures(_Section):
+    """How results are drawn. Changing anything here redraws the figures and refits nothing."""
+
     experiment: Annotated[Name, _respelt] | None = None
+    """The name printed on each figure. `ATLAS`, `CMS` and `LHCb` also get their own style."""
     status: str = ""
+    """The word after the experiment's name, such as `Preliminary`."""
     process: str = ""
-    luminosity: FiniteFloat | str | None = None  # a number is in fb⁻¹
-    energy: FiniteFloat | str | None = None  # a number is in TeV
+    """A line above the legend, such as the signal's production and decay."""
+    luminosity: FiniteFloat | str | None = None
+    """The integrated luminosity: a number in fb⁻¹, or text with its own unit."""
+    energy: FiniteFloat | str | None = None
+    """The collision energy: a number in TeV, or text with its own unit."""
     labels: dict[str, str] = {}
+    """What to print in place of a name: that of an axis, combination, method, theory, parameter, process or channel.
+    Formulas go between dollar signs, and a unit in brackets at the end."""
     formats: Annotated[tuple[Literal["pdf", "png", "svg"], ...], _listed] = ("pdf", "png")
+    """The file formats in which each figure is written."""
     views: Annotated[tuple[View, ...], _listed] | None = None
+    """The limit curves and planes to draw. By default they suit the scan's axes, and `[]` draws none."""
     points: Annotated[tuple[Coordinates, ...], _listed] | None = None
+    """The points that get figures of their own, such as CLs against μ. By default one, at the edge of the expected
+    exclusion."""
     earlier: dict[str, Earlier] = {}
+    """Earlier results to draw beside yours, by their label in the legend."""
     fit_plots: FitPlots = Field(default_factory=FitPlots)
+    """How pre-fit and post-fit plots are drawn."""
     diagnosed: Annotated[tuple[str, ...], _listed] | None = None
+    """The combinations whose fit diagnostics are drawn. By default all, or the main one if there are more than four
+    results."""
     regions: RegionView = Field(default_factory=RegionView)
+    """How confidence regions are drawn."""
     hide: Annotated[tuple[Curve, ...], _listed] = ()
+    """The curves and bands to leave out of limits, overlays and contours."""
 
     def check(
         self, columns: Columns, axes: Sequence[str], combinations: Collection[str], methods: Collection[str]

@@ -7,13 +7,14 @@ from limitscan.config.values import Numbers, RootValue, TableFile, TableValue, r
 
 
 class SquareTable(TableFile):
-    """A table with a row and a column for each bin."""
+    """A matrix as a table with a row and a column for each bin."""
 
 
 class PairTable(TableValue):
-    """A table with a row for each pair of bins, which the two columns in `bins` name."""
+    """A matrix as a table with a row for each pair of bins, as in HEPData. One triangle is enough."""
 
     bins: tuple[Name, Name]
+    """The two columns that name the pair of bins."""
 
 
 AnyMatrix: TypeAlias = tuple[Numbers, ...] | SquareTable | PairTable | RootValue

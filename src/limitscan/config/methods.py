@@ -44,8 +44,11 @@ class MethodSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     poi: str = "mu"
+    """The parameter of interest. Its value 0 must mean no signal."""
     freeze: Names = ()
+    """Parameters that fits leave at their nominal values: names, wildcards, a datacard's groups, or `all`."""
     seed: Annotated[int, Field(ge=0)] = 1
+    """Seeds the random numbers. In a config, the default is the config's own `seed`."""
 
     @property
     def interest(self) -> tuple[str, ...]:
@@ -62,9 +65,16 @@ class CalculatorSettings(MethodSettings):
     """How p-values are computed."""
 
     calculator: Literal["auto", "exact", "asymptotic", "toys"] = "auto"
+    """How p-values are computed: by a sum over all outcomes (`exact`), by the asymptotic formulae, or from toys.
+    `auto` chooses at each point."""
     nuisances: Literal["auto", "frequentist_ties", "frequentist", "hybrid"] = "auto"
+    """How toys treat nuisance parameters. `frequentist` is the LHC's convention, `hybrid` draws them from their
+    constraints, and `auto` is `frequentist_ties`, which stays right with very few events."""
     precision: Fraction = 0.02
+    """The statistical error at which toys stop: relative on a limit, and in σ on a significance."""
     expected: Literal["postfit", "prefit"] = "postfit"
+    """Whether expected results take the nuisance parameters from a fit to the data (`postfit`) or at their nominal
+    values (`prefit`)."""
 
     @property
     def convention(self) -> str:
@@ -76,8 +86,11 @@ class LimitSettings(CalculatorSettings):
     """What every method that gives a limit takes."""
 
     cl: Annotated[Fraction, Field(gt=0.5)] = 0.95
+    """The confidence level, as a fraction or a percentage."""
     bands: tuple[float, float] = (1.0, 2.0)
+    """The inner and the outer band of the expected limit: in σ, or as percentages, such as `[68%, 95%]`."""
     mu_max: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    """A physical upper bound on μ, such as 1 for a branching fraction."""
 
     @field_validator("bands", mode="before")
     @classmethod
@@ -108,12 +121,19 @@ class LimitSettings(CalculatorSettings):
 
 
 class ClsSettings(LimitSettings):
+    """Upper limits by the CLs method."""
+
     statistic: Literal["lhc", "tevatron", "lep"] = "lhc"
+    """The test statistic: the profile likelihood ratio q̃ (`lhc`), or the ratio of the likelihoods with and without
+    signal, profiled (`tevatron`) or at nominal parameters (`lep`)."""
     limit: bool = True
+    """Whether to find the limit. `false` only tests μ = 1, which is enough for an exclusion contour."""
 
 
 class PowerSettings(LimitSettings):
     power: Annotated[Fraction, Field(le=0.5)] | None = None
+    """A power constraint, such as 0.16: no limit falls below the μ that this share of experiments without signal
+    would exclude."""
 
     @property
     def power_sigmas(self) -> tuple[float, ...]:
@@ -121,27 +141,40 @@ class PowerSettings(LimitSettings):
 
 
 class FcSettings(PowerSettings):
+    """Feldman-Cousins intervals, which turn from an upper limit into a two-sided interval as an excess grows."""
+
     cl: Annotated[Fraction, Field(gt=0.5)] = 0.90
 
 
 class ClassicalSettings(PowerSettings):
+    """Neyman's classical intervals, of which the upper limit is known as CLs+b."""
+
     side: Literal["upper", "lower", "central"] = "upper"
+    """Whether to give an upper limit, a lower limit or a central interval."""
     mid_p: bool = False
+    """Whether an outcome that ties with the data counts half. Coverage is then nearer to `cl` on average, but at
+    times below it."""
 
 
 class OptimumIntervalSettings(MethodSettings):
-    """`most_events: 0` tries only intervals without an event, which is the maximum gap."""
+    """Yellin's upper limits, which need no model of the background."""
 
     cl: Annotated[Fraction, Field(gt=0.5, le=0.995)] = 0.90
+    """The confidence level, as a fraction or a percentage."""
     most_events: Literal[0] | None = None
+    """`0` tries only intervals without an event, which is the maximum gap method. By default any number is tried."""
 
 
 class ProfileLikelihoodSettings(MethodSettings):
-    """-2 ln L rises by the square of the Gaussian quantile of `cl`: one-sided for `upper`, two-sided for `central`."""
+    """A limit or interval where −2 ln L has risen by a fixed amount, as Wilks' theorem gives it."""
 
     cl: Annotated[Fraction, Field(gt=0.5)] = 0.95
+    """The confidence level, which sets the rise: 2.71 for a 95% upper limit."""
     side: Literal["upper", "central"] = "upper"
+    """Whether to give an upper limit or a central interval."""
     expected: Literal["postfit", "prefit"] = "postfit"
+    """Whether expected results take the nuisance parameters from a fit to the data (`postfit`) or at their nominal
+    values (`prefit`)."""
 
 
 Part = Literal[
@@ -156,9 +189,10 @@ ChosenPoints = tuple[dict[str, float | str], ...] | Literal["middle", "all"]
 
 
 class ChosenPointsSettings(MethodSettings):
-    """What a method takes that need not run at every point. `at` is a list of points, or `middle` or `all`."""
+    """What a method takes that need not run at every point."""
 
     at: ChosenPoints = "middle"
+    """Where to run: at the `middle` point of the scan, at `all`, or at a list of points, such as `[{mass: 750}]`."""
 
     @field_validator("at", mode="before")
     @classmethod
@@ -171,17 +205,21 @@ class ChosenPointsSettings(MethodSettings):
 
 
 class FTestSettings(ChosenPointsSettings):
-    """The order that a background function needs. An order is enough if the next improve on it with p >= `alpha`."""
+    """Finds the lowest order of a background function that describes the data."""
 
     poi: Literal["mu"] = "mu"
+    """Always `mu` for this method."""
     alpha: Fraction = 0.05
+    """A higher order counts as an improvement if its p-value is below this."""
     highest_order: Annotated[int, Field(ge=0, le=MAX_ORDER)] | None = None
+    """The highest order to try. By default, three more than the channel's own."""
 
 
 class Choice(Section):
-    """One function of the envelopes, by its position from 0: the same in all, or for each by its parameter's name."""
+    """One function of the model's own envelopes."""
 
     choice: NonNegativeInt | dict[str, NonNegativeInt]
+    """Its position, from 0: one number for all envelopes, or one for each by the name of its discrete parameter."""
 
 
 def _read_studied(given: Any) -> AnyForm | Choice:
@@ -193,28 +231,47 @@ StudiedForm = Annotated[AnyForm | Choice, ReadBy(_read_studied, AnyForm | Choice
 
 
 class BiasSettings(ChosenPointsSettings):
-    """Toys that follow the function `generate`, fitted with the channels' own or with `fit`."""
+    """Measures the false signal that a wrong background function would give."""
 
     at: ChosenPoints = "all"
     generate: StudiedForm
+    """The true background function. It is fitted to the data, and toys are drawn from it."""
     fit: StudiedForm | None = None
+    """The function with which the toys are fitted. By default, the channel's own."""
     inject: Strength = 0.0
+    """The true signal strength in the toys."""
     toys: Annotated[int, Field(ge=20, le=1_000_000)] = 500
+    """The number of toys at each point."""
 
 
 class DiagnosticsSettings(ChosenPointsSettings):
-    """Fit diagnostics."""
+    """Checks of the fit: pulls, impacts, post-fit yields, goodness of fit and more."""
 
     parts: Annotated[tuple[Part, ...], BeforeValidator(_as_list), Field(min_length=1)] = PARTS
+    """Which of the checks to make."""
     expected: Literal["postfit", "prefit"] = "postfit"
+    """Whether Asimov data and injections take the nuisance parameters from a fit to the data (`postfit`) or at their
+    nominal values (`prefit`)."""
     asimov: Strength | None = None
+    """The signal strength in the Asimov data. By default, the expected limit."""
     inject: Annotated[tuple[Strength, ...], BeforeValidator(_as_numbers)] = ()
+    """The signal strengths to inject and fit back. By default 0, ½, 1 and 2 times the expected limit."""
     mu_min: Annotated[float, Field(le=0, allow_inf_nan=False)] | None = None
+    """A lower bound on the fitted μ. `0` is the default of pyhf and cabinetry."""
     refit: Annotated[int, Field(ge=0)] | None = None
+    """How many parameters get their impacts from fits; the rest are estimated from the covariance. By default all,
+    or 20 if there are more than 200."""
     calculator: Literal["auto", "asymptotic", "toys"] = "auto"
+    """Whether the goodness of fit and the injections use toys: never (`asymptotic`), always (`toys`), or where
+    needed."""
     toys: Annotated[int, Field(ge=20, le=100_000)] | None = None
+    """The toys for each injected signal, and the least for a goodness of fit. By default 200, or 50 with more than
+    1,000 parameters."""
     groups: dict[str, Annotated[Names, Field(min_length=1)]] | None = None
+    """Groups of parameters for the breakdown of the uncertainty, as in `{jets: ["JES*", JER]}`. By default a
+    datacard's groups, and the per-bin parameters."""
     channel_groups: dict[str, Annotated[Names, Field(min_length=1)]] = {}
+    """Groups of channels that share one μ in the test of compatibility."""
 
     @field_validator("groups")
     @classmethod
@@ -225,39 +282,67 @@ class DiagnosticsSettings(ChosenPointsSettings):
 
 
 class BayesSettings(LimitSettings):
+    """Bayesian credible limits and intervals."""
+
     interval: Literal["upper", "central", "shortest"] = "upper"
+    """Whether to give an upper limit, an interval with equal tails (`central`), or the `shortest` one."""
     precision: Fraction = 0.01
-    prior: Annotated[str, BeforeValidator(str)] = FLAT  # a formula in mu
+    """The relative numerical error wanted on the limit."""
+    prior: Annotated[str, BeforeValidator(str)] = FLAT
+    """The prior density: `flat`, or a formula in `mu`, such as `1/sqrt(mu)`. It need not be normalised."""
 
 
 class CoverageSettings(ChosenPointsSettings):
-    """Experiments with a true signal `mu`, each tested as the method `of` does."""
+    """Checks the asymptotic formulae on your model, by counting how often they exclude a true signal."""
 
     of: Literal["cls", "fc", "classical"] = "cls"
+    """The method to check."""
     cl: Annotated[Fraction, Field(gt=0.5)] | None = None
+    """The confidence level. By default, that method's own."""
     mu: Annotated[tuple[Annotated[Strength, Field(gt=0)], ...], BeforeValidator(_as_numbers)] = ()
+    """The true signal strengths. By default six, from ¼ to 2 times the expected limit."""
     toys: Annotated[int, Field(ge=200, le=1_000_000)] = 2000
+    """The number of simulated experiments for each true signal."""
     nuisances: Literal["auto", "frequentist_ties", "frequentist", "hybrid"] = "auto"
+    """How nuisance parameters are treated in the limit from toys, with which the formulae are compared."""
     precision: Fraction = 0.02
+    """The relative statistical error wanted on the limit from toys."""
     expected: Literal["postfit", "prefit"] = "postfit"
+    """Whether the true nuisance parameters are fitted to the data (`postfit`) or nominal (`prefit`)."""
 
 
 class DiscoverySettings(CalculatorSettings):
+    """The p-value and significance of an excess."""
+
     look_elsewhere: bool = True
+    """Whether to give global p-values too, which allow for the search over all points."""
     global_toys: Annotated[int, Field(ge=100, le=1_000_000)] | None = None
+    """The number of toys for the global p-values. By default, as many as take a few seconds."""
 
 
 class TwoHypothesesSettings(CalculatorSettings):
+    """Tests one signal against another, such as two spins."""
+
     poi: Literal["mu"] = "mu"
+    """Always `mu` for this method."""
     baseline: Annotated[Names, Field(min_length=1)]
+    """The signal processes of the baseline hypothesis, by name or wildcard."""
     alternative: Annotated[Names, Field(min_length=1)]
+    """Those of the alternative. A signal that neither names is present in both."""
     strength: Literal["fixed", "free"] = "fixed"
+    """`free` fits a common factor on the signals under each hypothesis, so that only their shapes are compared."""
 
 
 class ModelIndependentSettings(ChosenPointsSettings, LimitSettings):
+    """Upper limits on the number of events of any signal, in each signal region."""
+
     poi: Literal["mu"] = "mu"
+    """Always `mu` for this method."""
     regions: Names = ()
+    """The signal regions, by name or wildcard. All other channels are control regions. By default, the channels of
+    counts that have a signal."""
     luminosity: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    """The integrated luminosity in fb⁻¹, which turns the limits into visible cross sections in fb."""
 
 
 def _read_values(given: Any) -> tuple[float, ...]:
@@ -273,17 +358,29 @@ Values = Annotated[tuple[float, ...], ReadBy(_read_values, float | list[float] |
 
 
 class RegionSettings(MethodSettings):
-    """A confidence region. A scan moves the names in `over` that are its axes into `axes` as well."""
+    """Best fits, intervals and confidence regions for one or more parameters."""
 
     poi: Literal["mu"] = "mu"
+    """Always `mu` for this method. Name the parameters in `over`."""
     over: Annotated[Names, Field(min_length=1, max_length=100)] = ("mu",)
+    """The parameters of interest, or axes of the scan. One or two get a region; more get intervals and correlations."""
     cl: Annotated[tuple[Fraction, ...], Field(min_length=1, max_length=5)] = (0.68, 0.95)
+    """One confidence level or several."""
     calculator: Literal["auto", "asymptotic", "toys"] = "auto"
+    """Wilks' theorem (`asymptotic`), or the Feldman-Cousins construction (`toys`). `auto` takes toys where the
+    theorem is in doubt."""
     grid: dict[str, Values] = {}
+    """The values to test for each name in `over`, as a list or a range. By default they are placed near the
+    contours."""
     reference: dict[str, float] = {}
+    """The true values behind the expected results. By default, each parameter's `value`."""
     precision: Annotated[Fraction, Field(ge=0.001)] = 0.01
+    """With toys, the error wanted on the p-value at each point of a grid."""
     expected: Literal["postfit", "prefit"] = "postfit"
+    """Whether expected results take the nuisance parameters from a fit to the data (`postfit`) or at their nominal
+    values (`prefit`)."""
     axes: SkipJsonSchema[Names] = ()
+    """The names in `over` that are axes. A scan fills this in."""
 
     @field_validator("cl", mode="before")
     @classmethod

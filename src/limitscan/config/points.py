@@ -30,13 +30,18 @@ def check_count(count: int) -> None:
 
 
 class Range(Section):
-    """From `from` to `to`, both included, in steps of `step` or in `count` values."""
+    """Evenly spaced values. Give either `step` or `count`."""
 
     start: float = Field(alias="from")
+    """The first value."""
     to: float
+    """The last value. With `step`, it is included if a step lands on it."""
     step: Annotated[float, Field(gt=0)] | None = None
+    """The distance between neighbouring values."""
     count: Annotated[int, Field(ge=2)] | None = None
+    """The number of values, both ends included."""
     log: bool = False
+    """Whether to space them evenly in the logarithm. That needs `count`."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -76,10 +81,12 @@ def _read_fraction(given: Any) -> float:
 
 
 class Refine(Section):
-    """Points are added until each excluded edge is known to `tolerance` of its axis, or the scan has `max_points`."""
+    """Adds points to the scan until the edges of what is excluded are known."""
 
     tolerance: Annotated[float, ReadBy(_read_fraction, float | str)] = 0.005
+    """How closely each edge should be known, as a share of its axis, such as `0.5%`."""
     max_points: Annotated[int, Field(ge=2, le=MAX_POINTS)] = 200
+    """The most points that the scan may grow to."""
 
 
 def _coordinate(axis: str, given: Any) -> str:

@@ -30,12 +30,16 @@ FunctionShape = Literal["exponential", "power_law", "dijet", "polynomial", "bern
 
 
 class FreeParameter(Section):
-    """A parameter of a formula, which starts at `value`. A lone number stands for that."""
+    """A fitted parameter of a formula. A lone number stands for its `value`."""
 
     value: float
+    """Where a fit starts."""
     low: float = Field(default_factory=lambda: -inf, alias="from")
+    """The lower end of its range. By default there is none."""
     to: float = Field(default_factory=lambda: inf)
+    """The upper end of its range. By default there is none."""
     fixed: bool = False
+    """Whether fits leave it at its value."""
 
     @model_validator(mode="after")
     def _starts_inside(self) -> Self:
@@ -52,8 +56,12 @@ class WithFormula(Section):
     """The shape `formula` is one in x, in the scan's axes, and in the parameters `free`."""
 
     shape: str
+    """The name of the shape."""
     formula: Name | None = None
+    """For `shape: formula`, the density in `x`, the scan's axes and the `free` parameters. A peak's may also use
+    `position` and `width`. It need not be normalised."""
     free: dict[str, Annotated[FreeParameter, ReadBy(_read_free, FreeParameter | float)]] = {}
+    """The formula's fitted parameters by name, with their start values."""
 
     @model_validator(mode="after")
     def _has_formula(self) -> Self:
@@ -66,28 +74,46 @@ class WithFormula(Section):
 
 
 class Tail(Section):
-    """A Crystal Ball's power law, of exponent `n`, beyond `alpha` widths."""
+    """A power-law tail of a Crystal Ball peak."""
 
     alpha: Value
+    """Where the tail starts, in widths from the peak."""
     n: Value
+    """The exponent of the power law, above 1."""
     alpha_uncertainties: dict[str, Uncertainty] = {}
+    """Uncertainties on `alpha`, by name. `free` lets the data determine it."""
     n_uncertainties: dict[str, Uncertainty] = {}
+    """Uncertainties on `n`, by name. `free` lets the data determine it."""
 
 
 class PeakSettings(WithFormula):
-    """A line shape. `yields` is the number of events in all of it, whatever the channel's range."""
+    """A resonance in a spectrum, given by its line shape."""
 
     shape: PeakShape
+    """The line shape."""
     yields: Value = Numbers((1.0,))
+    """The events in the whole line shape, also those outside the channel's range. By default 1, so that μ counts
+    events."""
     position: Value | None = None
+    """Where the peak lies. By default at the axis `mass`, or the only axis."""
     width: Value
+    """σ of the Gaussian part, or a `breit_wigner`'s full width at half maximum. It may be a percentage of the
+    position."""
     natural_width: Value | None = None
+    """For a `voigt`, the full width of its Breit-Wigner."""
     low_tail: Tail | None = None
+    """For a `crystal_ball`, the tail below the peak."""
     high_tail: Tail | None = None
+    """For a `crystal_ball`, the tail above the peak."""
     uncertainties: dict[str, Uncertainty] | None = None
+    """Uncertainties on the yield, by name."""
     scale_uncertainties: dict[str, Uncertainty] = {}
+    """Uncertainties on the position, by name, such as that of the energy scale."""
     resolution_uncertainties: dict[str, Uncertainty] = {}
+    """Uncertainties on the width, by name."""
     interpolate: bool | Name = False
+    """Whether to interpolate to masses at which the peak is not given. With several axes, name the one to move
+    along."""
 
     @model_validator(mode="after")
     def _suits_the_shape(self) -> Self:
@@ -101,11 +127,15 @@ class PeakSettings(WithFormula):
 
 
 class FunctionForm(WithFormula):
-    """A function with `order` free parameters beside its normalisation."""
+    """A smooth function that is fitted to the data."""
 
     shape: FunctionShape
+    """The family of functions, or `formula` for one of your own."""
     order: Annotated[int, Field(ge=0, le=MAX_ORDER)] | None = None
+    """The number of free parameters beside the normalisation. By default 1, and 3 for `dijet`. A polynomial must
+    have it."""
     sqrt_s: Annotated[float, Field(gt=0)] | None = None
+    """For `dijet`, the collision energy, in the unit of the spectrum."""
 
     @model_validator(mode="after")
     def _suits_the_shape(self) -> Self:
@@ -135,9 +165,10 @@ def _check_names(parts: "tuple[FunctionForm | SumForm, ...]") -> None:
 
 
 class SumForm(Section):
-    """Functions that add up, each with a free number of events."""
+    """A sum of functions, each with a free number of events."""
 
     parts: Annotated[tuple[FunctionForm, ...], Field(alias="sum", min_length=2, max_length=10)]
+    """The functions to add."""
 
     @model_validator(mode="after")
     def _has_own_names(self) -> Self:
@@ -146,16 +177,20 @@ class SumForm(Section):
 
 
 class SumSettings(SumForm):
-    """`yields` say what is expected in each bin where there are no data to fit."""
+    """A background that is a sum of functions, each with a free number of events."""
 
     yields: Value | None = None
+    """The expected events in each bin. They are needed where there are no data to fit, as in a blind run."""
 
 
 class FunctionSettings(FunctionForm):
-    """A free background. `yields` and `parameters` say what is expected where there are no data to fit."""
+    """A background that is a smooth function, fitted to the data."""
 
     yields: Value | None = None
+    """The expected events: one number for each bin, or the total if the parameters are given. They are needed where
+    there are no data to fit, as in a blind run."""
     parameters: tuple[float, ...] | None = None
+    """The function's expected coefficients, which go with the total in `yields`."""
 
     @model_validator(mode="after")
     def _has_all_parameters(self) -> Self:
@@ -172,12 +207,13 @@ def _read_choice(given: Any) -> FunctionSettings | SumSettings:
 
 
 class EnvelopeForm(Section):
-    """Functions among which each fit chooses. The first that has `yields` says what is expected."""
+    """Discrete profiling: every fit chooses the best of several background functions."""
 
     parts: Annotated[
         tuple[Annotated[FunctionSettings | SumSettings, ReadBy(_read_choice, FunctionSettings | SumSettings)], ...],
         Field(alias="envelope", min_length=2, max_length=50),
     ]
+    """The functions to choose from. The first that has `yields` says what is expected where there are no data."""
 
     @model_validator(mode="after")
     def _has_own_names(self) -> Self:
@@ -214,10 +250,12 @@ SpectrumSample = Annotated[AnySample, ReadBy(_read_any_sample, AnySample | Value
 
 
 class EventTable(TableFile):
-    """A column of a table or, without `column`, a file with one number a line."""
+    """Events from a table, one in each row."""
 
     column: Name | None = None
+    """The column of the spectrum's variable. A file with one number a line needs none."""
     scale: float = 1.0
+    """A factor on the numbers, to change their unit."""
 
 
 AnyEvents: TypeAlias = Numbers | EventTable | ArrayValue
@@ -233,7 +271,10 @@ def _read_events(given: Any) -> AnyEvents:
 
 
 class Events(Section):
+    """Data as a list of events."""
+
     events: Annotated[AnyEvents, ReadBy(_read_events, list[float] | EventTable | ArrayValue)]
+    """Each event's value of the spectrum's variable: a list, a table or an array."""
 
 
 def _read_observed(given: Any) -> AnyValue | Events:
@@ -241,12 +282,16 @@ def _read_observed(given: Any) -> AnyValue | Events:
 
 
 class EdgeTable(TableFile):
-    """Bins from a table: their `centres`, or their `low` and `high` edges."""
+    """Bins from a table, one in each row. Give `centres`, or `low` and `high`."""
 
     centres: Name | None = None
+    """The column of the bins' centres, if the bins are equally wide."""
     low: Name | None = None
+    """The column of their low edges."""
     high: Name | None = None
+    """The column of their high edges."""
     scale: float = 1.0
+    """A factor on the numbers, to change their unit."""
 
     @model_validator(mode="after")
     def _names_columns(self) -> Self:
@@ -297,20 +342,31 @@ Observed = Annotated[AnyValue | Events, ReadBy(_read_observed, Events | ValueAsW
 
 
 class SpectrumSettings(TypedSettings):
-    """A distribution in one variable. Without `edges` it is unbinned."""
+    """A distribution in one variable, as in a bump hunt. Its samples may be peaks and functions. Without `edges` it
+    is unbinned."""
 
     observed: Observed | None = None  # type: ignore[assignment]
+    """The data: a count for each bin, or `{events: ...}`. It may be left out while the channel is blind."""
     edges: Edges | None = None
+    """The edges of the bins."""
     rebin: Annotated[int | Numbers, ReadBy(_read_rebin, Annotated[int, Field(ge=1)] | list[float])] = 1
+    """How many neighbouring bins to merge, or a list of the edges to keep."""
     range: TwoEnds | None = None
+    """The low and the high end of the fit."""
     window: TwoEnds | None = None
+    """A fit range that slides with the signal's position, such as `[-15, +15]` or `[-10%, +10%]`."""
     gaps: Gaps = ()
+    """Parts of the range to leave out, each as `[low, high]`."""
     unbinned: bool | None = None
+    """`true` keeps events unbinned although there are `edges`, which templates need."""
     signal: SpectrumSample | None = None  # type: ignore[assignment]
+    """The peak or template that the signal strength μ multiplies."""
     signals: dict[str, SpectrumSample] = {}  # type: ignore[assignment]
     interference: SpectrumSample | None = None  # type: ignore[assignment]
     backgrounds: dict[str, SpectrumSample] = {}  # type: ignore[assignment]
+    """The backgrounds by name: templates, peaks, and at most one function, sum or envelope."""
     spurious_signal: Value | None = None
+    """The uncertainty, in events, of a background that has the signal's shape and a nominal yield of 0."""
 
     @property
     def is_unbinned(self) -> bool:

@@ -21,22 +21,26 @@ def _has_unsigned_percentage(given: Any) -> bool:
 
 
 class Relative(Section):
-    """A log-normal factor, 1 + `relative` at +1σ."""
+    """A log-normal uncertainty on a yield. A bare percentage, such as `10%`, is short for it."""
 
     relative: Value
+    """The relative change at +1σ, as a fraction or a percentage."""
 
 
 class Percentage(Section):
     """A bare value, which must turn out to hold percentages. It then means the same as `Relative`."""
 
     relative: Value
+    """The relative change at +1σ."""
 
 
 class UpDown(Section):
-    """The yields at ±1σ, or their changes as percentages."""
+    """An asymmetric uncertainty, or one that changes a histogram's shape."""
 
     up: Value
+    """The yields at +1σ, or their change as a signed percentage, such as `+8%`."""
     down: Value
+    """The same at −1σ, such as `-6%`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -47,16 +51,19 @@ class UpDown(Section):
 
 
 class Sigma(Section):
-    """A Gaussian, in events."""
+    """A Gaussian uncertainty that is added to a yield."""
 
     sigma: Value
+    """Its standard deviation, in events."""
 
 
 class Control(Section):
-    """The yield is scaled from a Poisson count. With a count of 0, `transfer` is the yield for each control event."""
+    """The uncertainty of a yield that is scaled from a count, such as that of a sideband."""
 
     control_events: Value
+    """The number of events that were counted."""
     transfer: PositiveFloat | None = None
+    """The yield for each control event. It is needed only if none was counted."""
 
 
 AnyUncertainty: TypeAlias = Relative | Percentage | UpDown | Sigma | Control | Literal["free"]

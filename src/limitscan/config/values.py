@@ -54,45 +54,72 @@ class ByAxis(NamedTuple):
 
 
 class TableFile(Section):
+    """A table in a text, parquet or HEPData file."""
+
     table: Name
+    """The file, relative to the config."""
     where: dict[str, Label] = {}
+    """Keeps only the rows that have these values, as in `{channel: ee}`."""
     axes: dict[str, Name] = {}
+    """For an axis of the scan, the column that holds it, as in `{mass: "m [GeV]"}`. By default, the column of its
+    name."""
     decimal: Literal[".", ","] | None = None
+    """The decimal mark. It is needed only if the file leaves it unclear."""
     header: bool | None = None
+    """Whether the first row holds titles. It is needed only if the file leaves it unclear."""
 
     def in_file(self, name: str) -> Self:
         return self.model_copy(update={"table": name})
 
 
 class TableValue(TableFile):
+    """Numbers from a column of a table, with one row for each bin. Columns named after axes pick each point's rows."""
+
     column: Name
+    """The column, by title or by number from 1."""
     scale: float = 1.0
+    """A factor on the numbers, to change their unit."""
 
 
 class RootValue(Section):
+    """Numbers from a histogram in a ROOT file, without underflow and overflow."""
+
     root: Name
+    """The file, relative to the config. `{mass}` stands for that coordinate of the point."""
     histogram: Name
+    """The histogram's path in the file, which may hold `{mass}` too."""
     scale: float = 1.0
+    """A factor on the numbers, to change their unit."""
 
 
 class ArrayValue(Section):
-    """An array in a .npy, .npz or HDF5 file. `name` says which, if there are several."""
+    """Numbers from an array in a `.npy`, `.npz` or HDF5 file."""
 
     array: Name
+    """The file, relative to the config. `{mass}` stands for that coordinate of the point."""
     name: Name | None = None
+    """The array's name, if the file holds several."""
     scale: float = 1.0
+    """A factor on the numbers, to change their unit."""
 
 
 class FormulaValue(Section):
+    """One number that is computed from the point's coordinates."""
+
     formula: Name
+    """The formula, such as `40 * exp(-mass / 400)`."""
 
 
 class PythonValue(Section):
-    """What a function returns for the point's coordinates. `depends` lists all the other files that it reads."""
+    """Numbers that a Python function of yours returns."""
 
     python: Name
+    """The Python file, relative to the config. It is run with your rights."""
     function: Name
+    """The function's name. It gets the coordinates that it names as keywords."""
     depends: Names | None = None
+    """All other files that it reads. With this list, even an empty one, it is called only after a change, and not on
+    every run."""
 
 
 AnyValue: TypeAlias = Numbers | ByAxis | TableValue | RootValue | ArrayValue | FormulaValue | PythonValue

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
+from limitscan.config.descriptions import descriptions
 from limitscan.config.methods import METHODS
 from limitscan.config.scan import Config
 from limitscan.inputs.channels.reader import KINDS, TYPED, reader_class
@@ -25,6 +26,12 @@ class _AsWritten(GenerateJsonSchema):
         # A lone item stands for a list of one, and a name may look like a number.
         return {"anyOf": [inner, inner.get("items", inner), {"type": ["string", "number", "boolean"]}]}
 
+    def model_schema(self, schema: Any) -> dict[str, Any]:
+        described = super().model_schema(schema)
+        for key, text in descriptions(schema["cls"]).items():
+            described["properties"].get(key, {})["description"] = text
+        return described
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
@@ -37,15 +44,20 @@ def config_schema() -> dict[str, Any]:
     definitions = schema["$defs"]
     config = definitions.pop("Config")
     for name, settings in by_method.items():
-        definitions[settings.__name__]["properties"].setdefault("method", {"enum": []})["enum"].append(name)
+        definitions[settings.__name__]["properties"]["method"] = {
+            "enum": [name],
+            "description": "The method. It is needed only if the entry's key is a label of your own.",
+        }
     channels = [references[kind, "validation"] for kind in kinds]
     methods = {name: {"anyOf": [references[s, "validation"], {"type": "null"}]} for name, s in by_method.items()}
     config["properties"]["channels"] = {
+        "description": config["properties"]["channels"]["description"],
         "type": "object",
         "minProperties": 1,
         "additionalProperties": {"anyOf": channels},
     }
     config["properties"]["methods"] = {
+        "description": config["properties"]["methods"]["description"],
         "type": ["object", "array", "string"],
         "additionalProperties": {"anyOf": list(methods.values())},
     }

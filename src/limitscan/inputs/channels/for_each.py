@@ -21,9 +21,10 @@ from limitscan.words import suggestion
 
 
 class ForEachSettings(ChannelSettings):
-    """What concerns all the rows' channels together."""
+    """A channel that is repeated for each row of a table. Its other keys are those of its kind."""
 
     for_each: ForEach
+    """The table."""
 
 
 def _as_written(text: str) -> Any:

@@ -27,23 +27,28 @@ _MOST_PREDICTED = 150  # bins: a determinant costs their cube
 
 
 class Fractional(Section):
-    """A covariance relative to the prediction, bin by bin. With `blocks`, its rows are for these samples' first bins.
-
-    The `poisson` samples add their yields to the variances.
-    """
+    """A covariance relative to the prediction, as neutrino experiments publish it."""
 
     matrix: Matrix
+    """The matrix. Each element is multiplied by the predictions of its two bins."""
     blocks: dict[str, PositiveInt] = {}
+    """If its rows are for single samples: their names in order, each with its number of rows. By default the rows
+    are for the total in each bin."""
     poisson: Names = ()
+    """The samples whose yields are added to the variances, as their statistical error."""
 
 
 class GaussianSettings(TypedSettings):
-    """Measurements with `sigma`, with `sigma` and `correlation`, or with `covariance`; or `fractional_covariance`."""
+    """Measurements with Gaussian errors. Values and yields may be negative."""
 
     sigma: Value | None = None
+    """The standard deviation of each measurement."""
     correlation: Matrix | None = None
+    """The correlation matrix that goes with `sigma`. By default the measurements are independent."""
     covariance: Matrix | None = None
+    """The covariance matrix, in place of `sigma` and `correlation`."""
     fractional_covariance: Fractional | None = None
+    """A covariance that changes with the prediction."""
 
     @model_validator(mode="after")
     def _has_samples(self) -> Self:

@@ -10,8 +10,12 @@ from limitscan.inputs.roofit.hs3.document import read_hs3
 
 
 class HS3Settings(GraphSettings):
+    """A model in HS3, the JSON format of RooFit."""
+
     hs3: Name
+    """The file. With `{mass}` in its path there is one for each point."""
     analysis: Name | None = None
+    """The analysis in it. By default the one of the observed data."""
 
 
 class Reader(GraphReader[HS3Settings]):

@@ -26,16 +26,23 @@ _NEGLIGIBLE = 0.01  # a change in ln L, by which a table may be continued below 
 
 
 class LikelihoodTable(TableValue):
-    """`column` times `scale` is ln L, at the sum of the samples' yields that the column `prediction` holds."""
+    """A table of ln L against the predicted value, for each bin."""
 
+    column: Name
+    """The column of ln L, up to a constant for each bin."""
+    scale: float = 1.0
+    """The factor that turns the column into ln L: −1 if it holds −ln L, and −0.5 for −2 ln L or χ²."""
     prediction: Name
+    """The column of the predicted value, which is the sum of the channel's samples."""
     interpolation: Literal["cubic", "linear"] = "cubic"
+    """How ln L is interpolated between rows."""
 
 
 class TabulatedSettings(TypedSettings):
-    """Bins whose likelihoods are given as a table, in place of data."""
+    """A published likelihood, given as a table in place of data."""
 
     log_likelihood: LikelihoodTable
+    """The table of ln L. The channel then has no `observed`."""
 
     @model_validator(mode="after")
     def _has_samples(self) -> Self:

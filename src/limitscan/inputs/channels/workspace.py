@@ -30,15 +30,24 @@ class GraphSettings(ImportSettings):
     """What outranks a file's own description of its model, or stands for it where there is none."""
 
     pdf: Name | None = None
+    """The name of the model's pdf. By default that of the `ModelConfig` or analysis."""
     data: Name | None = None
+    """The name of the dataset. By default the observed one."""
     poi: Name | None = None
+    """The parameter of interest. By default that of the `ModelConfig` or analysis."""
     integrate_bins: bool = False
+    """Whether binned data are compared with a pdf's integral over each bin, and not with its value at the centre."""
 
 
 class WorkspaceSettings(GraphSettings):
+    """A whole model in a RooFit workspace."""
+
     workspace: Name
+    """The ROOT file. With `{mass}` in its path there is one for each point."""
     name: Name | None = None
+    """The workspace's name, if the file holds several."""
     model_config_name: Name | None = Field(None, alias="model_config")  # pydantic has a `model_config` of its own
+    """The name of its `ModelConfig`. By default `ModelConfig`, or the only one."""
 
 
 S = TypeVar("S", bound=GraphSettings)

@@ -25,10 +25,16 @@ from limitscan.words import suggestion
 
 
 class DatacardSettings(ImportSettings):
+    """A Combine datacard."""
+
     datacard: Name
+    """The card. With `{mass}` in its path there is one for each point."""
     keywords: dict[str, Label] = {}
+    """Values for `$MASS` or any other `$WORD` in the `shapes` lines, as with Combine's `--keyword-value`."""
     shape_paths: dict[str, Name] = {}
+    """For shape files that have moved: the start of their path in the card, and where that is now."""
     integrate_bins: bool = False
+    """Whether binned data are compared with a pdf's integral over each bin, and not with its value at the centre."""
 
     @field_validator("keywords")
     @classmethod

@@ -34,13 +34,22 @@ from limitscan.words import suggestion
 
 
 class HistFactorySettings(ImportSettings):
+    """A HistFactory model in pyhf's JSON."""
+
     histfactory: Name
+    """The workspace. With `{mass}` in its path there is one for each point."""
     patchset: Name | None = None
+    """A pyhf patchset, of which each patch is a point."""
     patch: Name | None = None
+    """A JSON patch for each point, with the axes in its path, such as `patch_{mass}.json`."""
     axes: dict[str, Name] = {}
+    """Your names for the patchset's labels, as `{name: label}`."""
     verify: bool = True
+    """Whether to refuse a workspace that is not the one for which the patchset was made."""
     measurement: Name | None = None
+    """The measurement to use. By default the first."""
     poi: Name | None = None
+    """The `normfactor` that is the signal strength. By default the measurement's."""
 
     @model_validator(mode="after")
     def _one_source_of_patches(self) -> Self:
