@@ -143,3 +143,17 @@ def test_a_row_may_have_no_event_that_passes_a_cut(load):
     events = "run,energy,cut\nA,39.5,pass\nC,12,fail\n"
     model = load(CONFIG.replace("column: energy", "column: energy, where: {cut: pass}"), events=events).model()
     assert [channel.observed.sum() for channel in model.channels] == [1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "errors",
+    [{"covariance": [[4, 3], [3, 9]]}, {"sigma": 2, "fractional_covariance": {"matrix": [[1, 0.5], [0.5, 1]]}}],
+)
+def test_each_row_keeps_its_correlations(load, errors):
+    def measured(exposure):
+        return {"observed": [exposure, 1], "signal": [1, 2], **errors}
+
+    rows = measured("{exposure}") | {"for_each": {"table": "runs.csv", "column": "run"}}
+    by_rows, typed = ({"ge": rows}, {run: measured(x) for run, x in zip("ABC", (2, 3, 1), strict=True)})
+    found, expected = (rise(load(yaml.safe_dump({"channels": given})).model()) for given in (by_rows, typed))
+    assert found == pytest.approx(expected)

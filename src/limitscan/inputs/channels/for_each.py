@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from limitscan.config.base import validate
 from limitscan.config.channels import ChannelSettings, ForEach
 from limitscan.config.document import NUMBER, Written, spelling
@@ -15,7 +17,7 @@ from limitscan.inputs.files.tables.table import Table
 from limitscan.inputs.files.tables.values import numbers_in
 from limitscan.inputs.points.grid import PLACEHOLDER, Point
 from limitscan.model.formula import evaluate, names_in, parse
-from limitscan.model.spec import Model
+from limitscan.model.spec import Channel, Model
 from limitscan.model.transforms.combine import merge
 from limitscan.words import suggestion
 
@@ -173,3 +175,10 @@ class Reader(ChannelReader[ForEachSettings]):
         if self.notes and not any(c.observed is None or c.observed.any() for c in model.channels):
             raise InputError(f"{self.notes[0]}. No event of any row is left: check their unit.")
         return model
+
+    def completed(self, model: Model) -> Model:
+        channels: list[Channel] = []
+        for reader, channel in zip(self._readers, model.channels, strict=True):
+            model = reader.completed(replace(model, channels=(channel,)))
+            channels += model.channels
+        return replace(model, channels=tuple(channels))
