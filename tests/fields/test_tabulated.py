@@ -128,3 +128,13 @@ def test_fermi(experiment):
     published = pd.read_csv(scan.path.with_name("published.csv"))["limit_cm3_per_s"] / 1e-26
     limits = [limitscan.profile_likelihood_limit(model).observed for _, _, model in scan.models()]
     assert limits == pytest.approx(published.tolist(), rel=0.05)
+
+
+@pytest.mark.parametrize(
+    "weights",
+    [{"factors": {"signal": "mu^2"}}, {"basis": {"samples": {"signal": {"k": 0}, "b": {"k": 1}}, "terms": ["1", "k"]}}],
+)
+def test_weights_that_the_table_would_not_follow_are_refused(weights):
+    tabulate([6, 2], [1, 5, 20])
+    with pytest.raises(limitscan.InputError, match="cannot go with log_likelihood"):
+        load(c=SAMPLES | weights | {"log_likelihood": TABLE}).model()

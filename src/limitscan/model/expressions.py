@@ -11,8 +11,9 @@ reproducibly. A node that is used twice, or built twice, is one step of the prog
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial, reduce
+from operator import add, mul
 from typing import TypeAlias
 
 import numpy as np
@@ -172,6 +173,25 @@ exp, log, sqrt, floor = (partial(operate, name) for name in ("exp", "log", "sqrt
 sin, cos, tanh, atan = (partial(operate, name) for name in ("sin", "cos", "tanh", "atan"))
 erf, erfc, lgamma = (partial(operate, name) for name in ("erf", "erfc", "lgamma"))
 minimum, maximum, equal, faddeeva = (partial(operate, name) for name in ("min", "max", "equal", "faddeeva"))
+
+
+def product(factors: Iterable[Value]) -> Node:
+    return reduce(mul, factors, constant(1.0))
+
+
+def total(terms: Iterable[Value]) -> Node:
+    return reduce(add, terms, constant(0.0))
+
+
+def smooth_sign(x: Node) -> Node:
+    """Return (3x⁵ - 10x³ + 15x) / 8 within ±1, and the sign of x beyond: the h of `Morphs`."""
+    x = minimum(maximum(x, -1.0), 1.0)
+    return x * (x * x * (3 * (x * x) - 10) + 15) / 8
+
+
+def log_factor(x: Node, log_down: Value, log_up: Value) -> Node:
+    """Return the logarithm of Combine's asymmetric lnN, which joins its two slopes within ±1/2."""
+    return x * ((log_up - log_down) / 2 + smooth_sign(2 * x) * ((log_up + log_down) / 2))
 
 
 def where(condition: Value, yes: Value, no: Value) -> Node:

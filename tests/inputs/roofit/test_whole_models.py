@@ -5,13 +5,17 @@ import json
 import lzma
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import limitscan
 from limitscan import InputError
+from limitscan.inputs.roofit.graph import ModelConfig, Rows
+from limitscan.inputs.roofit.rootfile.workspaces import WorkspaceFile
 from limitscan.inputs.roofit.whole import templates
+from limitscan.inputs.roofit.whole.assembly import whole_model
 from limitscan.likelihood.likelihood import Likelihood
 from limitscan.model.codec import digest
 from limitscan.model.spec import MU, Gaussian, Poisson, Uniform
@@ -178,3 +182,20 @@ def test_reference_limits(reference, name, kind, suffix):
     row = next(row for row in csv.reader((folder / "expected.csv").read_text().splitlines()) if row[0] == name)
     *expected, tolerance = map(float, row[1:])
     assert limits(model_of({kind: folder / f"{name}.{suffix}"})) == pytest.approx(expected, rel=tolerance)
+
+
+def test_recursive_fractions_are_no_yields():
+    """RooFit keeps one for each term, as it does yields. Taken for those, they would expect one event in all."""
+    graph = WorkspaceFile((Path(__file__).parent / "classes/classes.root").read_bytes(), "classes.root").workspace()
+    x = graph.node("x")
+    data = Rows("data", (x,), np.ones(50), {"x": np.linspace(x.low, x.high, 52)[1:-1]})
+    chosen = SimpleNamespace(
+        is_projected=False,
+        integrates_bins=False,
+        is_blind=lambda _: False,
+        hidden=lambda _: (),
+        kept_channels=set,
+        keeps_signal=lambda _: True,
+    )
+    likelihood = Likelihood(whole_model(graph, ModelConfig("", "recursive", ("f",)), data, chosen, {}))
+    assert likelihood.expected(likelihood.nominal(0.3)) @ likelihood.rows.weight == pytest.approx(50)

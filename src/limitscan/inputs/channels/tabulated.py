@@ -1,6 +1,5 @@
 """A published likelihood: for each bin, a table of ln L against the prediction."""
 
-from math import prod
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -19,7 +18,7 @@ from limitscan.inputs.files.tables.table import Table
 from limitscan.inputs.files.tables.values import axis_columns, coordinates_in, numbers_in
 from limitscan.inputs.points.grid import Key, Point, as_number
 from limitscan.model.curves.interpolants import through_points
-from limitscan.model.expressions import Node, constant, formula, from_program, named, take
+from limitscan.model.expressions import Node, constant, formula, from_program, named, product, take, total
 from limitscan.model.spec import Array, Channel, Model, Sample
 
 _NEGLIGIBLE = 0.01  # a change in ln L, by which a table may be continued below its first row
@@ -108,7 +107,7 @@ def _read_bins(table: Table, rows: list[int], given: LikelihoodTable) -> list[_B
 
 def _prediction(sample: Sample) -> Node:
     shape = from_program(sample.shape) if sample.shape else constant(1.0)
-    return prod(map(named, sample.scales), start=constant(1.0)) * shape * sample.yields
+    return product(map(named, sample.scales)) * shape * sample.yields
 
 
 class Reader(ChannelReader[TabulatedSettings]):
@@ -117,8 +116,10 @@ class Reader(ChannelReader[TabulatedSettings]):
     def prepare(self) -> None:
         if self.is_blind() or self.hidden():
             raise InputError(f"{self.where}: a table of ln L holds its data, so it cannot be blinded or scaled.")
-        if self.settings.factors:
-            raise InputError(f"{self.where}: factors cannot go with log_likelihood. Use an axis, or `free` factors.")
+        if self.settings.factors or self.settings.basis:
+            raise InputError(
+                f"{self.where}: factors and basis cannot go with log_likelihood. Use an axis, or `free` factors."
+            )
         self.samples = [
             SampleReader(name, given, where, self.context, None, strength=strength, is_product=True)
             for name, where, given, strength in listed_samples(self)
@@ -155,15 +156,15 @@ class Reader(ChannelReader[TabulatedSettings]):
         samples, per_bin, parameters = assemble(self, self.samples, parts)
         if per_bin:
             raise InputError(f"{self.where}: log_likelihood cannot go with {per_bin[0].name}, which acts bin by bin.")
-        total = sum(map(_prediction, samples), constant(0.0))
+        predicted = total(map(_prediction, samples))
         is_linear = self.settings.log_likelihood.interpolation == "linear"
-        terms = (through_points(take(total, k), *one, is_linear=is_linear) for k, one in enumerate(bins))
+        terms = (through_points(take(predicted, k), *one, is_linear=is_linear) for k, one in enumerate(bins))
         # The rows have no data. They say what is predicted, and how far it must move to matter.
         channel = Channel(self.name, np.full(len(bins), np.nan), samples, sigmas=np.array([one.width for one in bins]))
         name = f"log_likelihood@{self.name}"
         return Model(
             (replace(channel, tabulated=tuple(one.ends for one in bins)),),
             parameters,
-            {name: formula(sum(terms, constant(0.0)))},
+            {name: formula(total(terms))},
             penalties=(name,),
         )

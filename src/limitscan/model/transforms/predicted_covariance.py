@@ -7,7 +7,6 @@ the rows stay independent measurements with fixed errors. The second term is a p
 """
 
 from collections.abc import Mapping, Sequence
-from math import prod
 
 import numpy as np
 from msgspec.structs import replace
@@ -21,7 +20,7 @@ _LEAST_VARIANCE = 1e-3  # in events: the slope of its root stays finite
 
 
 def _scale(sample: Sample) -> Node:
-    return prod(map(ex.named, sample.scales), start=ex.constant(1.0))
+    return ex.product(map(ex.named, sample.scales))
 
 
 def _log_determinant(matrix: Node, size: int) -> Node:

@@ -7,7 +7,7 @@ import numpy as np
 
 from limitscan.inputs.channels.counts.effects import SampleBuilder
 from limitscan.model.curves.interpolants import Rule, between_anchors
-from limitscan.model.expressions import Node, constant, program
+from limitscan.model.expressions import Node, constant, product, program
 from limitscan.model.spec import Array, Sample
 
 _ONE_SIGMA = np.array([-1.0, 0.0, 1.0])
@@ -48,8 +48,6 @@ def as_product(sample: SampleBuilder, name: str, anchors: Mapping[str, Array], r
         if (filled := templates * ~is_filled).any():
             added += between_anchors(places, filled / _NEARLY_EMPTY, own_rule)
             is_added |= filled.reshape(-1, len(is_filled)).any(axis=0)
-    shape = constant(1.0)
-    for factor in sorted(factors, key=lambda node: node.size):
-        shape *= factor
+    shape = product(sorted(factors, key=lambda node: node.size))
     yields = np.where(is_added, _NEARLY_EMPTY, sample.yields)
     return Sample(name, yields, tuple(sample.scales), shape=program(shape + added) if factors else None)

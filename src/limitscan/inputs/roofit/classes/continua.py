@@ -8,13 +8,9 @@ from limitscan.inputs.roofit.classes.definition import Call, Definition, functio
 from limitscan.inputs.roofit.classes.peaks import bell, exponential_area
 from limitscan.model import expressions as ex
 from limitscan.model.expressions import Node as Expr
-from limitscan.model.expressions import Value, exp, log, where
+from limitscan.model.expressions import Value, exp, log, total, where
 
 _Z_MASS, _Z_WIDTH = 91.2, 2.5  # in GeV, as Combine's H → μμ classes have them
-
-
-def total(terms: Sequence[Value]) -> Expr:
-    return sum(map(ex.as_node, terms), ex.constant(0.0))
 
 
 def _powers(call: Call) -> Expr:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from limitscan.errors import InputError
-from limitscan.inputs.roofit.classes.continua import total
 from limitscan.inputs.roofit.classes.definition import Call, Definition
 from limitscan.inputs.roofit.classes.peaks import bell
 from limitscan.inputs.roofit.classes.splines import cubic_spline
@@ -16,6 +15,7 @@ from limitscan.inputs.roofit.pdfs.places import OPAQUE, Places
 from limitscan.inputs.roofit.pdfs.variables import tried
 from limitscan.model import expressions as ex
 from limitscan.model.expressions import Node as Expr
+from limitscan.model.expressions import total
 from limitscan.model.spec import Array
 
 _STEPS = (64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144, 8192)

@@ -1,17 +1,13 @@
 """Formulas, arithmetic, and the functions that interpolate between variations."""
 
 from functools import lru_cache
-from math import prod
 
 from limitscan.errors import InputError
-from limitscan.inputs.roofit.classes.continua import total
 from limitscan.inputs.roofit.classes.definition import Call, Definition, function
 from limitscan.model import expressions as ex
 from limitscan.model.expressions import Node as Expr
-from limitscan.model.expressions import Value, exp, log, where
+from limitscan.model.expressions import exp, log, log_factor, product, smooth_sign, total, where
 from limitscan.model.formula import Expression, parse
-
-_ONE = ex.constant(1.0)
 
 
 @lru_cache(1024)
@@ -27,25 +23,10 @@ def _formula(call: Call) -> Expr:
     return ex.from_formula(formula, {f"@{i}": call.of(node) for i, node in enumerate(inputs)})
 
 
-def _product(factors: list[Expr]) -> Expr:
-    return prod(factors, start=_ONE)
-
-
 def _recursive_fraction(call: Call) -> Expr:
     """Return a term's share f (1 - f')(1 - f'')..., where f', f''... are the fractions that earlier terms took."""
     fractions = call.each("_list")
-    return _product([*fractions[:1], *(1 - fraction for fraction in fractions[1:])])
-
-
-def smooth_sign(x: Expr) -> Expr:
-    """Return (3x⁵ - 10x³ + 15x) / 8 within ±1, and the sign of x beyond."""
-    x = ex.minimum(ex.maximum(x, -1.0), 1.0)
-    return x * (x * x * (3 * (x * x) - 10) + 15) / 8
-
-
-def _log_factor(x: Expr, log_down: Value, log_up: Value) -> Expr:
-    """Return the logarithm of Combine's asymmetric lnN, which joins its two slopes within ±1/2."""
-    return x * ((log_up - log_down) / 2 + smooth_sign(2 * x) * ((log_up + log_down) / 2))
+    return product([*fractions[:1], *(1 - fraction for fraction in fractions[1:])])
 
 
 def _process_normalization(call: Call) -> Expr:
@@ -54,12 +35,12 @@ def _process_normalization(call: Call) -> Expr:
     if (len(logs), len(pairs)) != (len(symmetric), len(asymmetric)):
         raise InputError("it does not have a factor for each parameter. Make it again.")
     terms = [x * size for x, size in zip(symmetric, logs, strict=True)]
-    terms += [_log_factor(x, p.number("first"), p.number("second")) for x, p in zip(asymmetric, pairs, strict=True)]
-    return node.number("nominalValue_") * exp(total(terms)) * _product(call.each("otherFactorList_"))
+    terms += [log_factor(x, p.number("first"), p.number("second")) for x, p in zip(asymmetric, pairs, strict=True)]
+    return node.number("nominalValue_") * exp(total(terms)) * product(call.each("otherFactorList_"))
 
 
 def _asymmetric_power(call: Call) -> Expr:
-    return exp(_log_factor(call.one("theta_"), log(call.one("kappaLow_")), log(call.one("kappaHigh_"))))
+    return exp(log_factor(call.one("theta_"), log(call.one("kappaLow_")), log(call.one("kappaHigh_"))))
 
 
 def _polynomial_exponential(x: Expr, down: Expr, up: Expr) -> Expr:
@@ -131,8 +112,8 @@ CLASSES = {
     "RooFormulaVar": function(_formula),
     "RooGenericPdf": Definition(_formula),
     "RooAddition": function(lambda call: total(call.each("_set"))),
-    "RooProduct": function(lambda call: _product(call.each("_compRSet") + call.each("_compCSet"))),
-    "RooCheapProduct": function(lambda call: call.node.number("offset_") * _product(call.each("terms_"))),
+    "RooProduct": function(lambda call: product(call.each("_compRSet") + call.each("_compCSet"))),
+    "RooCheapProduct": function(lambda call: call.node.number("offset_") * product(call.each("terms_"))),
     "RooRatio": function(lambda call: call.one("_numerator") / call.one("_denominator")),
     "RooLinearVar": function(lambda call: call.one("_slope") * call.one("_var") + call.one("_offset")),
     "RooRecursiveFraction": function(_recursive_fraction),

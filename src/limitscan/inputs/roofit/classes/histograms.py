@@ -6,15 +6,13 @@ from math import prod
 import numpy as np
 
 from limitscan.errors import InputError
-from limitscan.inputs.roofit.classes.continua import total
 from limitscan.inputs.roofit.classes.definition import Call, Definition, function
-from limitscan.inputs.roofit.classes.functions import smooth_sign
 from limitscan.inputs.roofit.classes.splines import polynomials, straight_lines
 from limitscan.inputs.roofit.graph import Dataset, Node, Variable
 from limitscan.inputs.roofit.pdfs.places import OPAQUE
 from limitscan.model import expressions as ex
 from limitscan.model.expressions import Node as Expr
-from limitscan.model.expressions import Value
+from limitscan.model.expressions import Value, smooth_sign, total
 from limitscan.model.spec import Array, Sample
 
 Axis = tuple[Expr, Array]  # a variable's values, and the edges of its bins

@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from math import prod
 from operator import add
 
 import numpy as np
 
 from limitscan.errors import InputError
-from limitscan.inputs.roofit.classes.continua import total
 from limitscan.inputs.roofit.classes.definition import Call, Definition, function
 from limitscan.inputs.roofit.graph import Category, Node, Variable, walk
 from limitscan.model import expressions as ex
 from limitscan.model.expressions import Node as Expr
+from limitscan.model.expressions import total
 from limitscan.model.spec import Discrete
 
 _ONE = ex.constant(1.0)
@@ -55,14 +54,15 @@ def _sizes(call: Call) -> list[Expr]:
     return [size / share_in_range(call, pdf, range_name) for size, pdf in zip(sizes, pdfs, strict=True)]
 
 
-def _has_yields(node: Node) -> bool:
+def has_yields(node: Node) -> bool:
+    """Return whether a RooAddPdf is extended. Recursive fractions are as many as its terms too, but add up to 1."""
     has_all = len(node.links("_coefList", ())) == len(node.links("_pdfList")) and not node.number("_recursive", 0)
     return has_all or bool(node.number("_allExtendable", 0))
 
 
 def _sum_of_pdfs(call: Call) -> Expr:
     sizes = _sizes(call)
-    whole = total(sizes) if _has_yields(call.node) or call.label("_refCoefRangeName") else _ONE
+    whole = total(sizes) if has_yields(call.node) or call.label("_refCoefRangeName") else _ONE
     terms = zip(sizes, call.node.links("_pdfList"), strict=True)
     return total([size / whole * _density(call, pdf) for size, pdf in terms])
 
@@ -106,21 +106,19 @@ def _product_of_pdfs(call: Call) -> Expr:
         for pdf, over, is_conditional in _factors(call)
         if translator.dependence(pdf) or not call.over  # a constraint is no part of the density
     ]
-    return prod(values, start=_ONE)
+    return ex.product(values)
 
 
 def _product_area(call: Call) -> Expr | None:
     """Return the product of the factors' integrals, if each observable belongs to one factor."""
-    translator, factors = (
-        call.translator,
-        [factor for factor in _factors(call) if call.translator.dependence(factor[0])],
-    )
+    translator = call.translator
+    factors = [factor for factor in _factors(call) if translator.dependence(factor[0])]
     if sorted(name for _, over, _ in factors for name in over) != sorted(call.over):
         return None
     if all(is_conditional for _, _, is_conditional in factors):
         return None
     areas = [translator.integral(pdf, call.places, over) for pdf, over, is_conditional in factors if not is_conditional]
-    return prod(areas, start=_ONE)
+    return ex.product(areas)
 
 
 def _product_events(call: Call) -> Expr | None:
@@ -207,7 +205,7 @@ def _morphed_area(call: Call) -> Expr | None:
 
 CLASSES = {
     "RooAddPdf": Definition(
-        _sum_of_pdfs, lambda _: _ONE, lambda call: total(_sizes(call)) if _has_yields(call.node) else None
+        _sum_of_pdfs, lambda _: _ONE, lambda call: total(_sizes(call)) if has_yields(call.node) else None
     ),
     "RooRealSumPdf": Definition(_real_sum, events=_real_sum_events),
     "RooRealSumFunc": function(_real_sum),

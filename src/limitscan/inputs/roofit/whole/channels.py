@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from limitscan.config.caps import MAX_GRAPH_DEPTH, MAX_PARAMETERS
 from limitscan.errors import InputError
+from limitscan.inputs.roofit.classes.sums import has_yields
 from limitscan.inputs.roofit.graph import Dataset, Node, Variable
 from limitscan.inputs.roofit.pdfs.rows import Rows, binned, unbinned
 from limitscan.inputs.roofit.whole import combine
@@ -91,12 +92,12 @@ class ChannelBuilder:
         """Return the terms of an extended pdf, or None for one that is not."""
         if depth > MAX_GRAPH_DEPTH:
             raise InputError(f"{pdf} is nested deeper than the limit of {MAX_GRAPH_DEPTH}.")
-        is_sum = pdf.kind == "RooAddPdf" and not pdf.members.get("_refCoefRangeName")
+        is_sum = _is_plain_sum(pdf) and has_yields(pdf)
         if pdf.kind == "RooRealSumPdf" and pdf.number("_extended", 0) and not pdf.number("_doFloor", 0):
             return list(self._terms(pdf, "_funcList"))
         if is_sum and len(pdf.links("_coefList")) == len(pdf.links("_pdfList")):
             return list(self._terms(pdf, "_pdfList"))
-        if is_sum and pdf.number("_allExtendable", 0):
+        if is_sum:
             parts: list[Part] = []
             for inner in pdf.links("_pdfList"):
                 if (own := self._parts(inner, depth + 1)) is None or len(parts) > MAX_PARAMETERS:
@@ -112,7 +113,7 @@ class ChannelBuilder:
         nodes, given = pdf.links(member), pdf.links("_coefList")
         sizes = [self.expander.terms(coefficient) for coefficient in given]
         if len(nodes) == len(given) + 1:
-            rest = sum((-self.translator.scalar(coefficient) for coefficient in given), ex.constant(1.0))
+            rest = ex.total([1.0, *(-self.translator.scalar(coefficient) for coefficient in given)])
             sizes.append(self.scope.split(rest, f"{pdf.name}_rest"))
         if len(sizes) != len(nodes) or not nodes:
             raise InputError(f"{pdf} has {len(nodes)} terms, but {len(given)} coefficients. Make it again.")
@@ -134,7 +135,7 @@ class ChannelBuilder:
         total, name = max(float(self.data.weights.sum()), 1.0), f"{self.name}_events"
         self.scope.parameters[name] = Parameter(total, low=0.0)
         parts = [Part(sample_name(self.pdf, self.name), Term(), self.pdf)]
-        if self.pdf.kind == "RooAddPdf" and not self.pdf.members.get("_refCoefRangeName"):
+        if _is_plain_sum(self.pdf):
             parts = list(self._terms(self.pdf, "_pdfList"))
         return [part._replace(term=part.term * Term(scales=(name,))) for part in parts]
 
@@ -164,6 +165,11 @@ class ChannelBuilder:
                 return every[0] if every else self.observables
         were_events = "forceGenUnbinned" in self.pdf.attributes  # in the card, as Combine notes
         return self.observables if not were_events and _is_on_centres(self.data, self.observables) else None
+
+
+def _is_plain_sum(pdf: Node) -> bool:
+    """Return whether a pdf is a sum whose coefficients refer to the whole range."""
+    return pdf.kind == "RooAddPdf" and not pdf.members.get("_refCoefRangeName")
 
 
 def _own_axes(observables: Sequence[Variable], copies: Sequence[Node]) -> list[Variable]:

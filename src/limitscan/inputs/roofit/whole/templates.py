@@ -54,7 +54,7 @@ def template(name: str, term: Term, rows: Rows, scope: Scope, translator: Transl
         yields = yields * (np.maximum(nominal, 0) if is_clipped and not morphs else nominal)
         sample = Sample(name, yields, morphs=morphs, link="clipped" if is_clipped and morphs else "linear")
         return Built(term.on(sample), tuple(gammas))
-    shape = ex.program(np.prod(np.array(general, object))) if general else None
+    shape = ex.program(ex.product(general)) if general else None
     return Built(term.on(Sample(name, yields, shape=shape)), tuple(gammas))
 
 

@@ -4,6 +4,7 @@ Counts are a `histfactory_dist`, in which a `custom` modifier stands for all tha
 """
 
 from collections.abc import Iterator
+from math import log
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from limitscan.outputs.documents.histfactory.exactness import lowest_yields
 from limitscan.outputs.documents.histfactory.workspace import Json
 from limitscan.outputs.documents.hs3.functions import Functions, axis
 from limitscan.outputs.documents.hs3.parameters import Parameters
-from limitscan.outputs.documents.hs3.templates import log_factor, template
+from limitscan.outputs.documents.hs3.templates import template
 
 _EVENTS_SHARE = 1e-6  # of the range, which the bins of all events take together
 _ROUNDING = 1e-12
@@ -124,8 +125,8 @@ class ChannelWriter:
 
     def _factors(self, wish: str, variations: list[tuple[str, float, float, int]]) -> Iterator[str]:
         """Yield functions whose product is that of some `factors` (code 4) and `log_factors` (code 1)."""
-        if logs := [log_factor(ex.named(name), up, down) for name, up, down, code in variations if code == 1]:
-            yield self.functions.function(wish, ex.exp(sum(logs, ex.constant(0.0))))
+        if logs := [ex.log_factor(ex.named(x), log(down), log(up)) for x, up, down, code in variations if code == 1]:
+            yield self.functions.function(wish, ex.exp(ex.total(logs)))
         for name, up, down, _ in (variation for variation in variations if variation[3] == 4):
             keys = {"vars": [self.functions.scalar(name)], "nom": 1.0, "high": [up], "low": [down]}
             yield self.functions.add(f"{wish}_{name}", "interpolation0d", interpolationCodes=[4], **keys)

@@ -14,7 +14,7 @@ import numpy as np
 
 from limitscan.errors import InputError
 from limitscan.model.expressions import Node as Expr
-from limitscan.model.expressions import constant, from_formula, in_order, named, operate
+from limitscan.model.expressions import constant, from_formula, in_order, named, operate, product
 from limitscan.model.programs import matrix_of
 from limitscan.model.spec import MU, Array, Integers, Model, Operation
 from limitscan.outputs.documents.histfactory.workspace import Json, unused
@@ -102,7 +102,7 @@ class Functions:
 
     def in_file(self, names: Sequence[str]) -> Expr:
         """Return the product of some things that are written already."""
-        return reduce(lambda product, name: product * named(_WRITTEN + name), names, constant(1.0))
+        return product(named(_WRITTEN + name) for name in names)
 
     def function(self, wish: str, node: Expr, observable: Json | None = None, row: int | None = None) -> str:
         """Return the name of a function that is an expression: its element in each bin, or in one `row`."""

@@ -15,21 +15,10 @@ from limitscan.model.expressions import Node as Expr
 from limitscan.model.spec import Morphs, Peak, Sample
 
 
-def _smooth_sign(x: Expr) -> Expr:
-    u = ex.minimum(ex.maximum(x, -1.0), 1.0)
-    square = u * u
-    return u * (15 + square * (3 * square - 10)) / 8
-
-
-def log_factor(x: Expr, up: float, down: float) -> Expr:
-    """Return the logarithm of one of a sample's `log_factors`."""
-    return x * (np.log(up / down) / 2 + _smooth_sign(2 * x) * (np.log(up * down) / 2))
-
-
 def _moved(morphs: Morphs) -> Iterator[Expr]:
     for name, slope, bend, steepness in zip(morphs.names, morphs.slope, morphs.bend, morphs.steepness, strict=True):
         x = ex.named(name)
-        yield x * slope + x * _smooth_sign(steepness * x) * bend if bend.any() else x * slope
+        yield x * slope + x * ex.smooth_sign(steepness * x) * bend if bend.any() else x * slope
 
 
 def template(sample: Sample) -> Expr:
@@ -39,7 +28,7 @@ def template(sample: Sample) -> Expr:
         return yields * ex.from_program(sample.shape)
     if sample.peak:
         return yields * _peak(sample.peak)
-    moved = sum(_moved(sample.morphs) if sample.morphs else (), ex.constant(0.0))
+    moved = ex.total(_moved(sample.morphs) if sample.morphs else ())
     value = yields * ex.exp(moved) if sample.link == "log" else yields + moved
     if sample.link == "clipped":
         u = ex.minimum(value / np.where(yields > 0, CLIP_WIDTH * yields, WALL), 1.0)
