@@ -36,3 +36,10 @@ def test_control_regions_stay_but_lose_their_signal_and_other_regions_go():
 def test_an_unknown_region_is_refused():
     with pytest.raises(InputError, match=r"no channel of counts is called SR\. There are: sr"):
         model_independent(count(3, 2), regions=["SR"])
+
+
+def test_a_background_that_follows_the_signal_strength_has_its_value_without_signal():
+    (row,) = model_independent(
+        typed(sr={"observed": 9, "signal": 2, "backgrounds": {"b": 4}, "factors": {"b": "1 + mu / 2"}})
+    )
+    assert (row.background, row.observed_events) == approx((4, cls_limit(count(9, 4)).observed), rel=1e-3)

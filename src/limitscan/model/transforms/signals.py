@@ -6,11 +6,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from limitscan.errors import InputError
-from limitscan.model.spec import MU, STRENGTH, Channel, Formula, Model, PerBin, Sample
+from limitscan.model.formula import as_formula
+from limitscan.model.spec import MU, SQRT_MU, STRENGTH, Channel, Formula, Model, PerBin, Sample
+from limitscan.model.transforms.rename import with_uses_renamed
 from limitscan.words import selects
 
 _SHARE, _REST = "<share of the alternative>", "<share of the baseline>"
-MOST_REGIONS = 200
+_ZERO = "<no signal>"
+_MOST_REGIONS = 200
 
 
 def _matching(patterns: Sequence[str], names: Sequence[str], setting: str, kind: str) -> set[str]:
@@ -78,14 +81,22 @@ def _without_signal(channel: Channel) -> Channel:
     return replace(channel, samples=samples, per_bin=tuple(map(without_errors, channel.per_bin)))
 
 
+def _background_only(model: Model) -> Model:
+    """Return the model without μ. Where a background or a covariance follows the signal, it has that of μ = 0."""
+    others = {name: parameter for name, parameter in model.parameters.items() if name != MU}
+    model = replace(model, channels=tuple(map(_without_signal, model.channels)), parameters=others)
+    model = with_uses_renamed(model, dict.fromkeys((MU, SQRT_MU), _ZERO))
+    return replace(model, formulas=model.formulas | {_ZERO: as_formula(0.0)})
+
+
 def _one_bin(channel: Channel, index: int) -> Channel:
     """Return the channel with a signal of one event in one bin. The other bins are switched off."""
-    chosen, plain = 1.0 * (np.arange(channel.n_bins) == index), _without_signal(channel)
+    chosen = 1.0 * (np.arange(channel.n_bins) == index)
     return replace(
-        plain,
+        channel,
         observed=None if channel.observed is None else channel.observed * chosen,
-        samples=(*plain.samples, Sample("any signal", chosen, (MU,))),
-        per_bin=tuple(replace(per_bin, size=per_bin.size * chosen) for per_bin in plain.per_bin),
+        samples=(*channel.samples, Sample("any signal", chosen, (MU,))),
+        per_bin=tuple(replace(per_bin, size=per_bin.size * chosen) for per_bin in channel.per_bin),
         weights=chosen,
     )
 
@@ -99,8 +110,8 @@ def signal_regions(model: Model, patterns: Sequence[str]) -> list[Channel]:
     regions = [channel for channel in counting if channel.name in names] if patterns else with_signal
     if not regions:
         raise InputError("no channel of counts has a signal. Name the signal regions under `regions`.")
-    if (bins := sum(channel.n_bins for channel in regions)) > MOST_REGIONS:
-        raise InputError(f"each bin is a region, and {bins} are more than {MOST_REGIONS}. Name fewer under `regions`.")
+    if (bins := sum(channel.n_bins for channel in regions)) > _MOST_REGIONS:
+        raise InputError(f"each bin is a region, and {bins} are more than {_MOST_REGIONS}. Name fewer under `regions`.")
     return regions
 
 
@@ -109,10 +120,9 @@ def region_models(model: Model, patterns: Sequence[str]) -> Iterator[tuple[str, 
 
     It holds that bin and the control regions, which are all the other channels, without any other signal.
     """
-    regions = signal_regions(model, patterns)
-    controls = tuple(_without_signal(channel) for channel in model.channels if channel not in regions)
-    others = {name: parameter for name, parameter in model.parameters.items() if name != MU}
-    for channel in regions:
+    regions, model = {channel.name for channel in signal_regions(model, patterns)}, _background_only(model)
+    controls = tuple(channel for channel in model.channels if channel.name not in regions)
+    for channel in (channel for channel in model.channels if channel.name in regions):
         for index in range(channel.n_bins):
             name = channel.name if channel.n_bins == 1 else f"{channel.name}, bin {index + 1}"
-            yield name, replace(model, channels=(_one_bin(channel, index), *controls), parameters=others)
+            yield name, replace(model, channels=(_one_bin(channel, index), *controls))
