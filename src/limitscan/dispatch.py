@@ -9,7 +9,6 @@ from limitscan.config.methods import (
     METHODS,
     CalculatorSettings,
     CoverageSettings,
-    DiagnosticsSettings,
     LimitSettings,
     MethodSettings,
     ModelIndependentSettings,
@@ -29,19 +28,24 @@ Settings = TypeVar("Settings", bound=MethodSettings)
 def from_keywords(kind: type[Settings], models: Sequence[Model], keywords: dict[str, Any]) -> Settings:
     """Return the settings of a Python caller, which no config has checked."""
     settings = kind.from_keywords(keywords)
-    check_patterns(settings.freeze, models)
-    for name, patterns in (settings.groups or {}).items() if isinstance(settings, DiagnosticsSettings) else ():
-        check_patterns(patterns, models, f"groups.{name}")
+    check_patterns(settings, models)
     return settings
+
+
+def as_fitted(model: Model, settings: MethodSettings) -> Model:
+    """Return the model that a method works on. Its nodes are pooled if it may draw toys, and shows no spectrum."""
+    model = prepared(model, settings)
+    shows_spectrum = not isinstance(settings, CalculatorSettings | CoverageSettings | RegionSettings)
+    if shows_spectrum or getattr(settings, "calculator", "") == "asymptotic":
+        return model
+    from limitscan.statistics.toys.pooling import pooled  # here, since `limitscan count` does without numba
+
+    return pooled(model)
 
 
 def compute(method: str, model: Model, settings: MethodSettings, bank: ToyBank | None = None) -> Result:
     """Return one method's answer for one model, or raise `FitError`."""
-    model = prepared(model, settings)
-    if isinstance(settings, CalculatorSettings | CoverageSettings | RegionSettings):  # these show no spectrum
-        from limitscan.statistics.toys.pooling import pooled  # here, since `limitscan count` does without numba
-
-        model = model if getattr(settings, "calculator", "") == "asymptotic" else pooled(model)
+    model = as_fitted(model, settings)
     high, is_on_events = parameter_of_interest(model).high, isinstance(settings, ModelIndependentSettings)
     if isinstance(settings, LimitSettings) and high < (settings.mu_max or inf) and not is_on_events:
         settings = settings.model_copy(update={"mu_max": high})

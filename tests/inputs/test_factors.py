@@ -89,3 +89,12 @@ def test_a_covariance_that_follows_the_prediction(fixed):
     assert np.ptp(offsets) < 1e-3
     with pytest.raises(limitscan.InputError, match="follows the prediction"):
         limitscan.confidence_region(model, over=["mu", "k"])
+
+
+def test_methods_that_such_a_covariance_would_mislead_are_refused_before_any_fit():
+    channel = COUNTS | {"fractional_covariance": {"matrix": FRACTIONAL.tolist()}}
+    with pytest.raises(limitscan.InputError, match=r"methods\.cls: .* no toys"):
+        load(channel, {}, methods=["cls"])
+    two = {"baseline": "ggH", "alternative": "qqH", "calculator": "asymptotic"}
+    with pytest.raises(limitscan.InputError, match="both signals under each hypothesis"):
+        load(channel, {}, methods={"two_hypotheses": two})

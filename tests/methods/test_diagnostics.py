@@ -387,6 +387,7 @@ def test_channel_yields_add_up_with_their_correlations():
     ("settings", "words"),
     [
         ({"groups": {"jets": "jet_scales"}}, "groups.jets: jet_scales matches no parameter"),
+        ({"groups": {"signal": "mu"}}, "groups.signal: mu matches no parameter"),
         ({"groups": {"total": "lumi"}}, "another name"),
         ({"channel_groups": {"x": "tt"}}, "no channel is called tt"),
         ({"channel_groups": {"x": "ee", "y": "*"}}, "ee is in both x and y"),

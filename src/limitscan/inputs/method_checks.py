@@ -22,7 +22,7 @@ from limitscan.errors import InputError
 from limitscan.inputs.points.grid import Grid
 from limitscan.model.functions import check_suits, function_of
 from limitscan.model.spec import Model
-from limitscan.model.transforms.freeze import check_patterns, freeze
+from limitscan.model.transforms.freeze import freeze
 from limitscan.model.transforms.parameters import prepared, with_choices
 from limitscan.model.transforms.signals import between_signals, channel_groups, signal_regions
 from limitscan.statistics.bayes.prior import densities
@@ -39,8 +39,6 @@ def _check_names(
 ) -> None:
     if isinstance(settings, DiagnosticsSettings):
         channel_groups(model, settings.channel_groups)
-        for name, patterns in (settings.groups or {}).items():
-            check_patterns(patterns, [model], f"groups.{name}")
     elif isinstance(settings, TwoHypothesesSettings):
         between_signals(model, settings.baseline, settings.alternative, is_free=False)
     else:

@@ -1,6 +1,6 @@
 """A config with everything that it refers to: its points, and a model for each."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from limitscan.config.base import validate
 from limitscan.config.caps import MAX_CONFIG_BYTES
 from limitscan.config.document import from_python, parse_yaml, to_plain
-from limitscan.config.methods import RegionSettings
+from limitscan.config.methods import MethodSettings, OptimumIntervalSettings, RegionSettings
 from limitscan.config.scan import Config
 from limitscan.errors import InputError, located
 from limitscan.inputs.channels.factors import Factors
@@ -36,7 +36,6 @@ from limitscan.inputs.values import bind
 from limitscan.model.spec import Model
 from limitscan.model.transforms.combine import merge
 from limitscan.model.transforms.freeze import check_patterns
-from limitscan.model.transforms.needs import check_needs
 from limitscan.model.transforms.parameters import MU_NAME, by_name, changed, look_up, prepared
 from limitscan.model.transforms.project import project
 from limitscan.words import suggestion
@@ -220,35 +219,40 @@ class Scan:
     def _models_of(self, combination: str) -> Iterator[Model]:
         return (self.model_at(point, combination) for point in self.points if self.has(combination, point))
 
+    def _every_model(self) -> Iterator[Model]:
+        return (model for _, _, model in self.models())
+
+    def _first_models(self) -> Iterator[Model]:
+        return (model for name in self.combinations for model in islice(self._models_of(name), 1))
+
     def _check_methods(self) -> None:
         """Each check builds only the models that it needs, which for most methods is none."""
-        check_fit_plots(self.config.figures.fit_plots, (model for _, _, model in self.models()))
+        check_fit_plots(self.config.figures.fit_plots, self._every_model())
         for name in self.config.parameters:
-            if not any(name in by_name(model) for _, _, model in self.models()):
+            if not any(name in by_name(model) for model in self._every_model()):
                 with located("parameters"):
-                    look_up(next(self.models())[2], name)
-        # A config without `methods` may be meant for the Python functions, which name their own parameters.
-        has_choice = "methods" in self.config.model_fields_set and (
-            self.config.parameters or any(self._factors.values())
-        )
-        has_tables = any("log_likelihood" in given for given in self.config.channels.values())
-        for label, (method, settings) in self.methods.items():
-            for name in self.combinations if has_tables or method == "optimum_interval" else ():
-                for model in islice(self._models_of(name), 1):
-                    with located(f"methods.{label}"):
-                        check_needs(model, settings)
-            check_patterns(settings.freeze, (model for _, _, model in self.models()), f"methods.{label}.freeze")
+                    look_up(next(self._every_model()), name)
+        for label, (_, settings) in self.methods.items():
+            check_patterns(settings, self._every_model(), f"methods.{label}.")
             with located(f"methods.{label}"):
-                for _, _, model in self.models() if has_choice or settings.interest != (MU_NAME,) else ():
+                for model in self._may_not_suit(settings):
                     prepared(model, settings)
-                check_calculator(settings, (model for _, _, model in self.models()))
+                check_calculator(settings, self._every_model())
                 check_prior(settings)
                 for name in self.combinations:
                     check_names(settings, self._models_of(name))
-                    check_nofloat(settings, islice(self._models_of(name), 1))
-                check_function_study(
-                    settings, (m for name in self.combinations for m in islice(self._models_of(name), 1))
-                )
+                check_nofloat(settings, self._first_models())
+                check_function_study(settings, self._first_models())
+
+    def _may_not_suit(self, settings: MethodSettings) -> Iterable[Model]:
+        """Return the models that may lack a method's parameters of interest, or be of a kind that it refuses."""
+        keys = {key for given in self.config.channels.values() for key in given}
+        # A config without `methods` may be meant for the Python functions, which name their own parameters.
+        is_meant = "methods" in self.config.model_fields_set
+        if settings.interest != (MU_NAME,) or (is_meant and (self.config.parameters or any(self._factors.values()))):
+            return self._every_model()
+        is_special = "log_likelihood" in keys or (is_meant and "fractional_covariance" in keys)
+        return self._first_models() if is_special or isinstance(settings, OptimumIntervalSettings) else ()
 
     def _choose_points(self) -> None:
         """Write out a method's `at: all` as no choice, and `at: middle` as a point that the most combinations have."""

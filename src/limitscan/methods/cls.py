@@ -8,10 +8,9 @@ from math import inf
 from typing import cast
 
 from limitscan.config.methods import ClsSettings
-from limitscan.dispatch import Patterns, Share, compute_with_keywords, from_keywords
+from limitscan.dispatch import Patterns, Share, as_fitted, compute_with_keywords, from_keywords
 from limitscan.errors import FitError, InputError
 from limitscan.model.spec import Model
-from limitscan.model.transforms.parameters import prepared
 from limitscan.results import Hypotest, Limit
 from limitscan.statistics.asimov import Analysis
 from limitscan.statistics.calculators.calculator import Calculator, UnsuitableError
@@ -22,7 +21,6 @@ from limitscan.statistics.intervals.interval import Tails
 from limitscan.statistics.intervals.limit import as_limit
 from limitscan.statistics.test_statistics import Ordering
 from limitscan.statistics.toys.bank import ToyBank
-from limitscan.statistics.toys.pooling import pooled
 
 _ROUGH = 0.1  # a precision that the first round of toys meets
 
@@ -112,7 +110,7 @@ def hypotest(
     settings = from_keywords(
         ClsSettings, [model], keywords | ({"calculator": "toys"} if toys and calculator == "auto" else {})
     )
-    analysis, bank = Analysis(pooled(prepared(model, settings)), settings.expected), ToyBank()
+    analysis, bank = Analysis(as_fitted(model, settings), settings.expected), ToyBank()
 
     def question(chosen: Calculator) -> Hypotest:
         if isinstance(chosen, Toy):

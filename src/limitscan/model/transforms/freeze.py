@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
+from limitscan.config.methods import DiagnosticsSettings, MethodSettings
 from limitscan.errors import InputError
 from limitscan.model.spec import Model, Parameter, PerBin
 from limitscan.words import suggestion
@@ -41,14 +42,15 @@ def freeze(model: Model, patterns: Sequence[str], *, but: Sequence[str] = ()) ->
     )
 
 
-def check_patterns(patterns: Sequence[str], models: Iterable[Model], where: str = "freeze") -> None:
-    """Refuse a pattern that matches nothing in any model. Models are taken only until all have matched."""
-    unmatched = [pattern for pattern in patterns if pattern not in ("all", "mu")]
+def check_patterns(settings: MethodSettings, models: Iterable[Model], where: str = "") -> None:
+    """Refuse a pattern of `freeze` or `groups` that matches nothing. Models are taken only until all have matched."""
+    unmatched = [("freeze", pattern) for pattern in settings.freeze if pattern not in ("all", "mu")]
+    for name, patterns in (settings.groups or {}).items() if isinstance(settings, DiagnosticsSettings) else ():
+        unmatched += [(f"groups.{name}", pattern) for pattern in patterns if pattern != "all"]
     known: dict[str, None] = {}
     for model in models if unmatched else ():
-        unmatched = [pattern for pattern in unmatched if not selected_by(model, pattern)]
-        if not unmatched:
+        if not (unmatched := [(key, pattern) for key, pattern in unmatched if not selected_by(model, pattern)]):
             return
         known |= dict.fromkeys((*parameter_names(model), *model.groups))
-    for pattern in unmatched:
-        raise InputError(f"{where}: {pattern} matches no parameter. {suggestion(pattern, known)}")
+    for key, pattern in unmatched:
+        raise InputError(f"{where}{key}: {pattern} matches no parameter. {suggestion(pattern, known)}")

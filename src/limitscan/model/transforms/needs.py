@@ -6,6 +6,7 @@ from limitscan.config.methods import (
     MethodSettings,
     OptimumIntervalSettings,
     ProfileLikelihoodSettings,
+    TwoHypothesesSettings,
 )
 from limitscan.errors import InputError
 from limitscan.model.spec import DETERMINANT, Model
@@ -31,11 +32,16 @@ def check_needs(model: Model, settings: MethodSettings) -> None:
     if isinstance(settings, OptimumIntervalSettings):
         _check_lists_events(model)
     is_asymptotic = getattr(settings, "calculator", "asymptotic") == "asymptotic"
-    for name in () if is_asymptotic and not isinstance(settings, BayesSettings | CoverageSettings) else model.penalties:
-        if name.startswith(DETERMINANT):
+    for name in (name.removeprefix(DETERMINANT) for name in model.penalties if name.startswith(DETERMINANT)):
+        if isinstance(settings, TwoHypothesesSettings):
             raise InputError(
-                f"the covariance of {name.removeprefix(DETERMINANT)} follows the prediction, for which there are no "
-                "toys and no posterior. Name calculator: asymptotic, or give a fixed covariance."
+                f"the covariance of {name} follows the prediction, and would hold both signals under each hypothesis. "
+                "Give a fixed covariance."
+            )
+        if not is_asymptotic or isinstance(settings, BayesSettings | CoverageSettings):
+            raise InputError(
+                f"the covariance of {name} follows the prediction, for which there are no toys and no posterior. "
+                "Name calculator: asymptotic, or give a fixed covariance."
             )
     for channel in () if isinstance(settings, ProfileLikelihoodSettings) else model.channels:
         if channel.tabulated:
