@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from limitscan.errors import InputError
-from limitscan.inputs.files.root import RootFile
+from limitscan.inputs.files.root.histograms import RootFile
+from limitscan.inputs.files.root.keys import KeyFile
 
 EDGES = np.array([0.0, 1.0, 3.0, 7.0])
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -46,6 +47,17 @@ def test_every_compression_is_read(tmp_path, compression):
     histogram = opened(tmp_path / "a.root").histogram("h")
     assert histogram.values.tolist() == values.tolist()
     assert histogram.edges == pytest.approx(np.linspace(-1, 4, 501))
+
+
+@pytest.mark.parametrize("compression", [uproot.ZLIB(1), uproot.LZMA(1), uproot.LZ4(1)])
+def test_a_changed_byte_in_a_compressed_histogram_is_noticed(tmp_path, compression):
+    with uproot.recreate(tmp_path / "a.root", compression=compression) as file:
+        file["h"] = np.random.default_rng(0).uniform(1, 2, 500), np.linspace(0, 1, 501)
+    content = bytearray((tmp_path / "a.root").read_bytes())
+    (key,) = KeyFile(bytes(content)).listing()
+    content[key.start + key.stored_bytes // 2] ^= 1
+    with pytest.raises(InputError, match="is damaged"):
+        RootFile(bytes(content), "a.root").histogram("h")
 
 
 @pytest.mark.parametrize(

@@ -24,9 +24,9 @@ from limitscan.errors import InputError, located
 from limitscan.inputs.channels.reader import Context
 from limitscan.inputs.files.arrays import open_arrays
 from limitscan.inputs.files.functions import open_script
-from limitscan.inputs.files.root import open_root
+from limitscan.inputs.files.root.histograms import open_root
+from limitscan.inputs.files.root.th1 import Histogram
 from limitscan.inputs.files.tables.values import axis_columns, numbers_in, rows_by_point
-from limitscan.inputs.files.th1 import Histogram
 from limitscan.inputs.points.grid import Grid, Key, Point, as_number
 from limitscan.model.formula import evaluate, names_in, parse
 from limitscan.model.spec import Array

@@ -12,8 +12,8 @@ import pytest
 
 import limitscan
 from limitscan.errors import InputError
+from limitscan.inputs.files.root import keys
 from limitscan.inputs.roofit.graph import walk
-from limitscan.inputs.roofit.rootfile import keys
 from limitscan.inputs.roofit.rootfile.workspaces import WorkspaceFile
 
 FILES = Path(__file__).parents[2] / "samples/workspaces"

@@ -15,7 +15,7 @@ from limitscan.inputs.channels.binning import binning_of, common_binning
 from limitscan.inputs.channels.morphing import morph, origins
 from limitscan.inputs.channels.reader import Context
 from limitscan.inputs.files.arrays import open_arrays
-from limitscan.inputs.files.root import open_root
+from limitscan.inputs.files.root.histograms import open_root
 from limitscan.inputs.files.tables.rows import selected_rows
 from limitscan.inputs.files.tables.values import axis_columns
 from limitscan.inputs.points.grid import PLACEHOLDER, Point, as_number

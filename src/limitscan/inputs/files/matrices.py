@@ -11,7 +11,7 @@ from limitscan.config.matrices import AnyMatrix, PairTable, SquareTable
 from limitscan.config.values import RootValue
 from limitscan.errors import InputError, located
 from limitscan.inputs.channels.reader import Context
-from limitscan.inputs.files.root import open_root
+from limitscan.inputs.files.root.histograms import open_root
 from limitscan.inputs.files.tables.rows import selected_rows
 from limitscan.inputs.files.tables.table import Table, fold
 from limitscan.inputs.files.tables.values import numbers_in

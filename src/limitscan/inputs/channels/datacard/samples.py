@@ -11,7 +11,7 @@ from limitscan.inputs.channels.datacard.edits import as_pair
 from limitscan.inputs.channels.datacard.parameters import STRENGTH
 from limitscan.inputs.channels.datacard.shapes import Source
 from limitscan.inputs.channels.datacard.templates import FLOOR, Variation
-from limitscan.inputs.files.th1 import Histogram
+from limitscan.inputs.files.root.th1 import Histogram
 from limitscan.model.spec import MU, Array, Factors, Formula, Sample
 
 FROM_HISTOGRAM = -1

@@ -8,10 +8,10 @@ import numpy as np
 
 from limitscan.errors import InputError
 from limitscan.inputs.channels.datacard.card import is_number
+from limitscan.inputs.files.root.th1 import Histogram
 from limitscan.inputs.files.sources import Sources
 from limitscan.inputs.files.tables.reading import read_table
 from limitscan.inputs.files.tables.values import numbers_in
-from limitscan.inputs.files.th1 import Histogram
 from limitscan.words import suggestion
 
 _DEFAULT_COLUMNS = "sum_w:sum_ww"

@@ -11,9 +11,9 @@ from limitscan.errors import InputError
 from limitscan.inputs.channels.datacard.card import TABLES, Card, Shapes, Stored
 from limitscan.inputs.channels.datacard.shape_tables import ShapeTable
 from limitscan.inputs.channels.datacard.workspaces.shapes import WorkspaceShapes
-from limitscan.inputs.files.root import RootFile, open_root
+from limitscan.inputs.files.root.histograms import RootFile, open_root
+from limitscan.inputs.files.root.th1 import Histogram
 from limitscan.inputs.files.sources import Sources, plain_suffix
-from limitscan.inputs.files.th1 import Histogram
 from limitscan.inputs.points.grid import Grid, Point
 from limitscan.inputs.roofit.graph import Dataset, Node
 from limitscan.model.spec import Array

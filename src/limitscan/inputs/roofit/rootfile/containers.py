@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from limitscan.inputs.roofit.rootfile.cursor import SHORT, UINT, Cursor
+from limitscan.inputs.files.root.cursor import SHORT, UINT, Cursor
 from limitscan.inputs.roofit.rootfile.streamers import NUMBERS
 
 if TYPE_CHECKING:

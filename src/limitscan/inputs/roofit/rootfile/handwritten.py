@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from limitscan.inputs.roofit.rootfile.cursor import Cursor
+from limitscan.inputs.files.root.cursor import Cursor
 
 if TYPE_CHECKING:
     from limitscan.inputs.roofit.rootfile.records import Members, Record, Records

@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from limitscan.errors import InputError
+from limitscan.inputs.files.root.cursor import DAMAGE
+from limitscan.inputs.files.root.keys import KeyFile
 from limitscan.inputs.roofit.graph import Binning, Category, Lazy, Node, Variable, nodes_in
-from limitscan.inputs.roofit.rootfile.cursor import DAMAGE
 from limitscan.inputs.roofit.rootfile.data import StoredDataset, category_index
-from limitscan.inputs.roofit.rootfile.keys import KeyFile
 from limitscan.inputs.roofit.rootfile.records import Record
 
 T = TypeVar("T")

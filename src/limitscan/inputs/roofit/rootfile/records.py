@@ -11,8 +11,8 @@ from functools import partial
 from struct import Struct
 from typing import Any, TypeAlias
 
+from limitscan.inputs.files.root.cursor import UINT, Cursor
 from limitscan.inputs.roofit.rootfile import containers, handwritten
-from limitscan.inputs.roofit.rootfile.cursor import UINT, Cursor
 from limitscan.inputs.roofit.rootfile.streamers import NUMBERS, Element, Streamers
 
 Members: TypeAlias = dict[str, Any]

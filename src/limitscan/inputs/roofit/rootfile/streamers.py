@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from struct import Struct
 from typing import NamedTuple
 
-from limitscan.inputs.roofit.rootfile.cursor import INT, UINT, Cursor
+from limitscan.inputs.files.root.cursor import INT, UINT, Cursor
 
 _ELEMENT = Struct(">iiii")  # fType, fSize, fArrayLength, fArrayDim
 _MAX_INDEX_BYTES = 20

@@ -4,8 +4,8 @@ from struct import Struct
 
 import numpy as np
 
-from limitscan.inputs.roofit.rootfile.cursor import Cursor
-from limitscan.inputs.roofit.rootfile.keys import KeyFile, read_key
+from limitscan.inputs.files.root.cursor import Cursor
+from limitscan.inputs.files.root.keys import KeyFile, read_key
 from limitscan.inputs.roofit.rootfile.records import Record, Records
 from limitscan.model.spec import Array
 

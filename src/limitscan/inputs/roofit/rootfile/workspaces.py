@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from limitscan.errors import InputError
+from limitscan.inputs.files.root.cursor import DAMAGE
+from limitscan.inputs.files.root.keys import Key, KeyFile
 from limitscan.inputs.files.sources import Sources
 from limitscan.inputs.roofit.graph import Dataset, Graph, Lazy, ModelConfig, Node
-from limitscan.inputs.roofit.rootfile.cursor import DAMAGE
-from limitscan.inputs.roofit.rootfile.keys import Key, KeyFile
 from limitscan.inputs.roofit.rootfile.nodes import Converter, damaged
 from limitscan.inputs.roofit.rootfile.records import Record, Records
 from limitscan.inputs.roofit.rootfile.streamers import Streamers

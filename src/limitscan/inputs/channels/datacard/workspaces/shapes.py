@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from limitscan.errors import InputError
+from limitscan.inputs.files.root.th1 import Histogram
 from limitscan.inputs.files.sources import Sources
-from limitscan.inputs.files.th1 import Histogram
 from limitscan.inputs.roofit.classes.histograms import axes_of
 from limitscan.inputs.roofit.graph import Dataset, Graph, Node, Variable
 from limitscan.inputs.roofit.rootfile.workspaces import open_workspaces

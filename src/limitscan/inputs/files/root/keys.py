@@ -1,6 +1,6 @@
 """The keys of a ROOT file and their bytes.
 
-uproot reads these too, but takes longer to load than a workspace takes to read, and believes a damaged length.
+uproot reads these too, but takes longer to load than most files take to read, and believes a damaged length.
 """
 
 import lzma
@@ -9,11 +9,12 @@ from struct import Struct
 from typing import Any, NamedTuple
 
 import cramjam
+import xxhash
 from isal import isal_zlib
 
 from limitscan.config.caps import MAX_WORKSPACE_BYTES
 from limitscan.errors import InputError
-from limitscan.inputs.roofit.rootfile.cursor import INT, SHORT, Cursor
+from limitscan.inputs.files.root.cursor import INT, SHORT, Cursor
 
 # Each comes in a form with 32-bit positions and one with 64-bit positions, and its version tells which.
 _FILE = {False: Struct(">iiiiiiBiii"), True: Struct(">iqqiiiBiqi")}
@@ -35,6 +36,10 @@ class Key(NamedTuple):
     stored_bytes: int  # with the header
     object_bytes: int
 
+    @property
+    def is_folder(self) -> bool:
+        return self.kind.startswith("TDirectory")
+
 
 def read_key(cursor: Cursor) -> Key:
     stored_bytes, version, object_bytes, _, header_bytes, cycle = cursor.fields(_KEY)
@@ -54,6 +59,7 @@ class KeyFile:
         is_large = cursor.read(INT) >= _LARGE_FILE
         begin, _, _, _, _, name_bytes, _, _, self._streamers, _ = cursor.fields(_FILE[is_large])
         self._top = begin + name_bytes
+        self._listed: dict[int, Key | None] = {}  # by where its keys are listed
 
     def cursor(self, at: int) -> Cursor:
         if not 0 < at < len(self.content):
@@ -64,22 +70,25 @@ class KeyFile:
         """Return the list that describes the file's classes."""
         return self.open(read_key(self.cursor(self._streamers)))
 
+    def listing(self, folder: Key | None = None) -> list[Key]:
+        """Return the keys in a folder, by default the top one, with later cycles last."""
+        cursor = self.cursor(folder.start + folder.header_bytes if folder else self._top)
+        is_large = cursor.read(SHORT) > _LARGE_RECORD
+        listing = cursor.fields(_DIRECTORY[is_large])[-1]
+        if folder and not listing:
+            return []
+        if self._listed.setdefault(listing, folder) != folder:
+            raise ValueError("a folder that is in two places, or within itself")
+        cursor = self.cursor(listing + read_key(self.cursor(listing)).header_bytes)
+        return sorted((read_key(cursor) for _ in range(cursor.count())), key=lambda key: key.cycle)
+
     def keys(self) -> Iterator[tuple[str, Key]]:
         """Yield every key with its path, later cycles of a name last."""
-        folders, listed = [("", self._top)], set()
-        for folder, at in folders:
-            cursor = self.cursor(at)
-            is_large = cursor.read(SHORT) > _LARGE_RECORD
-            listing = cursor.fields(_DIRECTORY[is_large])[-1]
-            if listing in listed or (not listing and folder):
-                continue
-            listed.add(listing)
-            cursor = self.cursor(listing + read_key(self.cursor(listing)).header_bytes)
-            for key in sorted((read_key(cursor) for _ in range(cursor.count())), key=lambda key: key.cycle):
-                if key.kind.startswith("TDirectory"):
-                    folders.append((f"{folder}{key.name}/", key.start + key.header_bytes))
-                else:
-                    yield folder + key.name, key
+        folders: list[tuple[str, Key | None]] = [("", None)]
+        for path, folder in folders:
+            keys = self.listing(folder)
+            yield from ((path + key.name, key) for key in keys)
+            folders += {f"{path}{key.name}/": key for key in keys if key.is_folder}.items()
 
     def open(self, key: Key) -> Cursor:
         """Return a cursor at a key's object, decompressed."""
@@ -116,7 +125,10 @@ def _decompressed(algorithm: bytes, block: memoryview, size: int) -> bytes | byt
         elif algorithm in (b"L4", b"ZS"):
             output = bytearray(size)
             if algorithm == b"L4":
-                written = cramjam.lz4.decompress_block_into(block[_LZ4_CHECKSUM_BYTES:], output, output_len=size)
+                checksum, block = block[:_LZ4_CHECKSUM_BYTES], block[_LZ4_CHECKSUM_BYTES:]
+                if xxhash.xxh64_digest(block) != checksum:
+                    raise ValueError("a block with the wrong checksum")
+                written = cramjam.lz4.decompress_block_into(block, output, output_len=size)
             else:
                 written = cramjam.zstd.decompress_into(block, output)
             if written == size:

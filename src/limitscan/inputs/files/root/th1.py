@@ -4,17 +4,14 @@ uproot builds every axis and style object too, which is far slower.
 """
 
 from struct import Struct
-from struct import error as struct_error
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from limitscan.errors import InputError
+from limitscan.inputs.files.root.cursor import DAMAGE, INT, Cursor
 from limitscan.model.spec import Array
 
-_BYTE_COUNT_FLAG = 0x40000000
-_LENGTH = Struct(">I")
-_HEADER = Struct(">IH")  # of an object: its length and its version
 _AXIS = Struct(">idd")  # fNbins, fXmin, fXmax
 _CELLS_BYTES = 4  # fNcells
 _STATISTICS_BYTES = 68  # from fBarOffset to fNormFactor
@@ -67,41 +64,38 @@ def _histogram(axis: _Axis, contents: Array, squared_weights: Array) -> Histogra
     return Histogram(values, errors, axis.edges(), len(squared_weights) > 0)
 
 
-def _after(record: Any, position: int, objects: int = 1) -> int:
-    """Return where some objects end. Each starts with its length, so it can be stepped over."""
+def _step_over(cursor: Cursor, objects: int) -> None:
     for _ in range(objects):
-        (count,) = _LENGTH.unpack_from(record, position)
-        if not count & _BYTE_COUNT_FLAG:
+        if not cursor.step_over():
             raise ValueError("an object without a length")
-        position += _LENGTH.size + (count & ~_BYTE_COUNT_FLAG)
-    return position
 
 
-def _array(record: Any, position: int, dtype: str = ">f8") -> tuple[Array, int]:
-    """Return a TArray, and where it ends."""
-    (length,) = _LENGTH.unpack_from(record, position)
-    array = np.frombuffer(record, dtype, length, position + _LENGTH.size)
-    return array, position + _LENGTH.size + array.nbytes
+def _array(cursor: Cursor, dtype: str = ">f8") -> Array:
+    """Return a TArray."""
+    return cursor.array(dtype, cursor.read(INT))
 
 
-def unpack_plain(record: Any, dtype: str) -> Histogram | None:
+def unpack_plain(cursor: Cursor, dtype: str) -> Histogram | None:
     """Return a TH1D or one of its siblings, which is a TH1 and then the contents; or None if a byte is unexplained."""
     try:
-        th1 = _HEADER.size
-        _, version = _HEADER.unpack_from(record, th1)
-        x_axis = _after(record, th1 + _HEADER.size, 4) + _CELLS_BYTES  # TNamed, TAttLine, TAttFill, TAttMarker
-        binning = _after(record, x_axis + _HEADER.size, 2)  # TNamed, TAttAxis
-        n_bins, low, high = _AXIS.unpack_from(record, binning)
-        uneven, _ = _array(record, binning + _AXIS.size)
-        _, after_contours = _array(record, _after(record, x_axis, 3) + _STATISTICS_BYTES)
-        squared_weights, option = _array(record, after_contours)
-        buffer = _after(record, option + 1 + int(record[option]))  # fOption, fFunctions
-        end_of_th1 = _after(record, th1)
-        contents, end = _array(record, end_of_th1, dtype)
-        if end_of_th1 - buffer != _TAIL_BYTES.get(version) or end != len(record):
+        cursor.header()
+        end_of_th1, version = cursor.header()
+        _step_over(cursor, 4)  # TNamed, TAttLine, TAttFill, TAttMarker
+        cursor.at += _CELLS_BYTES
+        end_of_axis, _ = cursor.header()
+        _step_over(cursor, 2)  # TNamed, TAttAxis
+        axis = _Axis._make((*cursor.fields(_AXIS), _array(cursor)))
+        cursor.at = end_of_axis
+        _step_over(cursor, 2)  # the other axes
+        cursor.at += _STATISTICS_BYTES
+        _, squared_weights, _ = _array(cursor), _array(cursor), cursor.text()  # between fContour and fOption
+        _step_over(cursor, 1)  # fFunctions
+        tail, cursor.at = end_of_th1 - cursor.at, end_of_th1
+        contents = _array(cursor, dtype)
+        if tail != _TAIL_BYTES.get(version) or cursor.at != len(cursor.data):
             return None
-        return _histogram(_Axis(n_bins, low, high, uneven), contents, squared_weights)
-    except (ValueError, IndexError, struct_error):
+        return _histogram(axis, contents, squared_weights)
+    except DAMAGE:
         return None
 
 

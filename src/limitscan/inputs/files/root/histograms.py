@@ -1,39 +1,35 @@
 """Histograms from ROOT files."""
 
 import re
-from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from difflib import get_close_matches
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from isal import isal_zlib
 
 from limitscan.config.caps import MAX_HISTOGRAM_BYTES
 from limitscan.errors import InputError, located, refusing_damage
+from limitscan.inputs.files.root.keys import Key, KeyFile
+from limitscan.inputs.files.root.th1 import Histogram, from_uproot, unpack_plain, unrolled
 from limitscan.inputs.files.sources import Sources
-from limitscan.inputs.files.th1 import Histogram, from_uproot, unpack_plain, unrolled
 from limitscan.model.spec import Array
 
 _CONTENT_TYPES = {"TH1D": ">f8", "TH1F": ">f4", "TH1L": ">i8", "TH1I": ">i4", "TH1S": ">i2", "TH1C": "i1"}
-_BLOCK_HEADER_BYTES, _BLOCK_BYTES = 9, 0xFFFFFF
 
 
 class RootFile:
     """The histograms in `content`. Messages call the file `where`."""
 
     def __init__(self, content: bytes, where: str) -> None:
-        import uproot
-
-        self._content, self._where = content, where
-        self._listings: dict[str, dict[str, Any]] = {}
+        self._where = where
+        self._listings: dict[str, dict[str, Key]] = {}
         self.histogram = lru_cache(64)(self._histogram)  # its values, errors and edges are asked for in turn
         self.unrolled = lru_cache(64)(partial(self._histogram, most_dimensions=3))
         with self._refusing_damage():
-            self._top = uproot.open(BytesIO(content), use_threads=False)
+            self._file = KeyFile(content)
 
     def __contains__(self, name: str) -> bool:
         folder, _, leaf = name.rpartition("/")
@@ -42,16 +38,16 @@ class RootFile:
     def _histogram(self, name: str, most_dimensions: int = 1) -> Histogram:
         """Return the histogram at the path `name`: its latest cycle, unless the name ends in one, such as `;1`."""
         key = self._key(name)
-        is_flat = key.fClassName in _CONTENT_TYPES
-        if not is_flat and not re.fullmatch(f"TH[1-{most_dimensions}][DFLISC]", key.fClassName):
-            raise InputError(f"{self._where}: {name} is a {key.fClassName}. Save it as a one-dimensional TH1D or TH1F.")
-        if key.data_uncompressed_bytes > MAX_HISTOGRAM_BYTES:
+        is_flat = key.kind in _CONTENT_TYPES
+        if not is_flat and not re.fullmatch(f"TH[1-{most_dimensions}][DFLISC]", key.kind):
+            raise InputError(f"{self._where}: {name} is a {key.kind}. Save it as a one-dimensional TH1D or TH1F.")
+        if key.object_bytes > MAX_HISTOGRAM_BYTES:
             raise InputError(
                 f"{self._where}: {name} holds more than the limit of {MAX_HISTOGRAM_BYTES >> 20} MiB. Rebin it."
             )
         with self._refusing_damage(), located(f"{self._where}: {name}"):
-            plain = unpack_plain(self._record(key), _CONTENT_TYPES[key.fClassName]) if is_flat else None
-            histogram = plain or (from_uproot if is_flat else unrolled)(key.get())
+            plain = unpack_plain(self._file.open(key), _CONTENT_TYPES[key.kind]) if is_flat else None
+            histogram = plain or (from_uproot if is_flat else unrolled)(self._in_uproot.key(name).get())
         if not np.isfinite(histogram.values).all():
             first = np.flatnonzero(~np.isfinite(histogram.values))[0] + 1
             raise InputError(f"{self._where}: bin {first} of {name} is not a finite number. Fill the histogram again.")
@@ -59,23 +55,16 @@ class RootFile:
 
     def names(self) -> list[str]:
         """Return the path of everything in the file."""
-        return list(self._names_in(""))
-
-    def _names_in(self, folder: str) -> Iterator[str]:
-        for name, key in self._listing(folder).items():
-            if name == key.fName and name and "/" not in name:
-                path = f"{folder}/{name}".removeprefix("/")
-                yield path
-                if key.fClassName.startswith("TDirectory"):
-                    yield from self._names_in(path)
+        with self._refusing_damage():
+            return [path for path, key in dict(self._file.keys()).items() if key.name and "/" not in key.name]
 
     def matrix(self, name: str) -> Array:
         """Return the contents of a square two-dimensional histogram."""
         key = self._key(name)
-        if not key.fClassName.startswith("TH2") or key.data_uncompressed_bytes > MAX_HISTOGRAM_BYTES:
-            raise InputError(f"{self._where}: {name} is a {key.fClassName}. Save the matrix as a TH2D or TH2F.")
+        if not key.kind.startswith("TH2") or key.object_bytes > MAX_HISTOGRAM_BYTES:
+            raise InputError(f"{self._where}: {name} is a {key.kind}. Save the matrix as a TH2D or TH2F.")
         with self._refusing_damage():
-            th2 = key.get()
+            th2 = self._in_uproot.key(name).get()
             values, buffer = np.array(th2.values(), float), th2.member("fBuffer")
         if len(buffer) and buffer[0] > 0:
             raise InputError(f"{self._where}: {name} has entries in its buffer. Call BufferEmpty() before saving it.")
@@ -83,14 +72,13 @@ class RootFile:
             raise InputError(f"{self._where}: {name} is not a square matrix of finite numbers.")
         return values
 
-    def _record(self, key: Any) -> Any:
-        """Return an object's bytes. They are nearly always one zlib block, which takes less time than asking uproot."""
-        stored = self._content[key.fSeekKey + key.fKeylen : key.fSeekKey + key.fNbytes]
-        if key.is_compressed and stored.startswith(b"ZL") and key.fObjlen < _BLOCK_BYTES:
-            return isal_zlib.decompress(stored[_BLOCK_HEADER_BYTES:], bufsize=key.fObjlen)
-        return key.get_uncompressed_chunk_cursor()[0].raw_data
+    @cached_property
+    def _in_uproot(self) -> Any:
+        import uproot  # slow to import, and a plain histogram needs none of it
 
-    def _key(self, name: str) -> Any:
+        return uproot.open(BytesIO(self._file.content), use_threads=False)
+
+    def _key(self, name: str) -> Key:
         folder, _, leaf = name.rpartition("/")
         listing = self._listing(folder)
         if leaf in listing:
@@ -104,22 +92,15 @@ class RootFile:
         hint = f" Similar names in {folder or 'the top folder'}: {', '.join(similar)}." if similar else ""
         raise InputError(f"{self._where} has no histogram {name}.{hint}")
 
-    def _listing(self, folder: str) -> dict[str, Any]:
+    def _listing(self, folder: str) -> dict[str, Key]:
         """Return a folder's keys by name, with and without the cycle. A missing folder has none."""
         if folder not in self._listings:
+            parent, _, leaf = folder.strip("/").rpartition("/")
+            own = self._listing(parent).get(leaf) if leaf else None
             with self._refusing_damage():
-                directory = self._directory(folder)
-                # uproot's public methods find a key by its name, and so fail on a name such as `S/B`.
-                keys = [] if directory is None else sorted(directory._keys, key=lambda key: abs(key.fCycle))
-            self._listings[folder] = {name: key for key in keys for name in (key.fName, f"{key.fName};{key.fCycle}")}
+                keys = self._file.listing(own) if not leaf or (own and own.is_folder) else []
+            self._listings[folder] = {name: key for key in keys for name in (key.name, f"{key.name};{key.cycle}")}
         return self._listings[folder]
-
-    def _directory(self, folder: str) -> Any:
-        parent, _, leaf = folder.strip("/").rpartition("/")
-        if not leaf:
-            return self._top
-        key = self._listing(parent).get(leaf)
-        return key.get() if key is not None and key.fClassName.startswith("TDirectory") else None
 
     def _refusing_damage(self) -> AbstractContextManager[None]:
         return refusing_damage(f"{self._where} is not a ROOT file, or is damaged. Write or copy it again.")

@@ -1,0 +1,1 @@
+"""ROOT files: their keys, and the histograms in them."""
