@@ -14,6 +14,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial, reduce
 from operator import add, mul
+from struct import pack, unpack
 from typing import TypeAlias
 
 import numpy as np
@@ -101,6 +102,8 @@ Value: TypeAlias = Node | float | Array
 
 def _as_bytes(values: ArrayLike) -> bytes:
     # Adding 0 turns -0 into 0, and NaN has one form: processors differ in both.
+    if isinstance(values, float | int) and values == values:
+        return pack("<d", values + 0.0)
     numbers = np.asarray(values, "<f8") + 0.0
     return np.where(np.isnan(numbers), np.nan, numbers).tobytes()
 
@@ -132,7 +135,8 @@ def _common_size(nodes: Sequence[Node]) -> int:
 
 
 def _number(node: Node) -> float | None:
-    return node.value.item() if node.size == 1 and node.value is not None else None
+    step = node.step
+    return None if node.arguments or isinstance(step, str) or step.size != 1 else unpack("<d", step.numbers)[0]
 
 
 def _whole_power(base: Node, exponent: int) -> Node:

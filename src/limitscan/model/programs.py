@@ -51,7 +51,8 @@ def apply(step: Step, arguments: Sequence[Array]) -> Array:
             return np.broadcast_to(arguments[1 + int(arguments[0].item())], step.size)
         case "piecewise":
             return _piecewise(*arguments)
-    return np.broadcast_to(OPERATIONS[step.operation](*arguments), step.size)
+    result = OPERATIONS[step.operation](*arguments)
+    return result if result.shape == (step.size,) else np.broadcast_to(result, step.size)
 
 
 def run_steps(steps: Sequence[Step], inputs: Sequence[float]) -> Array:

@@ -177,9 +177,8 @@ class Builder:
         return observed
 
     def _check_total(self, bin_: str, observed: Array, source: Source) -> None:
-        total = (
-            FROM_HISTOGRAM if self.hides_range(bin_) else self._total(bin_)
-        )  # a message would give a hidden count away
+        # A message would give a hidden count away.
+        total = FROM_HISTOGRAM if self.hides_range(bin_) else self._total(bin_)
         if total != FROM_HISTOGRAM and abs(observed.sum() - total) > (0.005 * total or 0.01):
             raise self._observations[0].error(
                 f"bin {bin_} has {total:g} events, but {source} has {observed.sum():g}. Write -1 for that."

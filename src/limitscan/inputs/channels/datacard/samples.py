@@ -10,7 +10,7 @@ from limitscan.inputs.channels.datacard.card import Card, Effect
 from limitscan.inputs.channels.datacard.edits import as_pair
 from limitscan.inputs.channels.datacard.parameters import STRENGTH
 from limitscan.inputs.channels.datacard.shapes import Source
-from limitscan.inputs.channels.datacard.templates import FLOOR, Variation
+from limitscan.inputs.channels.datacard.templates import FLOOR, Variations
 from limitscan.inputs.files.root.th1 import Histogram
 from limitscan.model.spec import MU, Array, Factors, Formula, Sample
 
@@ -110,17 +110,17 @@ def build(recipe: Recipe, source: Source | None) -> Built | None:
 
 def _template_sample(recipe: Recipe, source: Source, nominal: Array, unit: float) -> Sample:
     shapes = shape_entries(recipe, source)
-    variations = [variation(entry, source, nominal) for entry in shapes]
-    if variations and min(nominal.sum(), unit) < 0:
+    variations = variations_of(shapes, source, len(nominal))
+    if shapes and min(nominal.sum(), unit) < 0:
         raise InputError(f"{source} has a negative sum, so its shape cannot be varied. Merge it with another process.")
-    if variations and recipe.hist_mode not in (None, 1, 2):
+    if shapes and recipe.hist_mode not in (None, 1, 2):
         raise InputError(f"autoMCStats has no mode {recipe.hist_mode} for the variations of {source}. Write 1 or 2.")
     logarithmic = _is_logarithmic(shapes, recipe.process)
     keep_totals = recipe.hist_mode == 2
     morphs = templates.morphs(nominal, variations, unit=unit, logarithmic=logarithmic, keep_totals=keep_totals)
     effects = plain_effects(recipe, source)
     if not keep_totals:
-        effects += [(v.parameter, pair) for v in variations if (pair := templates.effect_on_total(nominal, v))]
+        effects += templates.effects_on_total(nominal, variations)
     # Without autoMCStats a template is a density, so whatever is cut off below zero is taken from the other bins.
     normalised = recipe.hist_mode is None or logarithmic
     yields = _yields(nominal, unit, normalised=normalised, keep_negative=morphs is not None and not logarithmic)
@@ -176,10 +176,10 @@ def scale_of(entry: Entry, source: Source) -> float:
     return entry.effect
 
 
-def variation(entry: Entry, source: Source, nominal: Array) -> Variation:
-    scale = scale_of(entry, source)
-    down, up = (source.varied(entry.template + direction, len(nominal)) for direction in ("Down", "Up"))
-    return Variation(entry.parameter, scale, down, up)
+def variations_of(entries: list[Entry], source: Source, n_bins: int) -> Variations:
+    scales = [scale_of(entry, source) for entry in entries]
+    rows = source.varied([entry.template + direction for entry in entries for direction in ("Down", "Up")], n_bins)
+    return Variations([entry.parameter for entry in entries], scales, rows[::2], rows[1::2])
 
 
 def _unit(recipe: Recipe, rate: float, total: float) -> float:

@@ -2,15 +2,17 @@
 
 import glob
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+import numpy as np
+
 from limitscan.errors import InputError
 from limitscan.inputs.channels.datacard.card import TABLES, Card, Shapes, Stored
 from limitscan.inputs.channels.datacard.shape_tables import ShapeTable
-from limitscan.inputs.channels.datacard.workspaces.shapes import WorkspaceShapes
+from limitscan.inputs.channels.datacard.workspaces.shapes import WorkspaceShapes, histogram_in
 from limitscan.inputs.files.root.histograms import RootFile, open_root
 from limitscan.inputs.files.root.th1 import Histogram
 from limitscan.inputs.files.sources import Sources, plain_suffix
@@ -59,22 +61,24 @@ class Source(NamedTuple):
             return False
         return any(self._name(template + end) in self._file(template + end) for end in ("Up", "Down"))
 
-    def varied(self, variation: str, n_bins: int) -> Array:
-        name = self._name(variation)
-        file = self._file(variation)
-        values = (
-            file.contents(name, self.found())
-            if isinstance(file, WorkspaceShapes)
-            else self._read(variation, name).values
-        )
-        if len(values) != n_bins:
-            raise InputError(f"{name} has {len(values)} bins, but {self} has {n_bins}.")
-        if not values.sum() > 0:
-            raise InputError(f"{name} sums to {values.sum():g}. Fill it, or write - for this process's entry.")
-        return self._scaled(values)
+    def varied(self, variations: Sequence[str], n_bins: int) -> Array:
+        """Return a row of contents for each variation."""
+        names, rows = list(map(self._name, variations)), np.empty((len(variations), n_bins))
+        nominal = histogram_in(self.found()) if variations and self.is_in_workspace else None
+        # A single axis is not read again for each variation, which saves most of the time.
+        is_flat = self.is_in_workspace and (nominal is None or len(nominal.variables) == 1)
+        for row, variation, name in zip(rows, variations, names, strict=True):
+            values = self._workspaces(variation).contents(name) if is_flat else self._read(variation, name).values
+            if len(values) != n_bins:
+                raise InputError(f"{name} has {len(values)} bins, but {self} has {n_bins}.")
+            row[:] = values
+        for name, total in zip(names, rows.sum(axis=1).tolist(), strict=True):
+            if not 0 < total < np.inf:
+                raise InputError(f"{name} sums to {total:g}. Fill it, or write - for this process's entry.")
+        return self._scaled(rows)
 
     def _scaled(self, values: Array) -> Array:
-        return values if self.total is None else values * (self.total / values.sum())
+        return values if self.total is None else values * (self.total / values.sum(axis=-1, keepdims=True))
 
     def _read(self, variation: str, name: str) -> Histogram:
         file = self._file(variation)
@@ -138,7 +142,15 @@ class Finder:
         self._keyword = re.compile(r"\$(?:({0})|\{{({0})\}})".format("|".join(map(re.escape, words))))
 
     def source(self, shapes: Shapes, channel: str, process: str) -> Source:
-        """Return the histograms that a line stands for."""
+        """Return the histograms that a line stands for. Most lines mean the same at every point."""
+        patterns, memo = f"{shapes.file} {shapes.nominal} {shapes.varied}", self._sources.memo
+        used = (entry for entry in self._keywords.items() if entry[0] in patterns)
+        key = ("shape source", patterns, channel, process, self._folder, *self._moved.items(), None, *used)
+        if key not in memo:
+            memo[key] = self._source(shapes, channel, process)
+        return memo[key]
+
+    def _source(self, shapes: Shapes, channel: str, process: str) -> Source:
         filled = partial(self._filled, keywords=self._keywords | {"CHANNEL": channel, "PROCESS": process})
         path = self._path(shapes.file, filled)
         name, varied = filled(shapes.nominal).replace(_SYSTEMATIC, ""), shapes.varied and filled(shapes.varied)

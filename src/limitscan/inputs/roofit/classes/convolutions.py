@@ -16,7 +16,7 @@ from limitscan.inputs.roofit.pdfs.variables import tried
 from limitscan.model import expressions as ex
 from limitscan.model.expressions import Node as Expr
 from limitscan.model.expressions import total
-from limitscan.model.spec import Array
+from limitscan.model.spec import Array, Integers
 
 _STEPS = (64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144, 8192)
 _TOLERANCE, _AT_PROBES, _WORST = 3e-4, 3e-3, 2e-2  # of the highest value
@@ -54,12 +54,15 @@ class _Convolution(NamedTuple):
     @np.errstate(all="ignore")
     def converged(self) -> tuple[Array, Expr]:
         """Return the coarsest grid whose shape the next one confirms."""
+        parameters = self.call.translator.parameters
         coarse, error = self.on_grid(_STEPS[0]), np.ones(1)
+        at_probes = [tried(coarse[1], parameters)]
         for steps in _STEPS[1:]:
             fine = self.on_grid(steps)
-            at = fine[0][(self.x.low < fine[0]) & (fine[0] < self.x.high)]
-            both = tried(ex.stack([_cubic(*coarse, at), _cubic(*fine, at)]), self.call.translator.parameters)
-            shapes = both.reshape(len(both), 2, -1)
+            is_inside = (self.x.low < fine[0]) & (fine[0] < self.x.high)
+            at_probes = [at_probes[-1], tried(fine[1], parameters)]
+            nearest, weights = _lagrange(coarse[0], fine[0][is_inside])
+            shapes = np.stack([(at_probes[0][:, nearest] * weights).sum(axis=1), at_probes[1][:, is_inside]], axis=1)
             shapes = shapes / shapes.sum(axis=2, keepdims=True)
             error = np.abs(shapes[:, 0] - shapes[:, 1]).max(axis=1) / shapes[:, 1].max(axis=1)
             if error[0] < _TOLERANCE and (steps > 1024 or not (error[1:] > _AT_PROBES).any()):
@@ -73,13 +76,13 @@ class _Convolution(NamedTuple):
         return coarse
 
 
-def _cubic(points: Array, values: Expr, at: Array) -> Expr:
-    """Return the cubic through the four nearest of some evenly spaced points, by Lagrange's formula."""
+def _lagrange(points: Array, at: Array) -> tuple[Integers, Array]:
+    """Return the four nearest of some evenly spaced points, and their weights in the cubic through them."""
     position = (at - points[0]) / (points[1] - points[0])
     start = np.clip(np.floor(position).astype(int) - 1, 0, len(points) - 4)
     t = position - start
     weights = [np.prod([(t - j) / (k - j) for j in range(4) if j != k], axis=0) for k in range(4)]
-    return ex.linear(values, np.arange(len(at)), start + np.arange(4)[:, None], weights, len(at))
+    return start + np.arange(4)[:, None], np.array(weights)
 
 
 def _convolved(convolution: _Convolution, x: Expr) -> Expr:
@@ -90,7 +93,7 @@ def _convolved(convolution: _Convolution, x: Expr) -> Expr:
     if values.value is not None:
         return ex.maximum(ex.piecewise(x, points[:-1], cubic_spline(points, values.value)), 0.0)
     if x.value is not None:
-        return ex.maximum(_cubic(points, values, x.value), 0.0)
+        return ex.maximum(ex.linear(values, np.arange(x.size), *_lagrange(points, x.value), x.size), 0.0)
     if call.places.is_traced:
         return OPAQUE
     raise InputError("its variable moves with a parameter. Shift one of its two pdfs instead.")

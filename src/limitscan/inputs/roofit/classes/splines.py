@@ -1,5 +1,7 @@
 """Curves through given points. A piece is a row of the coefficients of 1, d, d²..., where d = x - the piece's start."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from limitscan.errors import InputError
@@ -21,7 +23,8 @@ def cubic_spline(x: Array, y: Array) -> Array:
 
     Here h and h' are the widths of the pieces on either side of point k, and m and m' the slopes of their chords.
     """
-    beside, pull = (np.pad(v / np.diff(x), 1) for v in (1, 3 * np.diff(y) / np.diff(x)))
+    width = np.diff(x)
+    beside, pull = (np.concatenate([[0], v / width, [0]]) for v in (1, 3 * np.diff(y) / width))
     diagonal, slopes = (2 * (beside[:-1] + beside[1:])).tolist(), [*(pull[:-1] + pull[1:]).tolist(), 0.0]
     off = beside.tolist()
     for k in range(1, len(x)):
@@ -69,11 +72,16 @@ _KINDS = {
 }
 
 
+@lru_cache(1024)  # each mass of a scan asks again
+def _pieces(kind: str, points: bytes) -> Array:
+    return _KINDS[kind][0](*np.frombuffer(points).reshape(2, -1))
+
+
 def _spline(call: Call) -> Expr:
     x, knots, values = call.one("xvar_"), call.node.array("x_"), call.node.array("y_")
     if (kind := call.node.text("type_")) not in _KINDS:
         raise InputError(f"its interpolation {kind} is not supported. Use one of {', '.join(_KINDS)}.")
-    through, fewest = _KINDS[kind]
+    fewest = _KINDS[kind][1]
     if not (len(knots) == len(values) >= fewest and (np.diff(knots) > 0).all()):
         raise InputError(f"it needs at least {fewest} points, in rising order. Make it again.")
     if x.value is not None and not knots[0] <= x.value.min() <= x.value.max() <= knots[-1]:
@@ -82,7 +90,7 @@ def _spline(call: Call) -> Expr:
             f"it is defined from {knots[0]:g} to {knots[-1]:g}, but {call.node.link('xvar_').name} is {outside:g}. "
             "Keep within that range."
         )
-    pieces = through(knots, values)
+    pieces = _pieces(kind, np.array([knots, values]).tobytes())
     return ex.piecewise(x, knots[: len(pieces)], pieces)
 
 

@@ -169,7 +169,7 @@ def _refined(integrand: Integrand, accuracy: Accuracy, panels: _Panels) -> _Pane
         terms, low, high = _terms(integrand, panels.edges(integrand.rows), np.append(whole, halves))
         sums = [_sums(terms, np.append(of_whole * k, of_halves * (1 - k))) for k in (0, 1)]
         program = ex.program(ex.stack([*sums, low, high]))
-        settings = probes(program.names, integrand.parameters)[: 1 if halvings >= _MOST_FOR_PROBES else None]
+        settings = probes(program.names, integrand.parameters, start_only=halvings >= _MOST_FOR_PROBES)
         values = np.array([run(program, at) for at in settings]).reshape(len(settings), 4, integrand.rows, -1)
         fine, error, ends = np.abs(values[:, 0]), np.abs(values[:, 0] - values[:, 1]), values[:, 2:]
         total = fine.sum(axis=2, keepdims=True)

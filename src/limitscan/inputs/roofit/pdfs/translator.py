@@ -67,7 +67,7 @@ class Translator:
 
     def dependence(self, node: Node) -> frozenset[str]:
         """Return the observables on which a node depends."""
-        for part in walk([node]) if node not in self._dependence else ():
+        for part in walk([node], self._unseen_inputs) if node not in self._dependence else ():
             inputs = part.inputs
             own = self.everything & {part.name} if isinstance(part, Variable) else frozenset()
             self._dependence[part] = own.union(*(self._dependence[below] for below in inputs))
@@ -75,6 +75,9 @@ class Translator:
             if self._depth[part] > MAX_GRAPH_DEPTH:
                 raise InputError(f"{part} is nested deeper than the limit of {MAX_GRAPH_DEPTH}. Merge some formulas.")
         return self._dependence[node]
+
+    def _unseen_inputs(self, node: Node) -> Iterator[Node]:
+        return (below for below in node.inputs if below not in self._dependence)
 
     def check_is_scalar(self, node: Node) -> None:
         if observables := self.dependence(node):

@@ -39,14 +39,17 @@ def _moved(parameter: Parameter) -> list[float]:
     return [start - 0.9 * min(reach, abs(start - parameter.low)), start + 0.9 * min(reach, abs(parameter.high - start))]
 
 
-def probes(names: Sequence[str], parameters: Mapping[str, Parameter]) -> list[dict[str, float]]:
+def probes(
+    names: Sequence[str], parameters: Mapping[str, Parameter], *, start_only: bool = False
+) -> list[dict[str, float]]:
     """Return the starting values of some parameters, and then the same with one at a time far down or far up."""
     used = {name: parameters.get(MU, STRENGTH) if name == MU else parameters[name] for name in names}
     start = {name: parameter.init for name, parameter in used.items()}
-    return [start, *(start | {name: value} for name in names[:_MOST_PROBED] for value in _moved(used[name]))]
+    probed = () if start_only else names[:_MOST_PROBED]
+    return [start, *(start | {name: value} for name in probed for value in _moved(used[name]))]
 
 
 def tried(expression: ex.Node, parameters: Mapping[str, Parameter], *, start_only: bool = False) -> Array:
     """Return an expression's values, with a row for the start and for each probe."""
     program = ex.program(expression)
-    return np.array([run(program, at) for at in probes(program.names, parameters)[: 1 if start_only else None]])
+    return np.array([run(program, at) for at in probes(program.names, parameters, start_only=start_only)])

@@ -47,7 +47,9 @@ class StoredDataset(Dataset):
     @_read_once
     def weights(self) -> Array:
         if self.is_binned:
-            return self._record.need("_wgt", np.ndarray).astype(float)
+            # A scan may read 10⁵ histograms. Keeping their other members would double its memory.
+            unkept = Record(self._record.records, self._record.kind, self._record.at)
+            return unkept.need("_wgt", np.ndarray).astype(float)
         return self._stored[1]
 
     @_read_once

@@ -8,8 +8,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from struct import Struct
+from struct import Struct, calcsize
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from limitscan.inputs.files.root.cursor import UINT, Cursor
 from limitscan.inputs.roofit.rootfile import containers, handwritten
@@ -206,4 +208,9 @@ def _counted_array(dtype: str, counter: str, cursor: Cursor, own: Members) -> An
     cursor.at += 1
     if not isinstance(length, int):
         raise ValueError("an array without a length")
-    return cursor.array(dtype, length) if is_there else None
+    if not is_there:
+        return None
+    if length < 0:
+        raise ValueError("a negative length")
+    start, cursor.at = cursor.at, cursor.at + length * calcsize(dtype)
+    return partial(np.frombuffer, cursor.data, dtype, length, start)

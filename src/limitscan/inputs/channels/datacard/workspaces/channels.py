@@ -62,10 +62,14 @@ def shape_of(recipe: Recipe, source: Source | None) -> Template | Process | None
     return built and Template(built, axes, norm)
 
 
+def _is_same_axis(x: Variable, y: Variable) -> bool:
+    if (x.name, len(x.edges)) != (y.name, len(y.edges)):
+        return False
+    return x.edges.tobytes() == y.edges.tobytes() or np.abs(x.edges - y.edges).max() <= 1e-3 * np.diff(x.edges).min()
+
+
 def _have_the_same_bins(first: Sequence[Variable], second: Sequence[Variable]) -> bool:
-    return [(x.name, len(x.edges)) for x in first] == [(x.name, len(x.edges)) for x in second] and all(
-        np.abs(x.edges - y.edges).max() <= 1e-3 * np.diff(x.edges).min() for x, y in zip(first, second, strict=True)
-    )
+    return len(first) == len(second) and all(map(_is_same_axis, first, second))
 
 
 @dataclass

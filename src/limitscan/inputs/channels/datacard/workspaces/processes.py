@@ -16,7 +16,7 @@ from limitscan.inputs.channels.datacard.samples import (
     plain_effects,
     scale_of,
     shape_entries,
-    variation,
+    variations_of,
 )
 from limitscan.inputs.channels.datacard.shapes import Source
 from limitscan.inputs.channels.datacard.workspaces.scope import Scope
@@ -85,11 +85,11 @@ def density_of(process: Process, observables: Sequence[Variable], scope: Scope) 
     members: dict[str, Any]
     if entries and pdf.kind == _PARAMETRIC_HIST:
         nominal = np.array([scope.start(translator.scalar(content)) for content in pdf.links("pars")])
-        variations = [variation(entry, source, nominal) for entry in entries]
-        effects += [(v.parameter, pair) for v in variations if (pair := templates.effect_on_total(nominal, v))]
+        variations = variations_of(entries, source, len(nominal))
+        effects += templates.effects_on_total(nominal, variations)
         members = {name: pdf.members[name] for name in ("x", "pars", "bins")} | {
-            "_diffs": tuple(np.transpose([v.up - v.down for v in variations])),
-            "_sums": tuple(np.transpose([v.up + v.down - 2 * nominal for v in variations])),
+            "_diffs": tuple((variations.up - variations.down).T),
+            "_sums": tuple((variations.up + variations.down - 2 * nominal).T),
         }
         pdf = Node(pdf.name, pdf.kind, members | {"_coeffList": shifts, "_smoothRegion": width})
     elif entries:

@@ -1,6 +1,7 @@
 """The objects in a file that a card calls `workspace:name`."""
 
 from collections.abc import Sequence
+from math import prod
 from pathlib import Path
 
 import numpy as np
@@ -24,11 +25,12 @@ def in_bins_of(observables: Sequence[Variable], histogram: Dataset, contents: Ar
     """Return a histogram's contents with the axes in this order, summed over any other."""
     names = [axis.name for axis in histogram.variables]
     shape = [axis.binning.n_bins if isinstance(axis, Variable) else len(axis.states) for axis in histogram.variables]
-    if np.prod(shape, dtype=float) != len(contents) or min(shape, default=0) < 1:
+    if prod(shape) != len(contents) or min(shape, default=0) < 1:
         raise InputError(f"the histogram {histogram.name} has other bins than its observables. Make it again.")
     if missing := {x.name for x in observables}.difference(names):
         raise InputError(f"the histogram {histogram.name} is not one of {min(missing)}. Fill it in that variable.")
-    kept = np.moveaxis(contents.reshape(shape), [names.index(x.name) for x in observables], range(len(observables)))
+    first = [names.index(x.name) for x in observables]
+    kept = contents.reshape(shape).transpose(*first, *(axis for axis in range(len(names)) if axis not in first))
     return kept.reshape(*kept.shape[: len(observables)], -1).sum(axis=-1).ravel()
 
 
@@ -70,24 +72,18 @@ class WorkspaceShapes:
         observables = observables_of(histogram)
         values, squares = (in_bins_of(observables, histogram, c) for c in (histogram.weights, histogram.squared_errors))
         edges = observables[0].edges if len(observables) == 1 else None
-        return Histogram(self._finite(name, values), np.sqrt(np.abs(squares)), edges)
+        if not np.isfinite(values).all():
+            raise InputError(f"{self._file.where}: a bin of {name} is not a finite number. Fill the histogram again.")
+        return Histogram(values, np.sqrt(np.abs(squares)), edges)
 
-    def contents(self, name: str, nominal: Node | Dataset) -> Array:
-        """Return a variation's contents. A single axis is not read again, which saves most of the time."""
-        model = histogram_in(nominal)
-        if model is not None and len(model.variables) > 1:
-            return self.histogram(name).values
-        return self._finite(name, self._histogram(name).weights.copy())
+    def contents(self, name: str) -> Array:
+        """Return the contents of a histogram in one variable."""
+        return self._histogram(name).weights
 
     def _histogram(self, name: str) -> Dataset:
         if (histogram := histogram_in(self.find(name))) is None:
             raise InputError(f"{self._file.where}: {name} is no histogram. Save it as a RooDataHist.")
         return histogram
-
-    def _finite(self, name: str, values: Array) -> Array:
-        if not np.isfinite(values).all():
-            raise InputError(f"{self._file.where}: a bin of {name} is not a finite number. Fill the histogram again.")
-        return values
 
     def _split(self, name: str) -> tuple[Graph, str]:
         workspace, _, leaf = name.partition(":")
