@@ -1,5 +1,6 @@
 """Values at scattered points as a surface over their convex hull, and its contours."""
 
+from collections.abc import Sequence
 from functools import cache
 from math import isqrt
 from typing import Any
@@ -72,26 +73,26 @@ class Mesh:
         return triangles
 
     def surface(self, values: np.ndarray) -> np.ndarray:
-        """Return the values at the vertices, given finite values at `points`."""
+        """Return the values at the vertices, given finite values at `points`. Many rows cost little more than one."""
         from scipy.interpolate import RBFInterpolator
 
         if not self._is_smooth:
-            return self._fine.linear(values)
-        return RBFInterpolator(self.places, values, kernel="linear", degree=1)(self.vertices)
+            return np.apply_along_axis(self._fine.linear, -1, values)
+        return RBFInterpolator(self.places, values.T, kernel="linear", degree=1)(self.vertices).T
 
-    def _bounded(self, margin: np.ndarray) -> np.ndarray:
-        """Return the surface of the margins at `points`, kept from changing sign where its neighbours do not.
+    def _bounded(self, margin: np.ndarray, surface: np.ndarray) -> np.ndarray:
+        """Return the `surface` of the margins at `points`, kept from changing sign where its neighbours do not.
 
         With P and N the flat interpolations of the margins' positive and negative parts, it stays between P/k - kN
         and kP - N/k. Nothing is then excluded on a side or in a triangle without an excluded corner.
         Refinement puts points on the contour itself, where their signs say nothing of what lies between them.
         """
         if self._plane.run.presentation.added:
-            return self.surface(margin)
+            return surface
         positive, negative = (self._fine.linear(np.maximum(sign * margin, 0)) for sign in (1, -1))
         lowest, highest = positive / _SLACK - negative * _SLACK, positive * _SLACK - negative / _SLACK
         # A long side of the hull can join two excluded points, and yet pass by one that is not.
-        return np.clip(self.surface(margin), np.where(margin[self._nearest] > 0, lowest, -np.inf), highest)
+        return np.clip(surface, np.where(margin[self._nearest] > 0, lowest, -np.inf), highest)
 
     def triangulation(self, hidden: np.ndarray) -> Triangulation:
         """Return the triangles in the plane's own coordinates, without those in gaps or around `hidden` points."""
@@ -111,14 +112,21 @@ class Mesh:
         triangle, corner = np.nonzero(chosen)
         return self.places[self.coarse.triangles[triangle[:, None], np.column_stack([corner, (corner + 1) % 3])]]
 
-    def lines(self, margins: np.ndarray) -> list[np.ndarray]:
-        """Return the lines where the largest of the run's `margins` is zero. The excluded side is on their left."""
-        path = self._contour(_scratch_axes().tricontour, margins, [0.0])
+    def heights(self, curves: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Return for each curve the largest of its rows of the run's margins, at the vertices."""
+        margins = self.clipped(np.concatenate(curves))
+        bounded = np.array(list(map(self._bounded, margins, self.surface(margins))))
+        bounded[:, self._unknown] = _NEVER
+        return [rows.max(axis=0) for rows in np.split(bounded, np.cumsum(list(map(len, curves)))[:-1])]
+
+    def lines(self, height: np.ndarray) -> list[np.ndarray]:
+        """Return the lines where one of the `heights` is zero. The excluded side is on their left."""
+        path = self._contour(_scratch_axes().tricontour, height, [0.0])
         return [self.unscaled(line) for line in pieces(path) if len(line) > 1]
 
-    def area(self, margins: np.ndarray) -> Path:
-        """Return the outline of the area in which one of the run's `margins` is positive."""
-        path = self._contour(_scratch_axes().tricontourf, margins, [0.0, 2 * _SLACK * DEEPEST_MARGIN])
+    def area(self, height: np.ndarray) -> Path:
+        """Return the outline of the area in which one of the `heights` is positive."""
+        path = self._contour(_scratch_axes().tricontourf, height, [0.0, 2 * _SLACK * DEEPEST_MARGIN])
         return Path(self.unscaled(np.asarray(path.vertices)), path.codes)
 
     def clipped(self, margins: np.ndarray) -> np.ndarray:
@@ -128,7 +136,7 @@ class Mesh:
     def zeros(self, margin: np.ndarray) -> np.ndarray:
         """Return places all along the contour of the margins at `points`."""
         ends = self._triangles.edges
-        values = self._bounded(margin)[ends]
+        values = self._bounded(margin, self.surface(margin))[ends]
         crossing = np.diff(values > 0)[:, 0]
         (before, after), (start, end) = values[crossing].T, self.vertices[ends[crossing].T]
         return start + (before / (before - after))[:, None] * (end - start)
@@ -142,10 +150,8 @@ class Mesh:
         """Return whether a gap borders on a point where the run's `margin` is positive."""
         return bool((margin[self.points][self.coarse.triangles[self.gaps.triangles]] > 0).any())
 
-    def _contour(self, trace: Any, margins: np.ndarray, levels: list[float]) -> Path:
-        surface = np.max([self._bounded(row) for row in self.clipped(margins)], axis=0)
-        surface[self._unknown] = _NEVER
-        contours = trace(self._triangles, surface, levels=levels, colors="k")
+    def _contour(self, trace: Any, height: np.ndarray, levels: list[float]) -> Path:
+        contours = trace(self._triangles, height, levels=levels, colors="k")
         contours.remove()
         return contours.get_paths()[0]
 

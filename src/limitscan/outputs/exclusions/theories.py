@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -78,13 +79,21 @@ class Exclusion:
 
     @cached_property
     def contours(self) -> dict[str, list[np.ndarray]]:
-        meshes = {curve: self.mesh(curve) for curve in self.margins}
-        return {curve: mesh.lines(self.margin_rows[curve]) for curve, mesh in meshes.items() if mesh}
+        return {curve: mesh.lines(self._heights[curve]) for curve in self.margins if (mesh := self.mesh(curve))}
+
+    @cached_property
+    def _heights(self) -> dict[str, np.ndarray]:
+        """Each curve's margin at the vertices of its mesh. The curves of one mesh are interpolated together."""
+        heights: dict[str, np.ndarray] = {}
+        for mesh, together in groupby(self.margins, self.mesh):
+            if mesh and (curves := list(together)):
+                heights |= zip(curves, mesh.heights([self.margin_rows[curve] for curve in curves]), strict=True)
+        return heights
 
     def area(self, curve: str) -> Path | None:
         if curve not in self._areas:
             mesh = self.mesh(curve) if curve in self.margins else None
-            self._areas[curve] = mesh.area(self.margin_rows[curve]) if mesh else None
+            self._areas[curve] = mesh.area(self._heights[curve]) if mesh else None
         return self._areas[curve]
 
     @cached_property
