@@ -102,13 +102,12 @@ def _from_table(value: TableValue, where: str, context: Context) -> Values:
     with located(where):
         table = context.tables.read(value, value.column)
         columns = axis_columns(table, value, grid)
-        memo, key = context.sources.memo, ("rows", id(table), grid, *value.where.items(), None, *columns.items())
-        if key not in memo:
-            memo[key] = rows_by_point(table, value.where, columns, grid)
-        numbers, percent = numbers_in(table, [row for rows in memo[key].values() for row in rows], value.column)
+        key = ("rows", table, grid, *value.where.items(), None, *columns.items())
+        by_point = context.sources.once(key, lambda: rows_by_point(table, value.where, columns, grid))
+        numbers, percent = numbers_in(table, [row for rows in by_point.values() for row in rows], value.column)
     numbers = numbers * value.scale
     entries, start = {}, 0
-    for coordinates, rows in memo[key].items():
+    for coordinates, rows in by_point.items():
         entries[coordinates] = numbers[start : (start := start + len(rows))]
     return Values(f"{where} ({table.label})", grid, tuple(columns), _by_key(tuple(columns), entries), percent)
 

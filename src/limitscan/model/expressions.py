@@ -22,7 +22,7 @@ from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from limitscan.model.programs import apply, matrix_of, numbers_of
-from limitscan.model.spec import Array, Formula, Operation, Program, Step
+from limitscan.model.spec import Array, Formula, Morphs, Operation, Program, Step
 
 _MOST_MULTIPLIED_POWER = 16
 
@@ -191,6 +191,12 @@ def smooth_sign(x: Node) -> Node:
     """Return (3x⁵ - 10x³ + 15x) / 8 within ±1, and the sign of x beyond: the h of `Morphs`."""
     x = minimum(maximum(x, -1.0), 1.0)
     return x * (x * x * (3 * (x * x) - 10) + 15) / 8
+
+
+def morph_sum(morphs: Morphs) -> Node:
+    """Return how far a sample's morphs move its template, or its logarithm."""
+    each = zip(map(named, morphs.names), morphs.slope, morphs.bend, morphs.steepness, strict=True)
+    return total(x * (slope + smooth_sign(k * x) * bend if bend.any() else slope) for x, slope, bend, k in each)
 
 
 def log_factor(x: Node, log_down: Value, log_up: Value) -> Node:

@@ -73,7 +73,4 @@ class ArrayFile:
 
 
 def open_arrays(path: Path, sources: Sources) -> ArrayFile:
-    """Return a scan's one copy of a file."""
-    if ("arrays", path) not in sources.memo:
-        sources.memo["arrays", path] = ArrayFile(path, sources)
-    return sources.memo["arrays", path]
+    return sources.once(("arrays", path), lambda: ArrayFile(path, sources))

@@ -115,6 +115,4 @@ def _described(error: BaseException) -> str:
 
 
 def open_script(path: Path, sources: Sources) -> Script:
-    if ("script", path) not in sources.memo:
-        sources.memo["script", path] = Script(path, sources)
-    return sources.memo["script", path]
+    return sources.once(("script", path), lambda: Script(path, sources))

@@ -5,15 +5,18 @@ import glob
 import json
 import lzma
 import os
+from collections.abc import Callable, Hashable
 from hashlib import file_digest, sha256
 from io import BytesIO, TextIOWrapper
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from isal import igzip, isal_zlib
 
 from limitscan.config.caps import MAX_FILE_BYTES
 from limitscan.errors import InputError
+
+T = TypeVar("T")
 
 # isal is several times faster than the standard gzip, which counts where a file must be measured to be refused.
 _DECOMPRESSORS: dict[str, Any] = {".gz": igzip.open, ".xz": lzma.open}
@@ -65,6 +68,12 @@ class Sources:
         copy = Sources(self.folder)
         copy.files, copy.patterns = dict(self.files), dict(self.patterns)
         return copy
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Return the scan's one copy of something."""
+        if key not in self.memo:
+            self.memo[key] = make()
+        return self.memo[key]
 
     def path(self, name: str, relative_to: Path | None = None) -> Path:
         return (relative_to or self.folder) / os.path.expanduser(name)  # noqa: PTH111 (leaves an unknown ~name alone)

@@ -91,11 +91,17 @@ def _parabola_slopes(x: Array, y: Array) -> Array:
     return np.clip(slopes, -most, most)
 
 
+def hermite_pieces(x: Array, y: Array, slopes: Array) -> Array:
+    """Return the coefficients for `piecewise` of the cubics with these values and slopes at their ends."""
+    width = np.diff(x)
+    chord, first, second = np.diff(y) / width, slopes[:-1], slopes[1:]
+    bend, twist = (3 * chord - 2 * first - second) / width, (first + second - 2 * chord) / (width * width)
+    return np.column_stack([y[:-1], first, bend, twist])
+
+
 def through_points(at: Node, x: Array, y: Array, *, is_linear: bool) -> Node:
     """Return a curve with a continuous slope, straight beyond its ends: cubic, or a broken line with round corners."""
     x, y, slopes = _with_round_corners(x, y) if is_linear else (x, y, _parabola_slopes(x, y))
-    width = np.diff(x)
-    chords, left, right = np.diff(y) / width, slopes[:-1], slopes[1:]
-    cubics = [y[:-1], left, (3 * chords - 2 * left - right) / width, (left + right - 2 * chords) / width / width]
-    before, after = [y[0] - slopes[0] * width[0], slopes[0], 0, 0], [y[-1], slopes[-1], 0, 0]
-    return piecewise(at, np.append(x[0] - width[0], x), np.vstack([before, np.transpose(cubics), after]))
+    first = x[1] - x[0]
+    before, after = [y[0] - slopes[0] * first, slopes[0], 0, 0], [y[-1], slopes[-1], 0, 0]
+    return piecewise(at, np.append(x[0] - first, x), np.vstack([before, hermite_pieces(x, y, slopes), after]))

@@ -1,10 +1,9 @@
 """Cards that form one likelihood, and each one's share of it at a point."""
 
-from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
-from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -19,6 +18,7 @@ from limitscan.inputs.channels.datacard.shapes import Finder, Source, shapes_of
 from limitscan.inputs.channels.datacard.workspaces.channels import Column, Template, WorkspaceChannel, shape_of
 from limitscan.inputs.channels.datacard.workspaces.processes import Process
 from limitscan.inputs.channels.datacard.workspaces.scope import Names, Scope
+from limitscan.inputs.files.sources import Sources
 from limitscan.inputs.roofit.graph import Node
 from limitscan.model.formula import names_in
 from limitscan.model.spec import MU, Array, Channel, Formula, Model, PerBin, Sample
@@ -49,7 +49,7 @@ def combine(cards: Sequence[Card], renames: Sequence[Mapping[str, str]]) -> list
 
 @dataclass
 class Builder:
-    """Builds a card's model at one point. Points and cards share their samples through `memo`.
+    """Builds a card's model at one point. Points and cards share their samples through `sources`.
 
     `settable` are the parameters that the config changes. With `averages`, pdfs are integrated over bins.
     """
@@ -59,7 +59,7 @@ class Builder:
     mass: float | None
     settable: dict[str, float | None]
     averages: bool
-    memo: dict[Hashable, Any]
+    sources: Sources
     hides_range: Callable[[str], object]
 
     def __post_init__(self) -> None:
@@ -129,7 +129,7 @@ class Builder:
         data = self._data_of_blind(bin_) if is_blind else self._source(bin_, _DATA)[0]
         if data is None and not is_blind:
             raise self.card.rate_line.error(f"bin {bin_} has shapes, so it needs a `shapes` line for {_DATA} too.")
-        built = WorkspaceChannel(bin_, columns, data, is_blind, self.scope, self.averages, self.memo).built()
+        built = WorkspaceChannel(bin_, columns, data, is_blind, self.scope, self.averages, self.sources).built()
         if data and built[0].observed is not None:
             self._check_total(bin_, built[0].observed, data)
         return built
@@ -152,9 +152,12 @@ class Builder:
         if not (recipe.rate or recipe.control):
             return None
         source, line = self._source(bin_, recipe.process)
-        if (shape := self.memo.get((recipe, source), ...)) is ...:
+
+        def read() -> Template | Process | None:
             with located(line), np.errstate(all="ignore"):
-                shape = self.memo[recipe, source] = shape_of(recipe, source)
+                return shape_of(recipe, source)
+
+        shape = self.sources.once((recipe, source), read)
         return shape and Column(line, shape)
 
     def _total(self, bin_: str) -> float:

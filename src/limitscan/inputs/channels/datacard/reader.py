@@ -91,10 +91,8 @@ class Reader(ChannelReader[DatacardSettings]):
         with located(self.where):
             keywords = keywords_at(point, self.settings.keywords, self.context.grid)
             finders = finders | {share.card.file: self._finder(point)}  # one card may serve twice
-            settable, memo = self.context.parameters_at(point), sources.memo.setdefault("datacard samples", {})
-            builder = Builder(
-                share, finders, _mass(point, keywords), settable, self.settings.integrate_bins, memo, self.hidden
-            )
+            mass, settable = _mass(point, keywords), self.context.parameters_at(point)
+            builder = Builder(share, finders, mass, settable, self.settings.integrate_bins, sources, self.hidden)
             model = builder.model(self.kept_channels(share.card.bins), self.is_blind, self.keeps_signal)
         for name in builder.scope.seen if builder.scope and self.renames.unmatched else ():
             self.renames.selects(name)

@@ -92,18 +92,16 @@ class Source(NamedTuple):
     def _file(self, variation: str) -> RootFile | ShapeTable | WorkspaceShapes:
         if self.is_in_workspace:
             return self._workspaces(variation)
-        key = ("shapes", self.path.replace(_SYSTEMATIC, variation))
-        if key not in self.sources.memo:
-            path = Path(key[1])
-            is_table = plain_suffix(path) in TABLES
-            self.sources.memo[key] = ShapeTable(path, self.sources) if is_table else open_root(path, self.sources)
-        return self.sources.memo[key]
+        path = self.path.replace(_SYSTEMATIC, variation)
+        return self.sources.once(("shapes", path), lambda: _open(Path(path), self.sources))
 
     def _workspaces(self, variation: str) -> WorkspaceShapes:
-        key = ("workspace shapes", self.path.replace(_SYSTEMATIC, variation))
-        if key not in self.sources.memo:
-            self.sources.memo[key] = WorkspaceShapes(Path(key[1]), self.sources)
-        return self.sources.memo[key]
+        path = self.path.replace(_SYSTEMATIC, variation)
+        return self.sources.once(("workspace shapes", path), lambda: WorkspaceShapes(Path(path), self.sources))
+
+
+def _open(path: Path, sources: Sources) -> RootFile | ShapeTable:
+    return ShapeTable(path, sources) if plain_suffix(path) in TABLES else open_root(path, sources)
 
 
 def shapes_of(card: Card, bin_: str, process: str) -> Shapes | None:
@@ -143,12 +141,10 @@ class Finder:
 
     def source(self, shapes: Shapes, channel: str, process: str) -> Source:
         """Return the histograms that a line stands for. Most lines mean the same at every point."""
-        patterns, memo = f"{shapes.file} {shapes.nominal} {shapes.varied}", self._sources.memo
+        patterns = f"{shapes.file} {shapes.nominal} {shapes.varied}"
         used = (entry for entry in self._keywords.items() if entry[0] in patterns)
         key = ("shape source", patterns, channel, process, self._folder, *self._moved.items(), None, *used)
-        if key not in memo:
-            memo[key] = self._source(shapes, channel, process)
-        return memo[key]
+        return self._sources.once(key, lambda: self._source(shapes, channel, process))
 
     def _source(self, shapes: Shapes, channel: str, process: str) -> Source:
         filled = partial(self._filled, keywords=self._keywords | {"CHANNEL": channel, "PROCESS": process})
@@ -182,10 +178,7 @@ class Finder:
         suffix = plain_suffix(Path(file.partition(":")[0] or "none"))
         if suffix in _OTHER_FRAMES:
             raise InputError(f"{file} cannot be read. Save the data frame as CSV or parquet.")
-        key = ("shape file", file, folders)
-        if key not in self._sources.memo:
-            self._sources.memo[key] = str(self._find(file, folders))
-        return self._sources.memo[key]
+        return self._sources.once(("shape file", file, folders), lambda: str(self._find(file, folders)))
 
     def _places(self, file: str) -> tuple[str, tuple[Path, ...]]:
         """Return a file's name, and the folders from which it may start. Combine is often run above its cards."""

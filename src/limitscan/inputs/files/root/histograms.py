@@ -107,7 +107,4 @@ class RootFile:
 
 
 def open_root(path: Path, sources: Sources) -> RootFile:
-    """Return a scan's one copy of a file."""
-    if ("root", path) not in sources.memo:
-        sources.memo["root", path] = RootFile(sources.read(path), sources.label(path))
-    return sources.memo["root", path]
+    return sources.once(("root", path), lambda: RootFile(sources.read(path), sources.label(path)))

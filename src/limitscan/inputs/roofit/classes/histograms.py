@@ -166,9 +166,8 @@ def _bin_width(call: Call) -> Expr:
 def _template(call: Call) -> Expr:
     sample, variables = call.node.get("sample", Sample), call.node.links("variables")
     contents = ex.constant(sample.yields)
-    if morphs := sample.morphs:
-        shifts = zip(map(ex.named, morphs.names), morphs.slope, morphs.bend, morphs.steepness, strict=True)
-        moved = total([x * (slope + smooth_sign(steepness * x) * bend) for x, slope, bend, steepness in shifts])
+    if sample.morphs:
+        moved = ex.morph_sum(sample.morphs)
         contents = contents * ex.exp(moved) if sample.link == "log" else ex.maximum(contents + moved, 0.0)
     axes = [(call.of(axis), axis.edges) for axis in variables if isinstance(axis, Variable)]
     return _binned_density(call, axes, contents)

@@ -7,15 +7,9 @@ import numpy as np
 from limitscan.errors import InputError
 from limitscan.inputs.roofit.classes.definition import Call, function
 from limitscan.model import expressions as ex
+from limitscan.model.curves.interpolants import hermite_pieces
 from limitscan.model.expressions import Node as Expr
 from limitscan.model.spec import Array
-
-
-def _cubics(x: Array, y: Array, slopes: Array) -> Array:
-    width = np.diff(x)
-    chord, first, second = np.diff(y) / width, slopes[:-1], slopes[1:]
-    bend, twist = (3 * chord - 2 * first - second) / width, (first + second - 2 * chord) / (width * width)
-    return np.column_stack([y[:-1], first, bend, twist])
 
 
 def cubic_spline(x: Array, y: Array) -> Array:
@@ -33,7 +27,7 @@ def cubic_spline(x: Array, y: Array) -> Array:
         slopes[k] -= factor * slopes[k - 1]
     for k in reversed(range(len(x))):
         slopes[k] = (slopes[k] - off[k + 1] * slopes[k + 1]) / diagonal[k]
-    return _cubics(x, y, np.array(slopes[:-1]))
+    return hermite_pieces(x, y, np.array(slopes[:-1]))
 
 
 def straight_lines(x: Array, y: Array) -> Array:
@@ -49,7 +43,9 @@ def _akima_spline(x: Array, y: Array) -> Array:
     slopes = (change[2:] * m[1:-2] + change[:-2] * m[2:-1]) / np.where(weight, weight, 1)
     chords, is_free = m[2:-2], weight[:-1] == 0
     starts, ends = np.where(is_free, chords, slopes[:-1]), np.where(is_free | (weight[1:] == 0), chords, slopes[1:])
-    return np.vstack([_cubics(x[k : k + 2], y[k : k + 2], np.array([starts[k], ends[k]])) for k in range(len(chords))])
+    return np.vstack(
+        [hermite_pieces(x[k : k + 2], y[k : k + 2], np.array([starts[k], ends[k]])) for k in range(len(chords))]
+    )
 
 
 def polynomials(starts: Array, x: Array, y: Array) -> Array:

@@ -96,7 +96,4 @@ def _model_config(sets: Lazy[tuple[str, ...]], record: Record) -> ModelConfig:
 
 
 def open_workspaces(path: Path, sources: Sources) -> WorkspaceFile:
-    """Return a scan's one copy of a file."""
-    if ("workspaces", path) not in sources.memo:
-        sources.memo["workspaces", path] = WorkspaceFile(sources.read(path), sources.label(path))
-    return sources.memo["workspaces", path]
+    return sources.once(("workspaces", path), lambda: WorkspaceFile(sources.read(path), sources.label(path)))

@@ -1,6 +1,5 @@
 """What the kernels compute for a sample, as expressions: for the parts that HistFactory has no modifier for."""
 
-from collections.abc import Iterator
 from math import exp, pi, sqrt
 
 import numpy as np
@@ -12,13 +11,7 @@ from limitscan.likelihood.kernels.peaks import _LEAST_U as LEAST_U
 from limitscan.likelihood.kernels.peaks import _LOG_STEP as LOG_STEP
 from limitscan.model import expressions as ex
 from limitscan.model.expressions import Node as Expr
-from limitscan.model.spec import Morphs, Peak, Sample
-
-
-def _moved(morphs: Morphs) -> Iterator[Expr]:
-    for name, slope, bend, steepness in zip(morphs.names, morphs.slope, morphs.bend, morphs.steepness, strict=True):
-        x = ex.named(name)
-        yield x * slope + x * ex.smooth_sign(steepness * x) * bend if bend.any() else x * slope
+from limitscan.model.spec import Peak, Sample
 
 
 def template(sample: Sample) -> Expr:
@@ -28,7 +21,7 @@ def template(sample: Sample) -> Expr:
         return yields * ex.from_program(sample.shape)
     if sample.peak:
         return yields * _peak(sample.peak)
-    moved = ex.total(_moved(sample.morphs) if sample.morphs else ())
+    moved = ex.morph_sum(sample.morphs) if sample.morphs else ex.constant(0.0)
     value = yields * ex.exp(moved) if sample.link == "log" else yields + moved
     if sample.link == "clipped":
         u = ex.minimum(value / np.where(yields > 0, CLIP_WIDTH * yields, WALL), 1.0)

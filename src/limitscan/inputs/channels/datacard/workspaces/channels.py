@@ -1,8 +1,8 @@
 """A bin of a card in which some shape, or the data, come from a workspace."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,11 +19,10 @@ from limitscan.inputs.channels.datacard.workspaces.processes import (
 )
 from limitscan.inputs.channels.datacard.workspaces.scope import Scope
 from limitscan.inputs.channels.datacard.workspaces.shapes import histogram_in, in_bins_of, observables_of
+from limitscan.inputs.files.sources import Sources
 from limitscan.inputs.roofit.graph import Binning, Dataset, Node, Variable
 from limitscan.inputs.roofit.pdfs.rows import Rows, binned, unbinned
 from limitscan.model.spec import Channel, Formula, Sample
-
-T = TypeVar("T")
 
 _BIN_NUMBER = "CMS_th1x"  # Combine's observable for a TH1, in which bin k goes from k to k + 1
 
@@ -74,7 +73,7 @@ def _have_the_same_bins(first: Sequence[Variable], second: Sequence[Variable]) -
 
 @dataclass
 class WorkspaceChannel:
-    """Builds one channel. `memo` keeps what other points may need again.
+    """Builds one channel. `sources` keep what other points may need again.
 
     Of the data of a blind channel only the observables are read.
     """
@@ -85,7 +84,7 @@ class WorkspaceChannel:
     is_blind: bool
     scope: Scope
     averages: bool
-    memo: dict[Hashable, Any]
+    sources: Sources
 
     def built(self) -> tuple[Channel, list[Built], dict[str, Formula]]:
         """Return the channel without its samples, those, and the formulas that they need."""
@@ -105,11 +104,6 @@ class WorkspaceChannel:
             parts.append(part)
             formulas |= own
         return rows.channel(self.name, ()), parts, formulas
-
-    def _kept(self, key: Hashable, make: Callable[[], T]) -> T:
-        if key not in self.memo:
-            self.memo[key] = make()
-        return self.memo[key]
 
     def _dataset(self) -> Dataset | None:
         data = self.data
@@ -139,21 +133,23 @@ class WorkspaceChannel:
                 "RooDataHist in a workspace. In a blind bin it may be empty."
             )
         n_bins = len(self.data.nominal().values if self.data and not templates else templates[0].built.sample.yields)
-        return (self._kept((_BIN_NUMBER, n_bins), lambda: Variable(_BIN_NUMBER, 0.5, Binning(0, n_bins, n_bins))),)
+        return (
+            self.sources.once((_BIN_NUMBER, n_bins), lambda: Variable(_BIN_NUMBER, 0.5, Binning(0, n_bins, n_bins))),
+        )
 
     def _density(self, shape: Template | Process, observables: tuple[Variable, ...], is_binned: bool) -> Density | None:
         """Return a column as a pdf, unless it is a template in the data's bins."""
         scope = self.scope
         if isinstance(shape, Process):
             key: Hashable = shape, observables, scope.signature(shape.nodes, observables)
-            return self._kept(key, lambda: density_of(shape, observables, scope))
+            return self.sources.once(key, lambda: density_of(shape, observables, scope))
         if is_binned and (not shape.axes or _have_the_same_bins(shape.axes, observables)):
             return None
         sample = shape.built.sample
         if not shape.axes or not {x.name for x in shape.axes} <= {x.name for x in observables}:
             raise InputError(f"{sample.name} is not in the observables of its data. Save it as a RooDataHist in those.")
         key = sample, observables, scope.signature([*filter(None, [shape.norm])], observables)
-        return self._kept(key, lambda: template_density(*self._with_norm(shape), shape.axes, observables, scope))
+        return self.sources.once(key, lambda: template_density(*self._with_norm(shape), shape.axes, observables, scope))
 
     def _rows(self, observables: tuple[Variable, ...], dataset: Dataset | None, densities: list[Density]) -> Rows:
         def in_bins() -> Rows:
@@ -163,14 +159,14 @@ class WorkspaceChannel:
             return binned(observables, counts, averages=self.averages)
 
         if dataset is None or dataset.is_binned:
-            return self._kept((observables, self.data, self.is_blind, self.averages), in_bins)
+            return self.sources.once((observables, self.data, self.is_blind, self.averages), in_bins)
         pdfs = tuple((density.translator, density.pdf) for density in densities)
         data = None if self.is_blind else dataset
-        return self._kept((observables, data, pdfs), lambda: unbinned(observables, data, pdfs))
+        return self.sources.once((observables, data, pdfs), lambda: unbinned(observables, data, pdfs))
 
     def _part(self, shape: Template | Process, density: Density | None, rows: Rows) -> tuple[Built, dict[str, Formula]]:
         if density:
-            return Built(self._kept((density, rows), lambda: density.on(rows)), None), density.formulas
+            return Built(self.sources.once((density, rows), lambda: density.on(rows)), None), density.formulas
         assert isinstance(shape, Template)
         sample, formulas = self._with_norm(shape)
         return shape.built._replace(sample=sample), formulas
@@ -180,4 +176,4 @@ class WorkspaceChannel:
         if norm is None:
             return sample, {}
         key = sample, norm, self.scope.signature([norm])
-        return self._kept(key, lambda: with_norm(sample, norm, self.name, self.scope))
+        return self.sources.once(key, lambda: with_norm(sample, norm, self.name, self.scope))
