@@ -15,6 +15,7 @@ from limitscan.pipeline.store import bank as stored_bank
 from limitscan.pipeline.store.clean import clean
 from limitscan.pipeline.store.folder import Folder
 from limitscan.pipeline.store.store import Store
+from limitscan.pipeline.worker import Worker
 from limitscan.results import Limit
 
 CLS = MethodSpec("cls", {})
@@ -147,6 +148,27 @@ def test_two_cores_get_equal_work(costs):
 def test_large_models_are_spread_over_more_jobs_than_cores(megabytes, jobs):
     tasks = [Task(str(k), CLS, "", [], seconds=1, megabytes=megabytes) for k in range(10)]
     assert len(Packer(2).survey(tasks)["cls"]) == jobs
+
+
+@pytest.mark.parametrize(
+    ("slots", "tasks", "jobs"),
+    [(2, [9, 9], [1, 1]), (8, [9, 1], [7, 1]), (5, [9, 9], [2, 3]), (2, [9, 9, 9], [2, 2, 2])],
+)
+def test_methods_with_toys_divide_the_cores_if_each_can_have_one(slots, tasks, jobs):
+    methods = [MethodSpec(name, {}) for name, count in zip("abc", tasks, strict=False) for _ in range(count)]
+    packed = Packer(slots).survey(Task(str(k), method, "", [], seconds=1) for k, method in enumerate(methods))
+    assert list(map(len, packed.values())) == jobs
+    assert [sum(map(len, batches)) for batches in packed.values()] == tasks
+
+
+def test_a_job_helps_that_of_another_method(tmp_path):
+    config = write(tmp_path, counting(methods={"cls": {"calculator": "toys"}, "fc": {"calculator": "toys"}}))
+    folder, _ = plan_here(config, tmp_path / "out", slots=2)
+    Worker(folder.jobs / "fc-0-1.plan", folder.store)  # it has started, and not yet begun a task
+    work_here(folder, "cls-0-1")
+    assert Store(folder.store).results.read().keys() == {
+        wanted.key for wanted in State(config, folder.root).load_refined().wanted
+    }
 
 
 def test_a_job_that_is_done_takes_over_what_its_partner_has_not_begun(tmp_path, toys, add_method):

@@ -46,6 +46,10 @@ class Worker:
         self._unsaved: list[tuple[str, bytes]] = []
         self._status = JobStatus()
         self._reported = perf_counter()
+        # Partners can help from now on, while this job still loads its kernels.
+        plan.with_suffix(".tickets").unlink(missing_ok=True)  # an earlier attempt's
+        if self._plan.partners:
+            plan.with_suffix(".tickets").touch()
 
     def announce(self, note: str) -> None:
         print(note)
@@ -72,7 +76,6 @@ class Worker:
 
     def _tasks(self) -> Iterator[tuple[Task, list[Model]]]:
         """Yield this job's tasks, and then those that running partners have left."""
-        self._file.with_suffix(".tickets").unlink(missing_ok=True)  # an earlier attempt's
         yield from _tasks_of(self._file, self._plan)
         for job, tasks in self._plan.partners.items():
             tickets = self._file.with_name(f"{job}.tickets")

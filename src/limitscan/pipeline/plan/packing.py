@@ -1,6 +1,7 @@
 """Tasks into jobs, by estimated cost. None of this changes a result."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from heapq import heapreplace
 from itertools import groupby
@@ -47,13 +48,19 @@ def task_for(wanted: Wanted, manifest: Manifest, models: Mapping[str, Model]) ->
     return Task(wanted.key, method, manifest.describe(wanted), digests, coordinates, seconds, megabytes)
 
 
-def _by_rule(tasks: Iterable[Task], pack: Callable[[list[Task]], list[list[Task]]]) -> Jobs:
-    return {rule: pack(list(its)) for rule, its in groupby(sorted(tasks, key=attrgetter("rule")), attrgetter("rule"))}
+def _by_rule(tasks: Iterable[Task]) -> dict[str, list[Task]]:
+    return {rule: list(its) for rule, its in groupby(sorted(tasks, key=attrgetter("rule")), attrgetter("rule"))}
+
+
+def _deal(tasks: list[Task], count: int) -> list[list[Task]]:
+    # Neighbouring points cost about the same, so dealing them out balances costs that are not yet known.
+    # In the random order of their keys, a job's first tasks foretell its pace.
+    return [sorted(tasks[first::count], key=lambda task: task.key) for first in range(count)]
 
 
 @dataclass(frozen=True)
 class Packer:
-    """On one machine, each rule gets an equal job for each core. On a cluster, jobs last about `job_seconds`."""
+    """On one machine, a rule gets up to one equal job for each core. On a cluster, jobs last about `job_seconds`."""
 
     slots: int  # jobs at once
     cluster: bool = False
@@ -65,20 +72,32 @@ class Packer:
         """Seconds of toys that are not worth another round."""
         return self.job_seconds / 5 if self.cluster else LOCAL_TIMEOUT
 
-    def shares_work(self, tasks: list[Task]) -> bool:
-        """Whether a job that is done should help the others of its rule: estimates of toys are rough."""
+    def _shares_work(self, tasks: list[Task]) -> bool:
+        """Whether a job that is done should help those that still run: estimates of toys are rough."""
         return not self.cluster and not self.points_per_job and max(task.seconds for task in tasks) > SHORTEST_JOB
+
+    def partners(self, jobs: Mapping[str, list[Task]]) -> dict[str, dict[str, int]]:
+        """Return whom each job helps, and how many tasks those have. While jobs must wait, it keeps to its rule."""
+        sharing = {tasks[0].rule for tasks in jobs.values() if self._shares_work(tasks)}
+        teams: dict[str, dict[str, int]] = defaultdict(dict)
+        for job, tasks in jobs.items():
+            if tasks[0].rule in sharing:
+                teams[tasks[0].rule if len(jobs) > self.slots else "all"][job] = len(tasks)
+        return {job: {name: team[name] for name in team if name != job} for team in teams.values() for job in team}
 
     def survey(self, tasks: Iterable[Task]) -> Jobs:
         """Return the first round's jobs."""
         timed = (replace(task, seconds=min(task.seconds, self.timeout), timeout=self.timeout) for task in tasks)
-        return _by_rule(timed, self._deal)
-
-    def _deal(self, tasks: list[Task]) -> list[list[Task]]:
-        count = ceil(len(tasks) / self.points_per_job) if self.points_per_job else self._job_count(tasks)
-        # Neighbouring points cost about the same, so dealing them out balances costs that are not yet known.
-        # In the random order of their keys, a job's first tasks foretell its pace.
-        return [sorted(tasks[first::count], key=lambda task: task.key) for first in range(count)]
+        by_rule = _by_rule(timed)
+        counts = {
+            rule: ceil(len(its) / self.points_per_job) if self.points_per_job else self._job_count(its)
+            for rule, its in by_rule.items()
+        }
+        # A job takes most of a second to start. Where jobs help each other, one for each core serves all the rules.
+        if max([len(counts), *counts.values()]) <= self.slots and all(map(self._shares_work, by_rule.values())):
+            while sum(counts.values()) > self.slots:
+                counts[max(counts, key=counts.__getitem__)] -= 1
+        return {rule: _deal(its, counts[rule]) for rule, its in by_rule.items()}
 
     def resume(self, number: int, ready: list[Task], deferred: list[tuple[Task, Deferral]]) -> tuple[Jobs, list[Task]]:
         """Return the jobs of a later round, and the tasks that wait for its shares of toys.
@@ -98,7 +117,7 @@ class Packer:
                 waiting.append(replace(task, seconds=deferral.replay + deferral.seconds / 50))
             else:
                 tasks.append(self._with_timeout(task, number))
-        return _by_rule(tasks, self._balance), waiting
+        return {rule: self._balance(its) for rule, its in _by_rule(tasks).items()}, waiting
 
     def _with_timeout(self, task: Task, number: int) -> Task:
         again = self.slots > 1 and number < LAST_ROUND - 1

@@ -184,20 +184,21 @@ def _job_names(rule: str, number: int, batches: list[list[Task]], *, by_point: b
 
 
 def _write_plans(folder: Folder, this: Round, jobs: Jobs, packer: Packer, models: Mapping[str, Model]) -> None:
+    named: dict[str, list[Task]] = {}
     for rule, batches in jobs.items():
-        named = _job_names(rule, this.number, batches, by_point=packer.points_per_job == 1)
-        team = {job: len(tasks) for job, tasks in named.items()} if packer.shares_work(batches[0]) else {}
-        for job, tasks in named.items():
-            digests = list(dict.fromkeys(digest for task in tasks for digest in task.models))
-            plan = Plan(
-                writer=f"{this.run}-{job}",
-                budget=packer.job_seconds if packer.cluster and this.surveyed == this.number else inf,
-                report_every=10.0 if packer.cluster else 0.25,
-                partners={other: size for other, size in team.items() if other != job},
-                tasks=tasks,
-                digests=digests,
-                models=codec.pack([models[digest] for digest in digests]),
-            )
-            (folder.jobs / f"{job}.plan").write_bytes(msgspec.msgpack.encode(plan))
-            megabytes = max(task.megabytes for task in tasks) + 10 * len(plan.models) / 1e6
-            this.jobs[job] = Request(sum(task.seconds for task in tasks), megabytes)
+        named |= _job_names(rule, this.number, batches, by_point=packer.points_per_job == 1)
+    partners = packer.partners(named)
+    for job, tasks in named.items():
+        digests = list(dict.fromkeys(digest for task in tasks for digest in task.models))
+        plan = Plan(
+            writer=f"{this.run}-{job}",
+            budget=packer.job_seconds if packer.cluster and this.surveyed == this.number else inf,
+            report_every=10.0 if packer.cluster else 0.25,
+            partners=partners.get(job, {}),
+            tasks=tasks,
+            digests=digests,
+            models=codec.pack([models[digest] for digest in digests]),
+        )
+        (folder.jobs / f"{job}.plan").write_bytes(msgspec.msgpack.encode(plan))
+        megabytes = max(task.megabytes for task in tasks) + 10 * len(plan.models) / 1e6
+        this.jobs[job] = Request(sum(task.seconds for task in tasks), megabytes)
