@@ -22,17 +22,20 @@ SAMPLES = Path(__file__).parents[1] / "samples"
 COUNTS = [412, 351, 290, 262, 231, 204, 151, 139, 110, 92, 81, 66]
 PEAK = {"shape": "gaussian", "width": "2.5%", "yields": 20, "scale_uncertainties": {"scale": "0.5%"}}
 ENVELOPE = {"envelope": [{"shape": "exponential"}, {"shape": "power_law"}]}
+TEMPLATE = {"yields": COUNTS, "uncertainties": {"x": {"up": [n + 9 for n in COUNTS], "down": [n - 5 for n in COUNTS]}}}
 TAILS = {"shape": "crystal_ball", "low_tail": {"alpha": 1.2, "n": 4}}
 
 
-def spectrum(signal=None, background=None, **more):
+def spectrum(signal=None, background=None, gaps=(), **more):
     channel = {"edges": {"from": 100, "to": 160, "step": 5}, "observed": COUNTS, "signal": PEAK | (signal or {})}
-    return model_of(channel | {"backgrounds": {"b": background or {"shape": "exponential"}}}, **more)
+    return model_of(
+        channel | {"backgrounds": {"b": background or {"shape": "exponential"}}, "gaps": list(gaps)}, **more
+    )
 
 
-def unbinned():
+def unbinned(**more):
     channel = {"unbinned": True, "range": [100, 160], "observed": {"events": falling_events(40).tolist()}}
-    return model_of(channel | {"signal": PEAK, "backgrounds": {"b": {"shape": "exponential"}}})
+    return model_of(channel | {"signal": PEAK, "backgrounds": {"b": {"shape": "exponential"}}} | more)
 
 
 def imported(**entry):
@@ -72,6 +75,9 @@ MODELS = {
     "voigt": lambda: spectrum({"shape": "voigt", "natural_width": 2}),
     "formula": lambda: spectrum(None, {"shape": "formula", "formula": "exp(-x / tau)", "free": {"tau": 40}}),
     "unbinned": unbinned,
+    "gap": lambda: spectrum(gaps=[[130, 140]]),
+    "gap in a template": lambda: spectrum(None, TEMPLATE, [[130, 140]]),
+    "gap between events": lambda: unbinned(gaps=[[130, 140]]),
     "fixed choice": lambda: spectrum(None, ENVELOPE, parameters={"b_choice@c": {"value": 1, "fixed": True}}),
 }
 

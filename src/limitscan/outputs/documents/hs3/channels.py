@@ -11,6 +11,7 @@ import numpy as np
 from limitscan.errors import InputError, located
 from limitscan.model import expressions as ex
 from limitscan.model.expressions import Node as Expr
+from limitscan.model.rows import row_weights
 from limitscan.model.spec import Array, Channel, Factors, Gaussian, Parameter, PerBin, Sample
 from limitscan.outputs.documents.histfactory.exactness import lowest_yields
 from limitscan.outputs.documents.histfactory.workspace import Json
@@ -64,10 +65,10 @@ class ChannelWriter:
 
     def _sizes(self) -> Array:
         """Return each row's part of the expected events. An event gets a bin so small that only its density counts."""
-        weights = self.channel.weights
+        weights, sizes = self.channel.weights, row_weights(self.channel)
         if weights is None:
-            return np.ones(self.channel.n_bins)
-        return np.where(weights > 0, weights, _EVENTS_SHARE * weights.sum() / max(np.sum(weights == 0), 1))
+            return sizes
+        return np.where(weights > 0, sizes, _EVENTS_SHARE * weights.sum() / max(np.sum(weights == 0), 1))
 
     def _template(self, sample: Sample, sizes: Array) -> tuple[Array, list[Json]]:
         morphs, model = sample.morphs, self.functions.model
@@ -75,7 +76,7 @@ class ChannelWriter:
             return sample.yields * sizes, []
         bounds = {name: (parameter.low, parameter.high) for name, parameter in model.parameters.items()}
         stays_positive = bool(lowest_yields(sample, bounds).min() >= 0)
-        if not morphs or self.channel.weights is not None or not _is_polynomial(sample, stays_positive):
+        if not morphs or (sizes != 1).any() or not _is_polynomial(sample, stays_positive):
             value = template(sample)
             if value.value is not None:
                 return value.value * sizes, []
