@@ -9,9 +9,9 @@ import pandas as pd
 
 from limitscan.outputs.presentation import PerPoint
 from limitscan.outputs.results import Results, column
+from limitscan.results import EXPECTED_COLUMNS
 
-EXPECTED = ("expected_m2", "expected_m1", "expected", "expected_p1", "expected_p2")
-CURVES = ("observed", *EXPECTED)
+CURVES = ("observed", *EXPECTED_COLUMNS)
 NOMINAL = "nominal"  # the theory that μ = 1 stands for
 
 _METHOD_NAMES = {"cls": "CLs", "fc": "Feldman-Cousins", "classical": "Neyman", "bayes": "Bayesian"}
@@ -165,7 +165,7 @@ class Limits(Results):
 
     @cached_property
     def _cls_at_one(self) -> pd.DataFrame:
-        curves = self.details("curves").reindex(columns=["mu", *EXPECTED])
+        curves = self.details("curves").reindex(columns=["mu", *EXPECTED_COLUMNS])
         at_one = curves[curves["mu"] == 1].reindex(self.rows.index)
         return at_one.assign(observed=self.rows["cls_observed"], expected=self.rows["cls_expected"])
 

@@ -58,7 +58,7 @@ def read(kind, path, name):
         return limitscan.load({"channels": {"w": {kind: path, **more}}}).model()
     for graph in WorkspaceFile(path.read_bytes(), name).workspaces.values():
         list(walk(graph.nodes.values()))
-        [(data.columns, data.squared_errors) for data in graph.data.values()], dict(graph.snapshots), dict(graph.sets)
+        [(data.columns, data.squared_errors) for data in graph.data.values()], dict(graph.sets)
     return None
 
 

@@ -32,7 +32,6 @@ def test_variables(graph):
     assert (x.ranges["window"].low, x.ranges["window"].high) == (3, 5)
     assert graph.node("side").states == {"left": -1, "right": 3}
     assert graph.sets["both"] == ("x", "y")
-    assert [(variable.name, variable.value) for variable in graph.snapshots["start"]] == [("mean", 4)]
 
 
 @pytest.mark.parametrize("name", ["w", "packed/none", "packed/lzma", "packed/lz4", "packed/zstd"])

@@ -278,9 +278,7 @@ class ModelConfig:
     name: str
     pdf: str
     pois: tuple[str, ...] = ()
-    observables: tuple[str, ...] = ()
     global_observables: tuple[str, ...] = ()
-    nuisance_parameters: tuple[str, ...] = ()
     conditional_observables: tuple[str, ...] = ()
     external_constraints: tuple[str, ...] = ()
     data: str = ""
@@ -288,7 +286,7 @@ class ModelConfig:
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """One workspace or HS3 file, which messages call `where`. A snapshot holds its own copies of the variables.
+    """One workspace or HS3 file, which messages call `where`.
 
     `main_data` names those of the `data` that are neither a template's histogram nor a part of others.
     """
@@ -299,7 +297,6 @@ class Graph:
     data: Mapping[str, Dataset]
     main_data: Iterable[str] = ()
     sets: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    snapshots: Mapping[str, tuple[Node, ...]] = field(default_factory=dict)
     model_configs: Mapping[str, ModelConfig] = field(default_factory=dict)
 
     def node(self, name: str) -> Node:

@@ -12,11 +12,12 @@ import yaml
 
 from limitscan.outputs.exclusions.theories import Exclusion
 from limitscan.outputs.findings import Findings
-from limitscan.outputs.limits import EXPECTED, Limits
+from limitscan.outputs.limits import Limits
 from limitscan.outputs.regions import Region, read_confidence_regions
 from limitscan.outputs.results import column
 from limitscan.outputs.run import FinishedRun
 from limitscan.outputs.text import digits_apart, file_names, is_round, quantile
+from limitscan.results import EXPECTED_COLUMNS
 
 _MOST_CELLS = 200_000  # in one file, which keeps it below HEPData's 10 MB
 _MOST_REGIONS = 50
@@ -96,7 +97,7 @@ def _limit_tables(limits: Limits) -> Iterator[HepDataTable]:
             limits.in_quantity(limits.values(curve))[points],
             (("Limit", _curve_name(limits, curve)), ("Level", limits.level)),
         )
-        for curve in (*limits.observed_ends, *EXPECTED, "sensitivity")
+        for curve in (*limits.observed_ends, *EXPECTED_COLUMNS, "sensitivity")
         if limits.has(curve)
     ]
     description = f"{limits.kind} for {source}. A dash stands for a point without a finite result."

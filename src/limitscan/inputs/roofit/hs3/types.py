@@ -77,8 +77,8 @@ def _mixture(names: Names, entry: Entry) -> Members:
     pdfs, coefficients = names.links(entry, "summands"), names.links(entry, "coefficients")
     if len(coefficients) == len(pdfs) > 1 and not entry.get("extended", bool, True):
         coefficients = coefficients[:-1]  # they add up to 1
-    flags = {"_haveLastCoef": len(coefficients) == len(pdfs), "_allExtendable": len(pdfs) > 0 and not coefficients}
-    return {"_pdfList": pdfs, "_coefList": coefficients, "_recursive": False} | flags
+    are_extended = len(pdfs) > 0 and not coefficients
+    return {"_pdfList": pdfs, "_coefList": coefficients, "_recursive": False, "_allExtendable": are_extended}
 
 
 def _weighted_sum(names: Names, entry: Entry) -> Members:

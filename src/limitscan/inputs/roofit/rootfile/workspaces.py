@@ -16,9 +16,7 @@ from limitscan.words import suggestion
 
 _SETS = {
     "pois": "fPOIName",
-    "observables": "fObservablesName",
     "global_observables": "fGlobalObsName",
-    "nuisance_parameters": "fNuisParamsName",
     "conditional_observables": "fConditionalObsName",
     "external_constraints": "fExtConstraintsName",
 }
@@ -65,10 +63,6 @@ class WorkspaceFile:
             data=converter.lazy(listing("_embeddedDataList", "_dataList"), partial(converter.node, kind=Dataset)),
             main_data=converter.lazy(listing("_dataList"), id),
             sets=sets,
-            snapshots=converter.lazy(
-                lambda: {held.need("_name", str): held for held in workspace.need("_snapshots", Record).items()},
-                lambda held: tuple(converter.node(record) for record in held.items()),
-            ),
             model_configs=converter.lazy(partial(_model_configs, workspace), partial(_model_config, sets)),
         )
 

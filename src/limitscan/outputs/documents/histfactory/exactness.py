@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from limitscan.errors import InputError
 from limitscan.likelihood.layout import code4_curves
+from limitscan.model import expressions as ex
 from limitscan.model.rows import split_by_bin
 from limitscan.model.spec import Array, Factors, Model, Morphs, Sample
 
@@ -68,9 +69,8 @@ def _with_code4(sample: Sample) -> Sample:
 def _largest_difference(up: float, down: float) -> float:
     """Return by how much `code4` differs from Combine's interpolation. Outside ±1 they are one function."""
     x = np.linspace(-1, 1, 41)
-    a, b = np.log(up), -np.log(down)
-    step = np.polyval([3 / 8, 0, -10 / 8, 0, 15 / 8, 0], np.clip(2 * x, -1, 1))
-    combine = np.exp(x * ((a + b) / 2 + step * (a - b) / 2))
+    combine = ex.exp(ex.log_factor(ex.constant(x), np.log(down), np.log(up))).value
+    assert combine is not None
     code4 = 1 + x[:, np.newaxis] ** np.arange(1, 7) @ code4_curves(np.array([up]), np.array([down]))[:6, 0]
     return float(np.abs(code4 / combine - 1).max())
 
