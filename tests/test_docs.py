@@ -11,6 +11,7 @@ says what is done with it:
     ... fragment    is left alone
 """
 
+import doctest
 import json
 import re
 import shlex
@@ -28,7 +29,11 @@ from pipeline.support import COMMAND, ROOT, command
 import limitscan
 from limitscan.cli import main
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    *sorted([*ROOT.glob("CONTRIBUTING.md"), *ROOT.glob("docs/**/*.md")]),
+]
 SCHEMA = json.loads((ROOT / "config/config.schema.json").read_text(encoding="utf-8"))
 PROGRAMS = {"limitscan": COMMAND} | {name: [Path(sys.executable).with_name(name)] for name in ("snakemake", "pyhf")}
 FENCE = re.compile(r"^```(.*)\n((?s:.*?))^```$", re.MULTILINE)
@@ -85,17 +90,37 @@ def test_links_resolve(page):
 
 
 def test_the_manual_names_every_key_of_the_config():
-    reference = ROOT / "docs/config.md"
-    pages = {reference} | {file for file, _ in links(reference) if file.suffix == ".md"}
+    """The reference has them all, but each key should also be explained on a page that a person wrote."""
+    pages = ROOT.glob("docs/*.md")
     named = set(re.findall(r"\w+", " ".join(code for page in pages for code in re.findall("`+[^`]+`+", read(page)))))
     keys = {key for section in (SCHEMA, *SCHEMA["$defs"].values()) for key in section.get("properties", ())}
     assert keys - named == set()
 
 
 def test_the_manual_names_every_command_and_function():
-    manual = "".join(map(read, PAGES))
+    manual = "".join(map(read, ROOT.glob("docs/*.md")))
     assert [name for name in main.commands if f"limitscan {name}" not in manual] == []
     assert [name for name in limitscan.__all__ if not re.search(rf"(`|limitscan\.){name}\b", manual)] == []
+
+
+def test_the_references_are_up_to_date(monkeypatch):
+    """Renew them with scripts/docs, or with: python scripts/manual/references.py"""
+    monkeypatch.syspath_prepend(ROOT / "scripts/manual")
+    from references import pages
+
+    assert [path.name for path, text in pages(SCHEMA).items() if read(path) != text] == []
+
+
+def test_the_examples_in_docstrings_hold():
+    examples = doctest.DocTestParser().get_doctest(
+        "\n\n".join(getattr(limitscan, name).__doc__ for name in limitscan.__all__),
+        {"limitscan": limitscan},
+        "API",
+        None,
+        0,
+    )
+    failed, attempted = doctest.DocTestRunner().run(examples)
+    assert attempted and not failed
 
 
 @each_page

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 
 class LimitscanError(Exception):
-    """The base of them all."""
+    """The base of all exceptions that limitscan raises on purpose."""
 
 
 class InputError(LimitscanError, ValueError):

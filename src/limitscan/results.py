@@ -67,7 +67,10 @@ class WithTables:
 class Limit(WithDetails):
     """An upper limit or an interval on the signal strength μ. What was not computed, or is blinded, is None.
 
-    `details()` returns rows of further tables:
+    The attributes are the columns of `limits.parquet`. `observed` is the upper limit, or an interval's upper end, and
+    `lower` and `upper` are an interval's ends. `expected` holds five values from the lowest, so the median is
+    `expected[2]`. `details()` returns rows of further tables:
+
     - `curves`: `mu`, the `observed` p-value that is compared with 1 - cl, its five expected values, `clsb` and `clb`.
     - `distributions` (toys): the test statistic at one `mu`, in bins from `q_low` to `q_high`, with its probability
       under `signal` and `background`, and `q_observed`.

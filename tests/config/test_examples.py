@@ -29,7 +29,7 @@ def described_keys(schema):
 
 
 def test_the_schema_is_up_to_date():
-    """Renew it with: python -m limitscan.inputs.schema > config/config.schema.json"""
+    """Renew it with scripts/docs, or with: python scripts/manual/references.py"""
     # Only keys and descriptions are compared, since the rest is worded differently by each version of pydantic.
     assert described_keys(SCHEMA) == described_keys(config_schema())
 

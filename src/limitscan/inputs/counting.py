@@ -15,10 +15,13 @@ def counting(
     background_uncertainty: Any = None,
     signal_uncertainty: Any = None,
 ) -> Model:
-    """Return the model of one count, or of several bins if lists are given. With `signal=1`, μ is a number of events.
+    """Return the model of one count, or of several bins if lists are given.
 
-    An uncertainty is spelt as in a config: `"10%"`, `{"sigma": 0.8}`, `{"control_events": 20}` and so on.
-    `observed=None` gives a blind model.
+    `observed` is the number of events seen, or None for a blind model. `background` and `signal` are the expected
+    events, the latter at μ = 1. So with `signal=1`, μ is a number of events. An uncertainty is spelt as in a config:
+    `"10%"`, `{"sigma": 0.8}`, `{"control_events": 20}` and so on.
+
+    >>> model = limitscan.counting(observed=6, background=5.5, background_uncertainty="30%")
     """
 
     def sample(name: str, yields: Any, uncertainty: Any) -> Mapping[str, Any]:

@@ -44,7 +44,10 @@ _MOST_NOTES = 5
 
 
 class Scan:
-    """What `load` returns. Models are built when they are asked for, and nothing is fitted."""
+    """What `load` returns. Models are built when they are asked for, and nothing is fitted.
+
+    `axes` holds the names of the axes, and `points` a dict of coordinates for each point.
+    """
 
     def __init__(
         self, document: Any, sources: Sources, path: Path | None = None, added: Sequence[Mapping[str, str]] = ()
@@ -308,7 +311,15 @@ class Scan:
 
 
 def load(config: str | PathLike[str] | Mapping[str, Any]) -> Scan:
-    """Return the scan that a YAML file or a dict describes. A dict's paths are relative to the working directory."""
+    """Return the scan that a YAML file or a dict describes. A dict's paths are relative to the working directory.
+
+    The config is checked and its files are opened, but nothing is fitted. `Scan.model` gives each point's likelihood.
+
+    >>> channel = {"observed": 3, "signal": {500: 6.2, 750: 3.1}, "backgrounds": {"top": 2.4}}
+    >>> scan = limitscan.load({"points": {"mass": [500, 750]}, "channels": {"muons": channel}})
+    >>> round(limitscan.cls_limit(scan.model(mass=750)).observed, 2)
+    1.85
+    """
     if isinstance(config, Mapping):
         return Scan(from_python(config), Sources(Path.cwd()))
     path = Path(config).absolute()

@@ -109,5 +109,12 @@ def bayes_limit(
     freeze: Patterns = (),
     seed: int = 1,
 ) -> BayesLimit:
-    """Return the Bayesian upper limit or credible interval on mu."""
+    """Return the Bayesian upper limit or credible interval on the signal strength μ.
+
+    It holds the share `cl` of the posterior, which is the likelihood times the `prior`, integrated over the nuisance
+    parameters. For one count on a known background, a flat prior gives the CLs limit:
+
+    >>> round(limitscan.bayes_limit(limitscan.counting(observed=2, background=3.5)).observed, 2)
+    4.3
+    """
     return cast(BayesLimit, compute_with_keywords("bayes", **locals()))

@@ -135,5 +135,8 @@ def bias_study(
     freeze: Patterns = (),
     seed: int = 1,
 ) -> Bias:
-    """Return the bias on μ when data follow the background function `generate`."""
+    """Return the bias on μ when data follow the background function `generate`, but are fitted with another.
+
+    A function is written as in a config, such as `{"shape": "power_law", "order": 2}`.
+    """
     return cast(Bias, compute_with_keywords("bias", **locals()))

@@ -46,5 +46,11 @@ def classical_interval(
     freeze: Patterns = (),
     seed: int = 1,
 ) -> Limit:
-    """Return Neyman's upper limit, lower limit or central interval."""
+    """Return Neyman's upper limit, lower limit or central interval on the signal strength μ.
+
+    The upper limit is the μ at which CLs+b falls to 1 − `cl`. After a large deficit even μ = 0 is rejected:
+
+    >>> limitscan.classical_interval(limitscan.counting(observed=0, background=3), cl=0.9).status
+    'empty'
+    """
     return cast(Limit, compute_with_keywords("classical", **locals()))

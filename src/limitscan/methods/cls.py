@@ -78,7 +78,14 @@ def cls_limit(
     freeze: Patterns = (),
     seed: int = 1,
 ) -> Limit:
-    """Return the observed and the five expected CLs limits on mu."""
+    """Return the observed and the five expected CLs upper limits on the signal strength μ.
+
+    The limit is the μ at which CLs = CLs+b / CLb falls to 1 − `cl` (Read, J. Phys. G 28, 2693). Without an event it is
+    −ln(1 − `cl`) signal events, whatever the background:
+
+    >>> round(limitscan.cls_limit(limitscan.counting(observed=0, background=3)).observed, 3)
+    2.996
+    """
     return cast(Limit, compute_with_keywords("cls", **locals()))
 
 
@@ -100,9 +107,12 @@ def hypotest(
     freeze: Patterns = (),
     seed: int = 1,
 ) -> Hypotest:
-    """Return CLs at `mu`.
+    """Return CLs at the signal strength `mu`, which is excluded if CLs is below 1 − `cl`.
 
     `toys=N` counts N plain toys under each hypothesis. Without it, reweighted toys are added until `precision` is met.
+
+    >>> round(limitscan.hypotest(limitscan.counting(observed=0, background=3), mu=2).cls, 3)  # exp(-2)
+    0.135
     """
     keywords = {name: value for name, value in locals().items() if name in ClsSettings.model_fields}
     if not 0 <= mu < inf or (toys is not None and toys < 1):

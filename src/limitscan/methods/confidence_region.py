@@ -160,6 +160,10 @@ def confidence_region(
     freeze: Patterns = (),
     seed: int = 1,
 ) -> ConfidenceRegion:
-    """Return the best fit of the parameters `over`, their intervals and, for one or two, their region."""
+    """Return the best fit of the parameters `over`, their intervals and, for one or two, their confidence region.
+
+    Each tested point θ has q = −2 ln [L(θ) / L(θ̂)], with all other parameters profiled. Its p-value comes from the χ²
+    distribution, or from toys as in Feldman and Cousins' construction (physics/9711021, section V).
+    """
     grid, reference = dict(grid or {}), dict(reference or {})
     return cast(ConfidenceRegion, compute_with_keywords("confidence_region", **locals()))

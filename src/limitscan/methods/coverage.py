@@ -147,5 +147,8 @@ def coverage(
     freeze: Patterns = (),
     seed: int = 1,
 ) -> Coverage:
-    """Return how often the method `of` excludes a true signal, and how far its asymptotic limit is from toys."""
+    """Return how often the asymptotic formulae exclude a true signal, and how far their limit is from that of toys.
+
+    A method covers if it excludes the true μ in at most 1 − `cl` of all experiments.
+    """
     return cast(Coverage, compute_with_keywords("coverage", **locals()))

@@ -111,5 +111,8 @@ def diagnose(
     freeze: Patterns = (),
     seed: int = 1,
 ) -> Diagnostics:
-    """Return a model's fit diagnostics."""
+    """Return a model's fit diagnostics: pulls, impacts, post-fit yields, the goodness of fit and more.
+
+    `parts` chooses among them, and the result's `table` gives each as a data frame.
+    """
     return cast(Diagnostics, compute_with_keywords("diagnostics", **locals()))

@@ -70,7 +70,14 @@ def discovery(
     look_elsewhere: bool = True,
     global_toys: int | None = None,
 ) -> Discovery:
-    """Return the local p0, the significance and the best fit. One model has no global p-value."""
+    """Return the local p-value p0 of an excess, its significance, and the best fit of μ.
+
+    p0 is the probability that the background alone gives an excess at least as large. One model has no global p-value:
+    `look_elsewhere` gives those of a scan.
+
+    >>> round(limitscan.discovery(limitscan.counting(observed=12, background=3)).significance, 1)
+    3.8
+    """
     return cast(Discovery, compute_with_keywords("discovery", **locals()))
 
 
@@ -87,6 +94,10 @@ def look_elsewhere(
     freeze: Patterns = (),
     seed: int = 1,
 ) -> list[GlobalP]:
-    """Return the global p-value of each model's excess. The models are a scan's, in the order of their masses."""
+    """Return the global p-value of each model's excess: the probability of one as large anywhere in the scan.
+
+    `models` are those of a scan, in the order of their masses, and must share their data and background. The value
+    comes from toys or, where it is small, from their upcrossings (Gross and Vitells, arXiv:1005.1891).
+    """
     settings = from_keywords(DiscoverySettings, models, {k: v for k, v in locals().items() if k != "models"})
     return global_p_values([prepared(model, settings) for model in models], settings, ToyBank())

@@ -100,5 +100,8 @@ def f_test(
     freeze: Patterns = (),
     seed: int = 1,
 ) -> FTest:
-    """Return the order that each channel's background function needs."""
+    """Return the order that each channel's background function needs.
+
+    That is the lowest order on which neither of the next two improves, by the χ² probability of the fall in −2 ln L.
+    """
     return cast(FTest, compute_with_keywords("f_test", **locals()))

@@ -84,5 +84,12 @@ def fc_interval(
     freeze: Patterns = (),
     seed: int = 1,
 ) -> Limit:
-    """Return the Feldman-Cousins interval on mu and its sensitivity."""
+    """Return the Feldman-Cousins interval on the signal strength μ, and its sensitivity.
+
+    Outcomes are ranked by L(μ) / L(μ̂), with the best fit μ̂ ≥ 0 (physics/9711021). From that paper's Table IV:
+
+    >>> interval = limitscan.fc_interval(limitscan.counting(observed=6, background=3))
+    >>> round(interval.lower, 2), round(interval.upper, 2)
+    (0.15, 8.47)
+    """
     return cast(Limit, compute_with_keywords("fc", **locals()))

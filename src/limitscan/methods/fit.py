@@ -15,8 +15,11 @@ from limitscan.statistics.asimov import Analysis
 
 @dataclass(frozen=True)
 class BestFit:
-    """`nll` is -ln L up to a constant of the model. An error is 0 if its parameter is fixed, NaN if it ends at a bound
-    or belongs to a function that is not chosen, and infinite if nothing measures it."""
+    """The fitted `values` of the parameters and their `errors`, by name. `nll` is −ln L up to a constant of the model.
+
+    An error is 0 if its parameter is fixed, NaN if it ends at a bound or belongs to a function that is not chosen, and
+    infinite if nothing measures it.
+    """
 
     values: dict[str, float]
     errors: dict[str, float]
@@ -24,7 +27,13 @@ class BestFit:
 
 
 def fit(model: Model, *, fixed: Mapping[str, float] | None = None) -> BestFit:
-    """Return the lowest minimum of -ln L within the parameters' ranges, with errors from its Hessian."""
+    """Return the maximum-likelihood fit: the lowest minimum of −ln L within the parameters' ranges.
+
+    `fixed` holds parameters at given values, by name. The signal strength is `mu`. Errors come from the Hessian.
+
+    >>> round(limitscan.fit(limitscan.counting(observed=130, background=100)).values["mu"], 1)
+    30.0
+    """
     if model.is_blind:
         raise InputError("a fit needs data, but they are blinded. Fit the channels that are not.")
     analysis = Analysis(replace(model, poi=MU))

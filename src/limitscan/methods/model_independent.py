@@ -80,5 +80,8 @@ def model_independent(
     freeze: Patterns = (),
     seed: int = 1,
 ) -> list[Region]:
-    """Return a row for each signal region."""
+    """Return, for each signal region, the CLs upper limit on the number of events of any signal.
+
+    Each region is taken by itself, with the control regions, which are assumed to hold no signal.
+    """
     return cast(Regions, compute_with_keywords("model_independent", **locals())).rows

@@ -34,5 +34,8 @@ def compute(model: Model, settings: OptimumIntervalSettings, bank: ToyBank) -> L
 
 
 def optimum_interval(model: Model, *, cl: Share = 0.9, most_events: int | None = None, poi: str = "mu") -> Limit:
-    """Return the upper limit on mu from a list of events, without a model of their background."""
+    """Return Yellin's upper limit on μ from a list of events, without a model of their background.
+
+    The model must be unbinned. The methods are those of physics/0203002 and, above 54.5 signal events, arXiv:0709.2701.
+    """
     return cast(Limit, compute_with_keywords("optimum_interval", **locals()))

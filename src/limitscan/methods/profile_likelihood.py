@@ -87,5 +87,8 @@ def profile_likelihood_limit(
     poi: str = "mu",
     freeze: Patterns = (),
 ) -> Limit:
-    """Return the mu at which -2 ln L has risen by the chi-square quantile: 2.71 by default."""
+    """Return the μ at which −2 ln L, profiled over the nuisance parameters, has risen by a χ² quantile.
+
+    The rise is 2.71 by default, from the least value for μ ≥ 0. That relies on Wilks' theorem, and so on many events.
+    """
     return cast(Limit, compute_with_keywords("profile_likelihood", **locals()))

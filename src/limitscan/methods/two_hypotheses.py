@@ -111,5 +111,8 @@ def two_hypotheses(
     freeze: Patterns = (),
     seed: int = 1,
 ) -> TwoHypotheses:
-    """Return the test between two named signals."""
+    """Return the test between two signals, such as two spins, by q = −2 ln [L(alternative) / L(baseline)].
+
+    Both must be among the model's signal processes.
+    """
     return cast(TwoHypotheses, compute_with_keywords("two_hypotheses", **locals()))

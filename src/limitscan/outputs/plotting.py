@@ -24,8 +24,9 @@ def list_figures(folder: str | PathLike[str], **settings: Any) -> list[str]:
 
 
 def plot(folder: str | PathLike[str], name: str | None = None, *, ax: Axes | None = None, **settings: Any) -> Axes:
-    """Draw a figure of the run in `folder`, by default its first, on `ax` or on a new pyplot figure.
+    """Draw a figure of the run in `folder`, and return its matplotlib axes for further changes.
 
+    `name` is one of `list_figures(folder)`, by default the first. It is drawn on `ax`, or on a new pyplot figure.
     Keywords replace those of the config's `figures`, as in `experiment="CMS"`. Only the run's tables are read.
     """
     run = _restyled(Path(folder), settings)

@@ -53,6 +53,7 @@ class Presentation(msgspec.Struct, frozen=True, kw_only=True):
     figures: dict[str, Any] = {}  # the config's `figures`
     earlier: dict[str, dict[str, PerPoint]] = {}  # the columns of each curve under `figures.earlier`
     notes: list[str] = []  # on input that is valid, but may be a slip
+    ingredients: list[str] = []  # the formats and techniques in the models that have papers to cite
     provenance: Provenance = Provenance()
 
     def encode(self) -> bytes:

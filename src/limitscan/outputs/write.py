@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from limitscan.config.figures import Figures
+from limitscan.outputs.documents.citations.text import BIBTEX_FILE, bibtex, citation_lines
+from limitscan.outputs.documents.citations.used import cited
 from limitscan.outputs.documents.hepdata import submission
 from limitscan.outputs.documents.latex import latex_tables, region_tables, yield_tables
 from limitscan.outputs.documents.report import report, template
@@ -67,7 +69,9 @@ def _draw_share(folder: Path, share: int, shares: int) -> Drawn:
 def _documents(findings: Findings, words: str, exclusions: pa.Table) -> Iterator[tuple[str, str | bytes]]:
     pq.write_table(exclusions.replace_schema_metadata(TABLE_METADATA), parquet := BytesIO())
     yield "exclusions.parquet", parquet.getvalue()
-    yield SUMMARY_FILE, words
+    papers = cited(findings.run)
+    yield SUMMARY_FILE, words + citation_lines(papers)
+    yield BIBTEX_FILE, bibtex(papers)
     yield from ((f"hepdata/{name}", text) for name, text in submission(findings).items())
     if regions := read_regions(findings.run):
         yield "model_independent.tex", region_tables(regions)

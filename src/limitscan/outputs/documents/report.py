@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
+from limitscan.outputs.documents.citations.used import cited
 from limitscan.outputs.documents.page.attention import concerns, has_failed
 from limitscan.outputs.documents.page.curves import packed
 from limitscan.outputs.documents.page.tables import MOST_ROWS, ShownTable, shown_table, with_coordinates
@@ -71,6 +72,7 @@ def report(findings: Findings, summary: str, exclusion_table: pa.Table, figures:
         headline=headline(findings),
         summary=summary,
         concerns=list(concerns(run, results)),
+        cited=cited(run),
         records=records,
         page=_PAGE,
         figures=[(plot, b64encode(png).decode()) for plot, png in figures],

@@ -65,6 +65,7 @@ class ConfigReader:
 
     def read(self, added: Sequence[Mapping[str, str]] = ()) -> tuple[Manifest, dict[str, Model]]:
         """Build and check every model. Return the manifest, and the models by digest."""
+        from limitscan.inputs.ingredients import ingredients
         from limitscan.inputs.scan import Scan
 
         sources, document = self._sources, self.document
@@ -84,7 +85,7 @@ class ConfigReader:
             config_file=os.fsencode(self.path.name),
             files={os.fsencode(sources.label(path)): digest for path, digest in sources.files.items()},
             patterns={os.fsencode(pattern): _matches_digest(found) for (_, pattern), found in sources.patterns.items()},
-            presentation=_presentation(scan, methods),
+            presentation=_presentation(scan, methods, ingredients(scan.config, models.values())),
             models=digests,
             best_expected={name: list(members) for name, members in scan.best_expected.items()},
             methods=methods,
@@ -121,7 +122,7 @@ def _per_point(values: Any) -> PerPoint:
     return [None if isnan(value) else value for value in values.tolist()]
 
 
-def _presentation(scan: "Scan", methods: dict[str, MethodEntry]) -> Presentation:
+def _presentation(scan: "Scan", methods: dict[str, MethodEntry], ingredients: list[str]) -> Presentation:
     config, quantity = scan.config, None
     if config.quantity and scan.reference is not None:
         unit, label = config.quantity.unit or "", config.quantity.label or ""
@@ -145,6 +146,7 @@ def _presentation(scan: "Scan", methods: dict[str, MethodEntry]) -> Presentation
         earlier={label: {name: list(values) for name, values in xy.items()} for label, xy in scan.earlier.items()},
         added=scan.added,
         notes=scan.notes,
+        ingredients=ingredients,
         refine=config.refine.model_dump() if config.refine else None,
         provenance=Provenance(scan.public_config(), scan.public_digests(), versions),
     )

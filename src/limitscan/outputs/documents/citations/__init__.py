@@ -1,0 +1,1 @@
+"""The papers that a run should cite."""
