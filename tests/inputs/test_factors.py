@@ -93,8 +93,9 @@ def test_a_covariance_that_follows_the_prediction(fixed):
 
 def test_methods_that_such_a_covariance_would_mislead_are_refused_before_any_fit():
     channel = COUNTS | {"fractional_covariance": {"matrix": FRACTIONAL.tolist()}}
-    with pytest.raises(limitscan.InputError, match=r"methods\.cls: .* no toys"):
-        load(channel, {}, methods=["cls"])
+    for method, settings in {"cls": {}, "bias": {"generate": {"shape": "exponential"}}}.items():
+        with pytest.raises(limitscan.InputError, match=rf"methods\.{method}: .* no toys"):
+            load(channel, {}, methods={method: settings})
     two = {"baseline": "ggH", "alternative": "qqH", "calculator": "asymptotic"}
     with pytest.raises(limitscan.InputError, match="both signals under each hypothesis"):
         load(channel, {}, methods={"two_hypotheses": two})

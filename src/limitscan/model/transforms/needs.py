@@ -2,6 +2,7 @@
 
 from limitscan.config.methods import (
     BayesSettings,
+    BiasSettings,
     CoverageSettings,
     MethodSettings,
     OptimumIntervalSettings,
@@ -38,7 +39,7 @@ def check_needs(model: Model, settings: MethodSettings) -> None:
                 f"the covariance of {name} follows the prediction, and would hold both signals under each hypothesis. "
                 "Give a fixed covariance."
             )
-        if not is_asymptotic or isinstance(settings, BayesSettings | CoverageSettings):
+        if not is_asymptotic or isinstance(settings, BayesSettings | BiasSettings | CoverageSettings):
             raise InputError(
                 f"the covariance of {name} follows the prediction, for which there are no toys and no posterior. "
                 "Name calculator: asymptotic, or give a fixed covariance."
