@@ -31,9 +31,9 @@ def decode(content: bytes, kind: type[T]) -> T:
     return msgpack.decode(content, type=kind, dec_hook=_decode_array)
 
 
-def _fields(record: Struct, optional: str) -> dict[str, Any]:
+def _fields(record: Struct, *optional: str) -> dict[str, Any]:
     """Leave out a field that is empty, so that stored results keep their keys when records gain fields."""
-    return {name: value for name, value in asdict(record).items() if name != optional or value}
+    return {name: value for name, value in asdict(record).items() if name not in optional or value}
 
 
 def _sample_digest(sample: Sample) -> bytes:
@@ -50,7 +50,7 @@ def _without_samples(model: Model) -> Model:
 def digest(model: Model) -> str:
     """Return a digest of all that a result can depend on, the data included."""
     samples = [[_sample_digest(sample) for sample in channel.samples] for channel in model.channels]
-    channels = [_fields(channel, "hidden") | {"samples": ()} for channel in model.channels]
+    channels = [_fields(channel, "hidden", "is_constraint") | {"samples": ()} for channel in model.channels]
     return sha256(encode((_fields(model, "penalties") | {"channels": channels}, samples))).hexdigest()
 
 

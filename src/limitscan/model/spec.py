@@ -256,7 +256,7 @@ class Channel(Struct, frozen=True, eq=False):
     of its range are no part of the likelihood: they have no events, and `rows.row_weights` gives them the weight 0.
 
     A `tabulated` channel has NaN for its data, and its -ln L among the model's `penalties`. That is known for each
-    bin's nu between these two ends.
+    bin's nu between these two ends. One that `is_constraint` is a workspace's auxiliary measurement of a formula.
     """
 
     name: str
@@ -271,6 +271,7 @@ class Channel(Struct, frozen=True, eq=False):
     hidden: tuple[tuple[float, float], ...] = ()
     gaps: tuple[tuple[float, float], ...] = ()
     tabulated: tuple[tuple[float, float], ...] = ()
+    is_constraint: bool = False
 
     @property
     def n_bins(self) -> int:

@@ -199,3 +199,17 @@ def test_recursive_fractions_are_no_yields():
     )
     likelihood = Likelihood(whole_model(graph, ModelConfig("", "recursive", ("f",)), data, chosen, {}))
     assert likelihood.expected(likelihood.nominal(0.3)) @ likelihood.rows.weight == pytest.approx(50)
+
+
+def test_a_constraint_that_two_workspaces_share_counts_once():
+    config = {"channels": dict.fromkeys("ab", entry("constraints")), "combinations": {"one": ["a"], "two": ["a", "b"]}}
+    one, two = (Likelihood(limitscan.load(config).model(combination=name)) for name in ("one", "two"))
+
+    def rise(likelihood, name):
+        start = likelihood.nominal(1.0)
+        moved = np.where(np.array(likelihood.names) == name, 1.2, start)
+        return likelihood.nll(likelihood.observed, moved) - likelihood.nll(likelihood.observed, start)
+
+    background = 8 * 0.95  # of the 7 events that `v` moves, beside a signal of 2
+    of_counts = 0.2 * background - 7 * np.log1p(0.2 * background / (2 + background))
+    assert rise(two, "v") - rise(one, "v") == pytest.approx(of_counts)

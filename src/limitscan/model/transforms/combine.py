@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from limitscan.model.codec import digest
 from limitscan.model.spec import Channel, Formula, Gaussian, Model, Parameter
 from limitscan.model.transforms.rename import joined_parameter, rename, with_uses_renamed
 
@@ -71,6 +72,7 @@ def merge(models: Mapping[str, Model]) -> Model:
     """Return the product of the models' likelihoods, in which parameters of one name are one.
 
     The keys name the models. A channel that is not named after its model becomes `model/channel`.
+    A constraint that several of them hold counts once, like that of a parameter.
     """
     if len(models) == 1:
         return next(iter(models.values()))
@@ -80,8 +82,11 @@ def merge(models: Mapping[str, Model]) -> Model:
     parameters: dict[str, Parameter] = {}
     formulas: dict[str, Formula] = {}
     groups: dict[str, tuple[str, ...]] = {}
+    constrained_by: dict[str, str] = {}
     for owner, model in models.items():
-        channels += [c if c.name == owner else replace(c, name=f"{owner}/{c.name}") for c in model.channels]
+        for c in model.channels:
+            if not c.is_constraint or constrained_by.setdefault(digest(Model((c,))), owner) == owner:
+                channels.append(c if c.name == owner else replace(c, name=f"{owner}/{c.name}"))
         for name, parameter in model.parameters.items():
             if parameters.setdefault(name, parameter) != parameter:
                 first = next(other for other in models if name in models[other].parameters)

@@ -151,7 +151,9 @@ class Constraints:
             for term in self.scope.split(value, f"{name}_mean")
         ]
         sigmas = None if sigma is None else np.full(len(measured), sigma)
-        self.channels.append(Channel(name, np.array(measured, float), tuple(samples), sigmas=sigmas))
+        self.channels.append(
+            Channel(name, np.array(measured, float), tuple(samples), sigmas=sigmas, is_constraint=True)
+        )
 
     def _penalty(self, node: Node) -> None:
         """Add -ln of any other pdf, normalised over its global observables. Toys cannot draw those."""
