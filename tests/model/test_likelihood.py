@@ -51,4 +51,4 @@ def test_every_model_has_the_same_array_types():
     """Entry points are compiled once and do not check their arguments."""
     models = [count(1, 2.0), count([1, 2], [1, 2], [1, 1], on_signal={"up": "+9%", "down": "-2%"}), with_every_term(0)]
     likelihoods = [Likelihood(model) for model in (*models, *unpack(pack(models)))]
-    assert len({numba.typeof((each.layout, each.state, each.hessian)) for each in likelihoods}) == 1
+    assert len({numba.typeof(each.pinned) for each in likelihoods}) == 1

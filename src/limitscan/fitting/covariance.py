@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from limitscan.likelihood.kernels.evaluate import differentiate
 from limitscan.likelihood.likelihood import Likelihood
+from limitscan.likelihood.sparsity import unpacked
 from limitscan.model.spec import Array, Integers, Mask
 
 _FLAT = 1e-11  # of the diagonal: a curvature this small is rounding, and the data leave that direction open
@@ -46,13 +46,13 @@ class Covariance:
         With A, B and D its global, mixed and per-bin blocks, the global parameters have the covariance
         (A - B^T D^-1 B)^-1. The per-bin ones follow them by -D^-1 B, and scatter about that with D^-1.
         """
-        parameters, hessian = likelihood.parameters, likelihood.hessian
-        differentiate(likelihood.layout, likelihood.state, data.copy(), x.copy(), np.empty(len(x)), hessian)
+        likelihood.differentiate(data, x)
+        parameters, (of_globals, coupling) = likelihood.parameters, unpacked(likelihood.hessian, likelihood.rows)
         slots = np.flatnonzero(varied[: parameters.n_global])
         narrow, narrow_flat = _per_bin_directions(likelihood, varied)
-        mixed = narrow[parameters.n_dense :].T @ hessian.coupling[:, slots]
-        lower = np.tril(hessian.dense[np.ix_(slots, slots)])
-        root, is_flat = _inverse_root(lower + np.tril(lower, -1).T - mixed.T @ mixed, lower.diagonal())
+        mixed = narrow[parameters.n_dense :].T @ coupling[:, slots]
+        of_varied = of_globals[np.ix_(slots, slots)]
+        root, is_flat = _inverse_root(of_varied - mixed.T @ mixed, of_varied.diagonal())
         wide = -(narrow @ (mixed @ root))
         wide[slots] = root
         flat = wide[:, is_flat] / np.abs(wide[:, is_flat] / parameters.step[:, None]).max(axis=0)
@@ -96,13 +96,12 @@ class Covariance:
         """The derivatives of `_yields` by the per-bin parameters. A factor scales its cells, and a shift none."""
         likelihood, x = self._likelihood, self._x
         rows, yields, slots = likelihood.rows, self._yields(x), np.arange(likelihood.parameters.n_dense, len(x))
-        state = likelihood.state
-        differentiate(likelihood.layout, state, likelihood.observed, x.copy(), np.empty(len(x)), likelihood.hessian)
+        likelihood.differentiate(likelihood.observed, x)
         local = np.arange(len(slots)).repeat(np.diff(rows.member_start))
         scales = rows.local_is_shift[local] == 0
         cells, factors = likelihood.n_rows + rows.member_cell[scales].astype(np.intp), slots[local[scales]]
         places = (np.append(rows.local_row, cells), np.append(slots, factors))
-        slopes = np.append(state.local_effect, yields[cells] / x[factors])
+        slopes = np.append(likelihood.state.local_effect, yields[cells] / x[factors])
         return sparse.csr_array((slopes, places), shape=(len(yields), len(x)))
 
     def _changes(self, directions: Directions, summing: sparse.csr_array) -> Directions:
@@ -132,7 +131,7 @@ def _per_bin_directions(likelihood: Likelihood, varied: Mask) -> tuple[sparse.cs
     for size in np.unique(sizes).tolist():
         members = first[sizes == size, None] + np.arange(size)
         down, across = np.broadcast_arrays(members[:, :, None], members[:, None, :])
-        blocks = likelihood.hessian.blocks[locals_[np.maximum(down, across)], position[np.minimum(down, across)]]
+        blocks = likelihood.hessian.per_bin[locals_[np.maximum(down, across)], position[np.minimum(down, across)]]
         root, is_flat[members] = _inverse_root(blocks, blocks.diagonal(axis1=1, axis2=2))
         roots += sparse.csr_array((root.ravel(), (n_dense + locals_[down.ravel()], across.ravel())), shape=roots.shape)
     return roots[:, np.flatnonzero(~is_flat)], roots[:, np.flatnonzero(is_flat)]

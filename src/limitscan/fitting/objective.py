@@ -12,6 +12,7 @@ from limitscan.fitting.kernels.factor import new_factor
 from limitscan.fitting.kernels.newton import Workspace, minimise
 from limitscan.fitting.kernels.search import new_search
 from limitscan.fitting.starts import stretches
+from limitscan.likelihood.kernels.views import pinned
 from limitscan.likelihood.likelihood import Likelihood, as_rows
 from limitscan.model.spec import Array
 
@@ -35,8 +36,9 @@ class Minimiser:
     def __init__(self, likelihood: Likelihood) -> None:
         self.likelihood = likelihood
         search, self.factor = new_search(likelihood.layout), new_factor(likelihood.layout, likelihood.hessian)
-        copies = np.empty((2, len(self.factor.storage)))
-        self.work = Workspace(likelihood.state, likelihood.hessian, search, self.factor, stretches(likelihood), *copies)
+        (layout, state, hessian), copies = likelihood.pinned, np.empty((2, len(self.factor.storage)))
+        self.work = Workspace(state, hessian, search, self.factor, stretches(likelihood), *copies)
+        self._pinned = layout, pinned(self.work)
 
     def run(
         self, data: Array, x: Array, bounds: Bounds, tolerance: float, *, careful: bool, earlier: Earlier | None = None
@@ -64,7 +66,7 @@ class Minimiser:
         for slot, (low, high) in bounds.items():
             search.low[slot], search.high[slot] = low, high
         nll, slope = np.empty(len(x)), np.empty(len(x))
-        minimise(self.likelihood.layout, self.work, as_rows(data), x, tolerance, careful, nll, slope)
+        minimise(*self._pinned, as_rows(data), x, tolerance, careful, nll, slope)
         return nll, slope
 
 
@@ -83,7 +85,7 @@ class Objective:
             earlier = self._earlier if bounds.keys() == {mu} and self.likelihood.is_linear else None
             nll, slope = self.minimiser.run(self.data, x, bounds, TOLERANCE, careful=True, earlier=earlier)
             if isfinite(nll.item()):
-                curvature = factor.dense.item(mu, mu) ** -2
+                curvature = factor.inverse_pivot.item(mu) ** -2
                 return Fit(x.item(mu), nll.item(), slope.item(), curvature, x[0], factor.tangent.copy())
         low, high = bounds.get(mu, (0, 1))
         raise FitError(f"the fit {f'at μ = {low:.6g}' if low == high else 'with μ free'} did not converge")

@@ -10,7 +10,7 @@ from filelock import FileLock
 from limitscan.fitting.objective import Minimiser, Objective
 from limitscan.likelihood.kernels.compiler import cache_folder
 from limitscan.likelihood.likelihood import Likelihood
-from limitscan.model.spec import MU, Channel, Model, Sample
+from limitscan.model.spec import MU, Channel, Factors, Model, Sample
 
 _ON_STDERR = partial(print, file=sys.stderr)
 
@@ -21,7 +21,7 @@ def compile_kernels(announce: Callable[[str], object] = _ON_STDERR) -> None:
         return
     with FileLock(cache_folder() / "lock").acquire(poll_interval=1):  # hundreds may be asking one file server
         if not _is_compiled():
-            announce("Compiling the fitting kernels for this processor. This happens once, and takes about a minute.")
+            announce("Compiling the fitting kernels for this processor. This happens once, and takes about 15 s.")
             _call_kernels()
             (cache_folder() / "complete").touch()
 
@@ -37,6 +37,9 @@ def _is_compiled() -> bool:
 
 
 def _call_kernels() -> None:
-    likelihood = Likelihood(Model((Channel("any", np.ones(1), (Sample("signal", np.ones(1), (MU,)),)),)))
+    one = np.ones(1)
+    likelihood = Likelihood(
+        Model((Channel("any", one, (Sample("signal", one, (MU,), Factors((MU,), 2 * one, one)),)),))
+    )
     Objective(Minimiser(likelihood), likelihood.observed).minimise(likelihood.nominal(1.0), {})
     likelihood.derivatives(likelihood.observed, likelihood.nominal(1.0))

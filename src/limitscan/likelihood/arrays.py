@@ -12,6 +12,7 @@ An array named `*_start` has one more entry than items: item i owns the range fr
 
 from collections.abc import Iterable
 from itertools import accumulate
+from math import prod
 from typing import NamedTuple, TypeAlias, get_args
 
 import numpy as np
@@ -26,6 +27,11 @@ LINEAR, CLIPPED, LOG, PEAK, SHAPE = range(5)
 OPERATIONS = (*get_args(Operation), *get_args(VectorOperation), "input")
 PEAK_SHAPES = ("gaussian", "crystal_ball", "breit_wigner", "voigt")
 PEAK_CONSTANTS = 6
+LANES = 8  # numbers that kernels compute with at once
+TILE = LANES * LANES
+CODE4 = (
+    8  # numbers for each factor: the coefficients of x to x^6, then the slopes of its logarithm above +1 and below -1
+)
 
 
 def indices(values: Iterable[int]) -> Indices:
@@ -34,6 +40,19 @@ def indices(values: Iterable[int]) -> Indices:
 
 def starts(lengths: Iterable[int]) -> Indices:
     return indices(accumulate(lengths, initial=0))
+
+
+def padded(count: int) -> int:
+    return -(-count // LANES) * LANES
+
+
+def aligned(*shapes: int | tuple[int, int]) -> list[Array]:
+    """Return zeros of these shapes, each starting on a cache line, where lanes are read twice as fast."""
+    sizes = [shape if isinstance(shape, int) else prod(shape) for shape in shapes]
+    memory = np.zeros(sum(sizes) + LANES * (len(sizes) + 1))
+    offsets = accumulate(map(padded, sizes), initial=-memory.ctypes.data // 8 % LANES)
+    parts = [memory[offset : offset + size] for offset, size in zip(offsets, sizes, strict=False)]
+    return [part if isinstance(shape, int) else part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
 
 
 class Parameters(NamedTuple):
@@ -72,27 +91,35 @@ class Tape(NamedTuple):
     root_step: Indices  # results, terms and shapes
 
 
-class Templates(NamedTuple):
-    """Each sample's cells are its yields, moved by a sum of coefficients times basis functions.
+class Terms(NamedTuple):
+    """A sparse matrix of coefficients, by item (a cell or a sample) and basis function.
 
+    A *strip* is `LANES` consecutive items. It has a term for each function that acts on any of them.
     Basis function i belongs to the slot x = i % n_dense. The first n_dense are x itself, and each further set is
-    x * h(steepness * x) for one entry of `steepness`.
+    x * h(steepness * x) for one entry of `Templates.steepness`.
     """
+
+    start: Indices  # by strip
+    basis: Indices
+    slot: Indices
+    coefficient: Array  # by term and lane
+
+
+class Templates(NamedTuple):
+    """Each sample's cells are its yields, moved by its morphs or multiplied by a peak or a shape."""
 
     steepness: Array
     first_row: Indices
     cell_start: Indices
     link: Indices
+    is_morphed: Indices
     area: Array  # what a normalised template sums to; otherwise 0
-    term_start: Indices
-    term_basis: Indices
-    term_slot: Indices
-    coefficient_start: Indices
-    coefficient: Array  # by sample, cell and term
+    morphs: Terms
     yields: Array
     floor: Array  # by cell: a template below this is not physical
     shape_step: Indices
     peak_shape: Indices
+    peak_slot: Indices  # (samples, 2): of the position and the width
     peak_constants: Array  # (samples, PEAK_CONSTANTS)
     peak_start: Indices
     peak_low: Array
@@ -100,16 +127,12 @@ class Templates(NamedTuple):
 
 
 class Norms(NamedTuple):
-    """Each sample's normalisation: plain scales, times exp(sum of coefficients * basis), times `code4` factors."""
+    """Each sample's normalisation: plain scales, times exp(`logs`), times `code4` factors."""
 
     scale_start: Indices
     scale_slot: Indices
-    log_start: Indices
-    log_basis: Indices
-    log_coefficient: Array
-    factor_start: Indices
-    factor_slot: Indices
-    factor_curve: Array  # (8, factors): the coefficients of x to x^6, then the slopes of the logarithm outside +-1
+    logs: Terms
+    factors: Terms  # with `CODE4` sets of lanes for each term
 
 
 class Rows(NamedTuple):
@@ -137,6 +160,25 @@ class Layout(NamedTuple):
     rows: Rows
 
 
+class Sparsity(NamedTuple):
+    """Which second derivatives by the floating global parameters can differ from 0 (see `sparsity.py`).
+
+    The parameters take *positions* in the order of their elimination, and `LANES` positions are a *chunk*. Two chunks
+    meet in a *tile*. A *block* is a run of rows of one channel; its gradients hold only the chunks that it depends on.
+    """
+
+    position: Indices  # by slot
+    slot: Indices  # by position
+    block_channel: Indices
+    row_start: Indices  # by block
+    chunk_start: Indices
+    chunk: Indices
+    coupling_start: Indices  # by local
+    tile_start: Indices  # by chunk: its row of tiles, which ends on the diagonal
+    tile_column: Indices
+    tile_at: Indices  # (chunks, chunks), and 0 where there is none
+
+
 class TapeState(NamedTuple):
     clock: Array  # one number, which counts the evaluations
     changed: Array  # by step: when it was last computed
@@ -149,19 +191,21 @@ class State(NamedTuple):
     """What one evaluation leaves behind for the derivatives. An *adjoint* is the derivative of -ln L by a quantity."""
 
     tape: TapeState
+    basis_adjoint: Array  # from here on, padded to whole lanes
+    basis_lanes: Array  # the same, before the lanes are summed
+    morph: Array  # by cell: the sum of its morphs, and later that sum's adjoint
+    log_norm: Array  # by sample: the sum of its `logs`, and later that sum's adjoint
+    factor_product: Array
+    factor_slope: Array  # of the logarithm, by term and lane
     basis: Array
     basis_slope: Array
     basis_curvature: Array
-    basis_adjoint: Array
-    terms: Array  # scratch, as long as the longest list of terms
-    factor_x: Array
-    factor_slope: Array  # of the logarithm
     template: Array
     template_slope: Array  # of the link
     template_curvature: Array
     template_adjoint: Array
     template_sum: Array
-    peak_curvature: Array  # (peak cells, 3): by position twice, both, width twice
+    peak_derivatives: Array  # (5, peak cells): by position, width, position twice, both, width twice
     peak_at: Array  # (samples, 2): the position and width at which a peak was last evaluated
     gamma: Array  # by cell: the product of its per-bin factors
     norm: Array
@@ -176,31 +220,32 @@ class State(NamedTuple):
 
 
 class Hessian(NamedTuple):
-    """Second derivatives: a dense block (lower triangle), a small block for each row's locals, and their coupling."""
+    """Second derivatives: tiles of the global parameters, a small matrix for each row's locals, and their coupling."""
 
-    dense: Array
-    coupling: Array  # (locals, dense slots)
-    blocks: Array  # (locals, most locals in one row)
-    norm_gradient: Array  # from here on, scratch: first by sample and dense slot
-    log_gradient: Array
+    sparsity: Sparsity
+    tiles: Array  # (tiles, TILE), each column by column. The lower triangle counts
+    coupling: Array  # for each local, a gradient of its block
+    per_bin: Array  # (locals, most locals in one row)
+    norm_gradient: Array  # from here on, scratch. First gradients of a block: for each of its samples, and single ones
     partner: Array
     cell_gradient: Array
     row_gradient: Array
     vector: Array
-    queue_left: Array  # outer products that wait to be added to `dense` together
+    queue_left: Array  # by chunk of the block: outer products that wait to be added to the tiles together
     queue_right: Array
-    queue_length: Indices
     tape_gradient: Array  # by step, parameter in its list and element
     tape_changed: Array  # by step: the `changed` that its gradient belongs to
     tape_scratch: Array
-    columns: Array  # of a long channel, in one block of its rows. The last is scratch
-    column_of_slot: Indices  # or 0
+    factors: Array  # of a long channel, in one run of its rows. The last is scratch
     gram: Array
+    queue_length: Indices
+    place: Indices  # by slot: where it is in the block's gradients
+    factor_of_slot: Indices  # or 0
+    slot_of_factor: Indices
 
 
-QUEUE = 8
-BLOCK = 256  # rows of a long channel, so that its columns stay in the processor's cache
-LANES = 16  # rows of matrices are padded to a multiple of this, so that vectorised loops have no remainder
+QUEUE = 32
+RUN = 256  # rows of a long channel, so that its factors stay in the processor's cache
 
 
 def new_state(layout: Layout) -> State:
@@ -209,14 +254,14 @@ def new_state(layout: Layout) -> State:
     n_cells, n_samples, n_rows = len(templates.yields), len(templates.link), len(rows.weight)
     (changed, needed), values = np.zeros((2, len(tape.operation))), np.zeros(tape.partial_start[-1])
     values[:2] = 1, -1
+    in_lanes = (n_basis, padded(n_basis) * LANES, n_cells, n_samples, n_samples, len(norms.factors.slot) * LANES)
     return State(
         TapeState(np.zeros(1), changed, needed, values, np.zeros(tape.value_start[-1])),
-        *np.zeros((4, n_basis)),
-        np.zeros(len(templates.term_basis)),
-        *np.zeros((2, len(norms.factor_slot))),
+        *aligned(*map(padded, in_lanes)),
+        *np.zeros((3, n_basis)),
         *np.zeros((4, n_cells)),
         np.zeros(n_samples),
-        np.zeros((len(templates.peak_low), 3)),
+        np.zeros((5, len(templates.peak_low))),
         np.full((n_samples, 2), np.nan),
         np.ones(n_cells),
         *np.zeros((3, n_samples)),
@@ -227,26 +272,31 @@ def new_state(layout: Layout) -> State:
     )  # type: ignore[call-arg]
 
 
-def new_hessian(layout: Layout) -> Hessian:
-    n_dense, n_locals = layout.parameters.n_dense, len(layout.rows.local_row)
-    width = -(-n_dense // LANES) * LANES
-    block = int(np.diff(layout.rows.local_start).max()) if n_locals else 0
-    tape = layout.tape
-    longest = np.diff(tape.value_start).max() if len(tape.operation) else 0
-    is_long, samples = layout.rows.channel_is_long, layout.rows.channel_sample_start
-    columns = n_dense + int(np.diff(samples)[is_long > 0].max()) if np.count_nonzero(is_long) else 0
+def _longest(start: Indices) -> int:
+    return int((start[1:] - start[:-1]).max(initial=0))
+
+
+def new_hessian(layout: Layout, sparsity: Sparsity) -> Hessian:
+    parameters, tape, _, _, rows = layout
+    n_chunks, n_samples = _longest(sparsity.chunk_start), _longest(rows.channel_sample_start)
+    width = LANES * n_chunks
+    n_factors = width + 3 * n_samples if np.count_nonzero(rows.channel_is_long) else 0
     return Hessian(
-        np.zeros((n_dense, width)),
-        np.zeros((n_locals, width)),
-        np.zeros((n_locals, block)),
-        *np.zeros((4, len(layout.templates.link), width)),
-        *np.zeros((2, width)),
-        *np.zeros((2, QUEUE, width)),
+        sparsity,
+        *aligned(  # type: ignore[arg-type]
+            (len(sparsity.tile_column), TILE),
+            int(sparsity.coupling_start[-1]),
+            (len(rows.local_row), _longest(rows.local_start)),
+            *[(n_samples, width)] * 3,
+            *[width] * 2,
+            *[(n_chunks, QUEUE * LANES)] * 2,
+            int(tape.gradient_start[-1]),
+            len(tape.operation),
+            (3, max(_longest(tape.value_start), 2)),
+            (n_factors + 1, RUN),
+            (n_factors, n_factors),
+        ),
         np.zeros(1, np.uint32),
-        np.zeros(tape.gradient_start[-1]),
-        np.zeros(len(tape.operation)),
-        np.zeros((3, longest)),
-        np.zeros((columns + 1, BLOCK)),
-        np.zeros(n_dense, np.uint32),
-        np.zeros((columns, columns)),
+        *np.zeros((2, parameters.n_dense), np.uint32),
+        np.zeros(n_factors, np.uint32),
     )  # type: ignore[call-arg]

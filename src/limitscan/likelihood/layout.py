@@ -8,8 +8,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from limitscan.likelihood import arrays
-from limitscan.likelihood.arrays import Layout, Norms, Rows, Templates, indices, starts
+from limitscan.likelihood.arrays import Indices, Layout, Norms, Rows, Sparsity, Templates, Terms, indices, starts
+from limitscan.likelihood.kernels.evaluate import pack_terms
 from limitscan.likelihood.slots import Slots, local_slot
+from limitscan.likelihood.sparsity import Uses, find_sparsity
 from limitscan.model.dependence import degree_of_yield, degrees_of_names
 from limitscan.model.rows import row_weights
 from limitscan.model.spec import Array, Channel, Factors, Mask, Model, Sample
@@ -30,15 +32,16 @@ _CODE4 = np.linalg.inv(
 
 
 def _joined(parts: Sequence[Array]) -> Array:
-    return np.concatenate(parts, dtype=float) if parts else np.zeros(0)
+    return np.concatenate(parts, axis=None, dtype=float) if parts else np.zeros(0)
 
 
 class _Basis:
-    """Numbers the basis functions: x, and x * h(steepness * x) for each steepness in use."""
+    """Numbers the basis functions: x, and x * h(steepness * x) for each steepness in use. Notes who uses which slot."""
 
     def __init__(self, slots: Slots) -> None:
         self._index, self.n_dense = slots.index, slots.n_dense
         self.steepness: dict[float, int] = {}
+        self.uses: list[Uses] = []
 
     def linear(self, names: Iterable[str]) -> list[int]:
         return list(map(self._index.__getitem__, names))
@@ -48,6 +51,19 @@ class _Basis:
         for value in sorted(set(steepness) - offsets.keys()):
             offsets[value] = (1 + len(offsets)) * self.n_dense
         return list(map(add, linear, map(offsets.__getitem__, steepness)))
+
+    def terms(self, item_start: Indices, counts: list[int], functions: Indices, coefficients: Array) -> Terms:
+        """Pack each sample's functions into strips. A row of `coefficients` runs by sample, function and item."""
+        n_strips, term_start = arrays.padded(item_start.item(-1)) // arrays.LANES, starts(counts)
+        # A sample's term lies in one strip for each of its whole lanes of items, and at worst in two more.
+        most = min(coefficients.shape[1], coefficients.shape[1] // arrays.LANES + 2 * len(functions))
+        start, basis = np.zeros(n_strips + 1, np.uint32), np.empty(most, np.uint32)
+        (packed,) = arrays.aligned(most * len(coefficients) * arrays.LANES)
+        if most:
+            scratch = np.zeros((2, self.n_dense * (1 + len(self.steepness))), np.uint32)
+            pack_terms(item_start, term_start, functions, coefficients, scratch, start, basis, packed)
+        basis = basis[: start[-1]]
+        return Terms(start, basis, basis % self.n_dense, packed[: len(basis) * len(coefficients) * arrays.LANES])
 
 
 def _flat(factors: Sequence[Factors | None], basis: _Basis) -> tuple[list[int], list[int], Array, Array]:
@@ -68,8 +84,10 @@ def code4_curves(up: Array, down: Array) -> Array:
 
 
 def _norms(samples: Sequence[Sample], basis: _Basis) -> Norms:
+    each = np.arange(len(samples) + 1, dtype=np.uint32)
     log_counts, log_slots, up, down = _flat([sample.log_factors for sample in samples], basis)
-    log_basis, coefficients = np.array(log_slots, np.uint32), np.log(up / down) / 2
+    log_basis, coefficients = indices(log_slots), np.log(up / down) / 2
+    basis.uses.append(Uses(log_counts, log_basis))
     bend = np.log(up * down) / 2
     if (np.abs(bend) > 1e-14).any():
         bent = basis.bent(log_slots, [_LNN_STEEPNESS] * len(log_slots))
@@ -77,67 +95,65 @@ def _norms(samples: Sequence[Sample], basis: _Basis) -> Norms:
         coefficients = np.array([coefficients, bend]).T.ravel()
         log_counts = [2 * count for count in log_counts]
     counts, slots, up, down = _flat([sample.factors for sample in samples], basis)
+    scale_counts, factor_slot = [len(sample.scales) for sample in samples], indices(slots)
+    scale_slot = indices(basis.linear(chain.from_iterable(sample.scales for sample in samples)))
+    basis.uses += [Uses(counts, factor_slot), Uses(scale_counts, scale_slot)]
     return Norms(
-        scale_start=starts(len(sample.scales) for sample in samples),
-        scale_slot=indices(basis.linear(chain.from_iterable(sample.scales for sample in samples))),
-        log_start=starts(log_counts),
-        log_basis=log_basis,
-        log_coefficient=coefficients,
-        factor_start=starts(counts),
-        factor_slot=indices(slots),
-        factor_curve=code4_curves(up, down),
+        scale_start=starts(scale_counts),
+        scale_slot=scale_slot,
+        logs=basis.terms(each, log_counts, log_basis, coefficients[None]),
+        factors=basis.terms(each, counts, factor_slot, code4_curves(up, down)),
     )
 
 
-def _terms(sample: Sample, basis: _Basis) -> tuple[list[int], list[Array]]:
-    """Return a template's basis functions, and blocks of their coefficients with the shape (terms, bins)."""
-    if sample.peak:
-        # The kernel writes the peak's slopes into these coefficients.
-        return basis.linear((sample.peak.position, sample.peak.width)), [np.zeros((2, len(sample.yields)))]
-    if not sample.morphs:
-        return [], []
-    linear = basis.linear(sample.morphs.names)
-    if not np.count_nonzero(sample.morphs.bend):
-        return linear, [sample.morphs.slope]
-    return linear + basis.bent(linear, sample.morphs.steepness.tolist()), [sample.morphs.slope, sample.morphs.bend]
+def _morphs(samples: Sequence[Sample], cell_start: Indices, basis: _Basis) -> tuple[Terms, Uses]:
+    counts, functions, coefficients = [0] * len(samples), [], []
+    for index, sample in enumerate(samples):
+        if morphs := sample.morphs:
+            own = basis.linear(morphs.names)
+            coefficients.append(morphs.slope)
+            if morphs.bend.any():
+                own += basis.bent(own, morphs.steepness.tolist())
+                coefficients.append(morphs.bend)
+            counts[index] = len(own)
+            functions += own
+    numbers = indices(functions)
+    return basis.terms(cell_start, counts, numbers, _joined(coefficients)[None]), Uses(counts, numbers % basis.n_dense)
 
 
 def _templates(
     samples: Sequence[Sample], first_rows: list[int], slots: Slots, basis: _Basis, is_background: Mask
-) -> Templates:
-    terms = [_terms(sample, basis) for sample in samples]
-    offsets = starts(len(functions) * len(s.yields) for s, (functions, _) in zip(samples, terms, strict=True))
-    coefficient = np.empty(offsets[-1])
-    for start, end, (functions, blocks) in zip(offsets.tolist(), offsets[1:].tolist(), terms, strict=False):
-        if functions:
-            np.concatenate(blocks, out=coefficient[start:end].reshape(-1, len(functions)).T)
+) -> tuple[Templates, Uses]:
     peaks = {index: sample.peak for index, sample in enumerate(samples) if sample.peak}
     shape, constants = np.zeros(len(samples), np.uint32), np.zeros((len(samples), arrays.PEAK_CONSTANTS))
+    peak_slot = np.zeros((len(samples), 2), np.uint32)
     for index, peak in peaks.items():
         shape[index] = arrays.PEAK_SHAPES.index(peak.shape)
+        peak_slot[index] = basis.linear((peak.position, peak.width))
         constants[index, : len(peak.constants)] = peak.constants
-    term_basis = indices(chain.from_iterable(functions for functions, _ in terms))
+    if peaks:
+        basis.uses.append(Uses([2 if sample.peak else 0 for sample in samples], peak_slot[list(peaks)].ravel()))
     yields, lengths = _joined([sample.yields for sample in samples]), [len(sample.yields) for sample in samples]
+    cell_start = starts(lengths)
+    morphs, morph_uses = _morphs(samples, cell_start, basis)
     return Templates(
         steepness=np.array(list(basis.steepness), float),
         first_row=indices(first_rows),
-        cell_start=starts(lengths),
+        cell_start=cell_start,
         link=indices(arrays.PEAK if s.peak else arrays.SHAPE if s.shape else _LINKS[s.link] for s in samples),
+        is_morphed=indices(map(bool, morph_uses.counts)),
         area=np.array([s.yields.sum() if s.normalised and not s.shape else 0.0 for s in samples], float),
-        term_start=starts(len(functions) for functions, _ in terms),
-        term_basis=term_basis,
-        term_slot=term_basis % basis.n_dense,
-        coefficient_start=offsets,
-        coefficient=coefficient,
+        morphs=morphs,
         yields=yields,
         floor=np.where(is_background.repeat(lengths), -1 - np.abs(yields), -np.inf),
         shape_step=indices(slots.graph.shapes[sample.shape] if sample.shape else 0 for sample in samples),
         peak_shape=shape,
+        peak_slot=peak_slot,
         peak_constants=constants,
         peak_start=starts(len(sample.yields) if sample.peak else 0 for sample in samples),
         peak_low=_joined([peak.low for peak in peaks.values()]),
         peak_high=_joined([peak.high for peak in peaks.values()]),
-    )
+    ), morph_uses
 
 
 def _is_long(channel: Channel) -> bool:
@@ -188,7 +204,7 @@ def _rows(model: Model, cell_start: list[int], slots: Slots) -> Rows:
     )
 
 
-def lay_out(model: Model) -> tuple[Layout, Slots, Array, list[int]]:
+def lay_out(model: Model) -> tuple[Layout, Sparsity, Slots, Array, list[int]]:
     """Return a model's arrays, its slots, its data vector (NaN where blinded) and the degrees of its terms in mu."""
     samples = [sample for channel in model.channels for sample in channel.samples]
     row_start = accumulate((channel.n_bins for channel in model.channels), initial=0)
@@ -199,9 +215,11 @@ def lay_out(model: Model) -> tuple[Layout, Slots, Array, list[int]]:
     with_poi = degrees_of_names(model)
     degrees = [degree_of_yield(model, sample, with_poi) for sample in samples]
     is_count = [channel.sigmas is None for channel in model.channels for _ in channel.samples]
-    templates = _templates(samples, first_rows, slots, basis, np.greater(is_count, degrees))
+    templates, morph_uses = _templates(samples, first_rows, slots, basis, np.greater(is_count, degrees))
     rows = _rows(model, templates.cell_start.tolist(), slots)
     degrees += [2 for name in model.penalties if name in with_poi]
     parameters, measured = slots.arrays()
     observed = [np.full(c.n_bins, np.nan) if c.observed is None else c.observed for c in model.channels]
-    return Layout(parameters, slots.tape(), templates, norms, rows), slots, _joined([*observed, measured]), degrees
+    layout = Layout(parameters, slots.tape(), templates, norms, rows)
+    sparsity = find_sparsity(model, layout, basis.uses, morph_uses)
+    return layout, sparsity, slots, _joined([*observed, measured]), degrees

@@ -6,7 +6,9 @@ import numpy as np
 
 from limitscan.likelihood import arrays
 from limitscan.likelihood.kernels.evaluate import differentiate, evaluate
+from limitscan.likelihood.kernels.views import pinned
 from limitscan.likelihood.layout import lay_out
+from limitscan.likelihood.sparsity import unpacked
 from limitscan.model.spec import MU, Array, Model
 
 _PROBES = np.geomspace(1e-24, 1e48, 145)  # values of mu
@@ -26,13 +28,14 @@ class Likelihood:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.layout, slots, self.observed, degrees = lay_out(model)
+        self.layout, sparsity, slots, self.observed, degrees = lay_out(model)
         self.names: tuple[str, ...] = slots.names
         self.discrete = slots.choices()  # `nll` takes their values from the parameter vector, and adds their penalties
         self.parameters, self.rows = self.layout.parameters, self.layout.rows
         self.mu_index = self.parameters.n_global - 1
         self.n_rows = len(self.rows.weight)
-        self.state, self.hessian = arrays.new_state(self.layout), arrays.new_hessian(self.layout)
+        self.state, self.hessian = arrays.new_state(self.layout), arrays.new_hessian(self.layout, sparsity)
+        self.pinned = pinned(self.layout), pinned(self.state), pinned(self.hessian)  # for the kernels
         templates = self.layout.templates
         offsets = templates.first_row.astype(np.intp) - templates.cell_start[:-1]
         self._cells = np.diff(templates.cell_start)
@@ -87,14 +90,14 @@ class Likelihood:
         many = as_rows(np.broadcast_to(x, (*shape, x.shape[-1])))
         nll = np.empty(len(many))
         datasets = as_rows(data)
-        evaluate(self.layout, self.state, datasets, many, np.empty(x.shape[-1]), nll, np.empty((1, self.n_rows)))
+        evaluate(*self.pinned[:2], datasets, many, np.empty(x.shape[-1]), nll, np.empty((1, self.n_rows)))
         return nll.reshape(shape)
 
     def expected(self, x: Array) -> Array:
         """Return each row's expectation, for one or many parameter vectors."""
         many = as_rows(x)
         nll, expected = np.empty(len(many)), np.empty((len(many), self.n_rows))
-        evaluate(self.layout, self.state, self.observed[None], many, np.empty(x.shape[-1]), nll, expected)
+        evaluate(*self.pinned[:2], self.observed[None], many, np.empty(x.shape[-1]), nll, expected)
         return expected if x.ndim == 2 else expected[0]
 
     def asimov(self, x: Array) -> Array:
@@ -103,18 +106,21 @@ class Likelihood:
         rows = np.where(self.rows.sigma > 0, expected, np.maximum(expected * self.rows.weight, 0))
         return np.concatenate([rows, np.where(parameters.constraint == arrays.POISSON, parameters.width * x, x)], -1)
 
+    def differentiate(self, data: Array, x: Array) -> Array:
+        """Return the gradient, and fill `hessian`."""
+        gradient = np.empty(len(x))
+        differentiate(*self.pinned, as_rows(data)[0], as_rows(x)[0], gradient)
+        return gradient
+
     def derivatives(self, data: Array, x: Array) -> tuple[Array, Array]:
         """Return the gradient and the full Hessian. Only the floating parameters' entries have a meaning."""
-        gradient, n_dense = np.empty(len(x)), self.parameters.n_dense
-        differentiate(self.layout, self.state, as_rows(data)[0], as_rows(x)[0], gradient, self.hessian)
-        lower = np.zeros((len(x), len(x)))
-        lower[:n_dense, :n_dense] = self.hessian.dense[:, :n_dense]
-        lower[n_dense:, :n_dense] = self.hessian.coupling[:, :n_dense]
+        gradient, (n_global, n_dense) = self.differentiate(data, x), self.parameters[:2]
+        full = np.zeros((len(x), len(x)))
+        full[:n_global, :n_global], full[n_dense:, :n_global] = unpacked(self.hessian, self.rows)
         for local, first in enumerate(self.rows.local_start[self.rows.local_row].tolist()):
-            lower[n_dense + local, n_dense + first : n_dense + local + 1] = self.hessian.blocks[
-                local, : local - first + 1
-            ]
-        return gradient, np.tril(lower) + np.tril(lower, -1).T
+            own = self.hessian.per_bin[local, : local - first + 1]
+            full[n_dense + local, n_dense + first : n_dense + local + 1] = own
+        return gradient, np.tril(full) + np.tril(full, -1).T
 
     def is_physical(self, x: Array) -> bool:
         """Say whether no background is lower than minus its nominal yield, less one event."""

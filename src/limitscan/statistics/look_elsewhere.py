@@ -10,7 +10,9 @@ from scipy.special import ndtr, owens_t
 from limitscan.config.methods import DiscoverySettings
 from limitscan.errors import FitError
 from limitscan.model.codec import digest
+from limitscan.likelihood.arrays import LANES
 from limitscan.model.spec import Array, Model
+from limitscan.likelihood.arrays import LANES
 from limitscan.model.spectra import share
 from limitscan.results import NO_SIGNAL, Columns, GlobalP, as_columns
 from limitscan.statistics.asimov import Analysis
@@ -62,9 +64,9 @@ class Upcrossings:
 def _default_toys(scan: WholeScan) -> int:
     def work(analysis: Analysis) -> int:
         layout = analysis.likelihood.layout
-        terms = len(layout.templates.yields) + 10 * len(layout.templates.peak_low) + len(layout.norms.factor_slot)
+        terms = len(layout.templates.yields) + 10 * len(layout.templates.peak_low) + LANES * len(layout.norms.factors.slot)
         terms += int(layout.tape.value_start[-1]) // 3
-        return 30 + terms + (len(layout.templates.coefficient) + layout.parameters.n_global**2) // 8
+        return 30 + terms + (len(layout.templates.morphs.coefficient) + layout.parameters.n_global**2) // 8
 
     total = sum(map(work, scan.fitted)) + 10 * len(scan.points)
     return int(np.clip(_WORK / total, _LEAST_TOYS, _MOST_FITTED if scan.fitted else _MOST_LINEAR))

@@ -1,17 +1,18 @@
-"""The Cholesky factor of a Hessian, with the per-bin parameters eliminated first, which keeps the cost linear in bins.
+"""The Cholesky factor L of a Hessian, tile by tile, after the per-bin parameters have been eliminated.
 
-Diagonal elements are stored as their inverses, and as 0 for a parameter that is held, which then drops out of every
-solution. mu comes last, so one factor serves fits with mu fixed and free, and its pivot is the profile's curvature.
+Pivots are stored as their inverses, and as 0 for a parameter that is held, which then drops out of every solution.
+mu comes last, so one factor serves fits with mu fixed and free, and its pivot is the profile's curvature.
 """
 
-from math import sqrt
+from itertools import accumulate
+from math import prod, sqrt
 from typing import NamedTuple
 
-import numpy as np
-
-from limitscan.likelihood.arrays import Hessian, Layout, Parameters, Rows
-from limitscan.likelihood.kernels.compiler import inline, kernel, signed
-from limitscan.likelihood.kernels.vectors import add_outer, add_scaled, dot, fill, flush_outer, set_scaled
+from limitscan.likelihood.arrays import LANES, TILE, Hessian, Layout, Parameters, Rows, Sparsity, aligned
+from limitscan.likelihood.kernels.compiler import inline, kernel
+from limitscan.likelihood.kernels.lanes import Lanes, in_lanes, only_if, repeated, total
+from limitscan.likelihood.kernels.tiles import add_outer, add_products, chunks_of, column_sums, flush_outer
+from limitscan.likelihood.kernels.vectors import add_scaled, dot, fill, set_scaled, span
 from limitscan.model.spec import Array
 
 _FLAT = 1e-9  # the curvature, in units of 1 / step^2, given to a direction that has none
@@ -19,134 +20,211 @@ _ROUNDING = 1e-13  # a pivot below this fraction of its diagonal element is nois
 
 
 class Factor(NamedTuple):
-    storage: Array  # all the others are views of this
-    dense: Array
+    storage: Array  # holds all from here to `row_curvature`
+    tiles: Array
+    inverses: Array  # by chunk: the transposed inverse of its diagonal tile
+    inverse_pivot: Array  # by position
     coupling: Array
-    blocks: Array
+    per_bin: Array
     held: Array  # 1 for the parameters that were left out
     tangent: Array  # how the minimum moves with mu
     row_curvature: Array  # what the rows' curvatures were
+    ordered: Array  # scratch: a vector by position
+    sums: Array  # and a tile by chunk
 
 
 def new_factor(layout: Layout, hessian: Hessian) -> Factor:
-    n, n_rows = len(layout.parameters.init), len(layout.rows.weight)
-    shapes = [(layout.parameters.n_global, hessian.dense.shape[1]), hessian.coupling.shape, hessian.blocks.shape]
-    storage = np.zeros(sum(rows * columns for rows, columns in shapes) + 2 * n + n_rows)
-    matrices, rest = [], storage
-    for rows, columns in shapes:
-        matrices.append(rest[: rows * columns].reshape(rows, columns))
-        rest = rest[rows * columns :]
-    return Factor(storage, matrices[0], matrices[1], matrices[2], rest[:n], rest[n : 2 * n], rest[2 * n :])
+    n, n_chunks = len(layout.parameters.init), len(hessian.sparsity.tile_at)
+    shapes = [hessian.tiles.shape, (n_chunks, TILE), (n_chunks * LANES,), hessian.coupling.shape, hessian.per_bin.shape]
+    shapes += [(n,), (n,), layout.rows.weight.shape]
+    sizes = list(map(prod, shapes))
+    storage, *scratch = aligned(sum(sizes), n_chunks * LANES, (n_chunks, TILE))
+    parts = (
+        storage[end - size : end].reshape(shape)
+        for end, size, shape in zip(accumulate(sizes), sizes, shapes, strict=True)
+    )
+    return Factor(storage, *parts, *scratch)
 
 
 @inline
+def _coupling(coupling: Array, sparsity: Sparsity, local: int) -> Array:
+    return coupling[span(sparsity.coupling_start, local)]
+
+
+@inline
+def _locals_of(rows: Rows, sparsity: Sparsity, block: int) -> range:
+    return range(rows.local_start[sparsity.row_start[block]], rows.local_start[sparsity.row_start[block + 1]])
+
+
+@kernel
 def _eliminate_locals(parameters: Parameters, rows: Rows, hessian: Hessian, factor: Factor) -> None:
-    for local in range(len(rows.local_row)):
-        first, slot = signed(rows.local_start[rows.local_row[local]]), parameters.n_dense + local
-        block, coupling = factor.blocks[local], factor.coupling[local]
-        set_scaled(coupling, 1.0, hessian.coupling[local])
-        for j in range(local - first):
-            other = factor.blocks[first + j]
-            block[j] = (hessian.blocks[local, j] - dot(block[:j], other)) * other[j]
-            add_scaled(coupling, -block[j], factor.coupling[first + j])
-        own = local - first
-        pivot = hessian.blocks[local, own] - dot(block[:own], block)
-        least = 0.01 / (parameters.step[slot] * parameters.step[slot])
-        block[own] = 0.0 if factor.held[slot] else 1 / sqrt(pivot if pivot > least * 1e-3 else least - pivot)
-        set_scaled(coupling, block[own], coupling)
-        add_outer(hessian, -1.0, coupling, coupling)
-    flush_outer(hessian)
+    sparsity = hessian.sparsity
+    for block in range(len(sparsity.block_channel)):
+        chunks = chunks_of(sparsity, block)
+        for local in _locals_of(rows, sparsity, block):
+            first, slot = rows.local_start[rows.local_row[local]], parameters.n_dense + local
+            row, coupling = factor.per_bin[local], _coupling(factor.coupling, sparsity, local)
+            set_scaled(in_lanes(coupling), 1.0, in_lanes(_coupling(hessian.coupling, sparsity, local)))
+            own = local - first
+            for j in range(own):
+                other = factor.per_bin[first + j]
+                row[j] = (hessian.per_bin[local, j] - dot(row[:j], other)) * other[j]
+                add_scaled(in_lanes(coupling), -row[j], in_lanes(_coupling(factor.coupling, sparsity, first + j)))
+            pivot = hessian.per_bin[local, own] - dot(row[:own], row)
+            least = 0.01 / (parameters.step[slot] * parameters.step[slot])
+            row[own] = 0.0 if factor.held[slot] else 1 / sqrt(pivot if pivot > least * 1e-3 else least - pivot)
+            set_scaled(in_lanes(coupling), row[own], in_lanes(coupling))
+            add_outer(hessian, chunks, -1.0, coupling, coupling)
+        flush_outer(hessian, chunks)
 
 
 @inline
-def _four_dots(vector: Array, matrix: Array, first: int) -> tuple[float, float, float, float]:
-    """Return a vector's products with four rows, for which it is read once."""
-    a = b = c = d = 0.0
-    for k in range(len(vector)):
-        a, b = a + vector[k] * matrix[first, k], b + vector[k] * matrix[first + 1, k]
-        c, d = c + vector[k] * matrix[first + 2, k], d + vector[k] * matrix[first + 3, k]
-    return a, b, c, d
+def _reduced(tile: Array, diagonal: Array, j: int) -> Lanes:
+    """Return column j of a tile, less what its finished columns give."""
+    columns = in_lanes(tile)
+    column = columns[j]
+    for k in range(j):
+        column -= columns[k] * diagonal[k * LANES + j]
+    return column
 
 
 @kernel
-def _cholesky(matrix: Array, step: Array, held: Array, damping: float, lower: Array) -> int:
-    """Factorise `matrix` + damping / step^2. Return the first parameter without a positive pivot, or -1."""
-    mu = len(lower) - 1
-    for i in range(mu + 1):
-        row = lower[i]
-        least = (damping + _FLAT) / (step[i] * step[i])
-        pivot = matrix[i, i] - dot(row[:i], row)
-        if held[i]:
-            row[i] = 0.0
-        elif i == mu:
-            row[i] = 1 / sqrt(abs(pivot) + least)
-        elif pivot + least > _ROUNDING * abs(matrix[i, i]):
-            row[i] = 1 / sqrt(pivot + least)
-        else:
-            return i
-        # Column by column, so that no scalar product has to wait for the one before.
-        rest = mu + 1 - (mu - i) % 4
-        for j in range(i + 1, rest, 4):
-            products = _four_dots(row[:i], lower, j)
-            for k in range(4):
-                lower[j + k, i] = 0.0 if held[j + k] else (matrix[j + k, i] - products[k]) * row[i]
-        for j in range(rest, mu + 1):
-            lower[j, i] = 0.0 if held[j] else (matrix[j, i] - dot(row[:i], lower[j])) * row[i]
-    return -1
+def _divide(tile: Array, diagonal: Array, inverse_pivot: Array) -> None:
+    """Multiply a tile from the right by the transposed inverse of a diagonal one."""
+    for j in range(LANES):
+        in_lanes(tile)[j] = only_if(_reduced(tile, diagonal, j) * inverse_pivot[j], inverse_pivot[j])
 
 
 @kernel
-def _substitute_back(rows: Rows, factor: Factor, vector: Array) -> None:
-    """Finish a solution whose mu component is final."""
-    mu, n_locals = len(factor.dense) - 1, len(rows.local_row)
-    for i in range(mu, -1, -1):
-        if i < mu:
-            vector[i] *= factor.dense[i, i]
-        add_scaled(vector[:i], -vector[i], factor.dense[i])
-    globals_, locals_ = vector[: mu + 1], vector[len(vector) - n_locals :]
-    for local in range(n_locals):
-        locals_[local] -= dot(globals_, factor.coupling[local])
-    for local in range(n_locals - 1, -1, -1):
-        first = signed(rows.local_start[rows.local_row[local]])
-        locals_[local] *= factor.blocks[local, local - first]
+def _factorise_diagonal(hessian: Hessian, factor: Factor, chunk: int, step: Array, damping: float) -> tuple[int, float]:
+    """Finish a chunk's diagonal tile, and invert it. Return as `_cholesky` does."""
+    slots, last = hessian.sparsity.slot, hessian.sparsity.tile_start[chunk + 1] - 1
+    tile, inverse_pivot, inverse = factor.tiles[last], factor.inverse_pivot[chunk * LANES :], factor.inverses[chunk]
+    for j in range(LANES):
+        column, position, diagonal = _reduced(tile, tile, j), chunk * LANES + j, j * LANES + j
+        in_lanes(tile)[j], inverse_pivot[j] = column, 0.0
+        if factor.ordered[position]:
+            slot = slots[position]
+            pivot, least = tile[diagonal], (damping + _FLAT) / (step[slot] * step[slot])
+            if slot == len(slots) - 1:
+                pivot = abs(pivot)
+            elif not pivot + least > _ROUNDING * abs(hessian.tiles[last, diagonal]):
+                return slot, pivot
+            inverse_pivot[j] = 1 / sqrt(pivot + least)
+        in_lanes(tile)[j], in_lanes(inverse)[j] = only_if(column * inverse_pivot[j], inverse_pivot[j]), 0.0
+        inverse[diagonal] = 1.0
+    _divide(inverse, tile, inverse_pivot)
+    return -1, 0.0
+
+
+@kernel
+def _cholesky(hessian: Hessian, factor: Factor, step: Array, damping: float) -> tuple[int, float]:
+    """Factorise the Hessian + damping / step^2. Return the first slot whose pivot is not positive, or -1, and it."""
+    sparsity, lower, start, is_free = hessian.sparsity, factor.tiles, hessian.sparsity.tile_start, factor.ordered
+    for position in range(len(is_free)):
+        is_free[position] = position < len(sparsity.slot) and not factor.held[sparsity.slot[position]]
+    for i in range(len(start) - 1):
+        for t in range(start[i], start[i + 1]):
+            j, tile = sparsity.tile_column[t], lower[t]
+            for k in range(LANES):
+                in_lanes(tile)[k] = only_if(in_lanes(hessian.tiles[t])[k], in_lanes(is_free)[i])
+            for other in range(start[j], start[j + 1] - 1):
+                own = sparsity.tile_at[i, sparsity.tile_column[other]]
+                if own:
+                    add_products(tile, -1.0, lower[own], lower[other], LANES)
+            if j < i:
+                _divide(tile, lower[start[j + 1] - 1], factor.inverse_pivot[j * LANES :])
+        failure = _factorise_diagonal(hessian, factor, i, step, damping)
+        if failure[0] >= 0:
+            return failure
+    return -1, 0.0
+
+
+@inline
+def _times(tile: Array, vector: Array) -> Lanes:
+    of = in_lanes(tile)
+    first = (of[0] * vector[0] + of[1] * vector[1]) + (of[2] * vector[2] + of[3] * vector[3])
+    return first + ((of[4] * vector[4] + of[5] * vector[5]) + (of[6] * vector[6] + of[7] * vector[7]))
+
+
+@kernel
+def _substitute_back(rows: Rows, sparsity: Sparsity, factor: Factor, vector: Array) -> None:
+    """Apply the inverse of L^T to `factor.ordered` and to the locals of `vector`, and leave the result there."""
+    ordered, locals_ = in_lanes(factor.ordered), vector[len(vector) - len(rows.local_row) :]
+    for i in range(len(ordered)):
+        fill(in_lanes(factor.sums[i])[:LANES], 0.0)
+    for i in range(len(ordered) - 1, -1, -1):
+        ordered[i] -= column_sums(factor.sums[i], 1.0)
+        ordered[i] = solved = _times(factor.inverses[i], factor.ordered[i * LANES :])
+        for t in range(sparsity.tile_start[i], sparsity.tile_start[i + 1] - 1):
+            sums, tile = in_lanes(factor.sums[sparsity.tile_column[t]]), in_lanes(factor.tiles[t])
+            for k in range(LANES):
+                sums[k] += tile[k] * solved
+    for slot in range(len(sparsity.position)):
+        vector[slot] = factor.ordered[sparsity.position[slot]]
+    for block in range(len(sparsity.block_channel)):
+        chunks = chunks_of(sparsity, block)
+        for local in _locals_of(rows, sparsity, block):
+            coupling, products = in_lanes(_coupling(factor.coupling, sparsity, local)), repeated(0.0)
+            for i in range(len(chunks)):
+                products += coupling[i] * ordered[chunks[i]]
+            locals_[local] -= total(products)
+    for local in range(len(locals_) - 1, -1, -1):
+        first = rows.local_start[rows.local_row[local]]
+        locals_[local] *= factor.per_bin[local, local - first]
         for other in range(first, local):
-            locals_[other] -= factor.blocks[local, other - first] * locals_[local]
+            locals_[other] -= factor.per_bin[local, other - first] * locals_[local]
 
 
 @kernel
-def solve(rows: Rows, factor: Factor, vector: Array, mu_held: bool) -> None:
+def solve(rows: Rows, hessian: Hessian, factor: Factor, vector: Array, mu_held: bool) -> None:
     """Replace `vector` by the inverse Hessian times it."""
-    mu, n_locals = len(factor.dense) - 1, len(rows.local_row)
-    globals_, locals_ = vector[: mu + 1], vector[len(vector) - n_locals :]
-    fill(vector[mu + 1 : len(vector) - n_locals], 0.0)
-    for local in range(n_locals):
-        first = signed(rows.local_start[rows.local_row[local]])
-        for other in range(first, local):
-            locals_[local] -= factor.blocks[local, other - first] * locals_[other]
-        locals_[local] *= factor.blocks[local, local - first]
-        add_scaled(globals_, -locals_[local], factor.coupling[local])
-    for i in range(mu + 1):
-        vector[i] = (vector[i] - dot(vector[:i], factor.dense[i])) * factor.dense[i, i]
-    vector[mu] = 0.0 if mu_held else vector[mu] * factor.dense[mu, mu]
-    _substitute_back(rows, factor, vector)
+    sparsity, mu = hessian.sparsity, len(hessian.sparsity.slot) - 1
+    ordered, locals_ = in_lanes(factor.ordered), vector[len(vector) - len(rows.local_row) :]
+    fill(vector[mu + 1 : len(vector) - len(locals_)], 0.0)
+    ordered[len(ordered) - 1] = 0.0
+    for position in range(mu + 1):
+        factor.ordered[position] = vector[sparsity.slot[position]]
+    for block in range(len(sparsity.block_channel)):
+        chunks = chunks_of(sparsity, block)
+        for local in _locals_of(rows, sparsity, block):
+            first, coupling = (
+                rows.local_start[rows.local_row[local]],
+                in_lanes(_coupling(factor.coupling, sparsity, local)),
+            )
+            solved = locals_[local]
+            for other in range(first, local):
+                solved -= factor.per_bin[local, other - first] * locals_[other]
+            locals_[local] = solved = solved * factor.per_bin[local, local - first]
+            for i in range(len(chunks)):
+                ordered[chunks[i]] -= solved * coupling[i]
+    for i in range(len(ordered)):
+        rest = ordered[i]
+        for t in range(sparsity.tile_start[i], sparsity.tile_start[i + 1] - 1):
+            rest -= _times(factor.tiles[t], factor.ordered[sparsity.tile_column[t] * LANES :])
+        ordered[i] = column_sums(factor.inverses[i], only_if(rest, in_lanes(factor.inverse_pivot)[i]))
+    if mu_held:
+        factor.ordered[mu] = 0.0
+    _substitute_back(rows, sparsity, factor, vector)
 
 
 @kernel
 def factorise(parameters: Parameters, rows: Rows, hessian: Hessian, factor: Factor, step: Array) -> int:
     """Factorise without the parameters in `factor.held`, damped until positive. Return one that needed it, or -1."""
     _eliminate_locals(parameters, rows, hessian, factor)
-    culprit, damping = -1, 0.0
+    culprit, damping, mu = -1, 0.0, parameters.n_global - 1
     for _ in range(60):
-        failed = _cholesky(hessian.dense, step, factor.held, damping, factor.dense)
+        failed, pivot = _cholesky(hessian, factor, step, damping)
         if failed < 0:
             break
         # More damping than the downward curvature needs would make a fit creep along a nearly flat direction.
-        row = factor.dense[failed]
-        lacking = (dot(row[:failed], row) - hessian.dense[failed, failed]) * step[failed] * step[failed]
+        lacking = -pivot * step[failed] * step[failed]
         culprit, damping = failed, max(3 * damping, min(max(2 * lacking, 1e-6), 0.1))
     if culprit >= 0:  # the least damping that works may leave the matrix all but singular
-        _cholesky(hessian.dense, step, factor.held, 2 * damping, factor.dense)
+        _cholesky(hessian, factor, step, 2 * damping)
     fill(factor.tangent, 0.0)
-    factor.tangent[parameters.n_global - 1] = 1.0
-    _substitute_back(rows, factor, factor.tangent)
+    fill(factor.ordered, 0.0)
+    factor.ordered[mu] = 1 / factor.inverse_pivot[mu]
+    _substitute_back(rows, hessian.sparsity, factor, factor.tangent)
+    factor.tangent[mu] = 1.0
     return culprit

@@ -21,7 +21,7 @@ from limitscan.fitting.kernels.search import (
     release_jammed,
 )
 from limitscan.likelihood.arrays import Hessian, Layout, Rows, State
-from limitscan.likelihood.kernels.compiler import entry_point, inline, merged, signed
+from limitscan.likelihood.kernels.compiler import entry_point, inline, kernel
 from limitscan.likelihood.kernels.gradient import complete_gradient
 from limitscan.likelihood.kernels.hessian import fill_hessian
 from limitscan.likelihood.kernels.value import value
@@ -64,18 +64,18 @@ def _is_too_stiff(rows: Rows, state: State, factor: Factor) -> bool:
     return False
 
 
-@merged
+@kernel
 def _renew(layout: Layout, work: Workspace, x: Array) -> int:
     """Factorise the Hessian at `x`. Return a parameter along which it curves downwards, or -1."""
     for i in range(len(x)):
         work.factor.held[i] = i != layout.parameters.n_global - 1 and is_held(work.search, x, i)
         work.search.step[i] = max(layout.parameters.step[i], abs(x[i] - layout.parameters.init[i]) / 8)
     set_scaled(work.factor.row_curvature, 1.0, work.state.row_curvature)
-    fill_hessian(layout, work.state, x, work.search.gradient, work.hessian)
+    fill_hessian(layout, work.state, x, work.hessian)
     return factorise(layout.parameters, layout.rows, work.hessian, work.factor, work.search.step)
 
 
-@merged
+@kernel
 def _descend(
     layout: Layout, work: Workspace, data: Array, x: Array, tolerance: float, careful: bool, rival: float
 ) -> tuple[float, int, bool]:
@@ -88,16 +88,16 @@ def _descend(
     nll = value(layout, work.state, data, x, search.gradient)
     complete_gradient(layout, work.state, x, search.gradient)
     renew, renewed, renewed_at, saddle = careful, False, nll, -1
-    remembered, mu_held = signed(0), is_held(search, x, mu)
+    remembered, mu_held = 0, is_held(search, x, mu)
     # With many parameters a Hessian costs as much as many steps, so a few poor steps are the lesser evil.
-    age, patience, promise = signed(0), mu // 32, np.inf
+    age, patience, promise = 0, mu // 32, np.inf
     for _ in range(_MAX_STEPS):
         fresh = renew or _holds_differ(search, x, work.factor.held, mu)
         if fresh:
             saddle, renewed, renewed_at = _renew(layout, work, x), True, nll
         if fresh or mu_held != is_held(search, x, mu):
             remembered, age, mu_held = 0, 0, is_held(search, x, mu)
-        promise = find_direction(layout.rows, work.factor, search, remembered, mu_held) / 2
+        promise = find_direction(layout.rows, work.hessian, work.factor, search, remembered, mu_held) / 2
         if nll - rival > (10 * promise + 0.5 if age == 0 else 4 * promise + 0.05):
             return np.nan, -1, renewed
         if promise < tolerance:
@@ -136,7 +136,7 @@ def _next_start(work: Workspace, x: Array, index: int, mu: int, ridge: int) -> t
             middle = x[slot] + (distance if k % 2 else -distance)
             return (k, slot, middle, search.high[slot], value) if k % 2 else (k, slot, search.low[slot], middle, value)
     for k in range(max(index - len(search.trials), 0), len(stretches.slot)):
-        slot = signed(stretches.slot[k])
+        slot = stretches.slot[k]
         low, high = max(stretches.low[k], search.low[slot]), min(stretches.high[k], search.high[slot])
         is_unseen = slot != mu and x[mu] == 0 < search.high[mu]  # a signal's shape has no slope without a signal
         if low <= high and (is_unseen or not low <= x[slot] <= high):
@@ -144,7 +144,7 @@ def _next_start(work: Workspace, x: Array, index: int, mu: int, ridge: int) -> t
     return index, -1, 0.0, 0.0, 0.0
 
 
-@merged
+@kernel
 def _lowest(
     layout: Layout, work: Workspace, data: Array, x: Array, tolerance: float, careful: bool
 ) -> tuple[float, float, bool]:
@@ -154,11 +154,11 @@ def _lowest(
     so that it cannot slide back. If it ends lower, and not where a background has turned far negative, it is set
     free, and the search begins anew.
     """
-    search, step, mu, ridge = work.search, layout.parameters.step, layout.parameters.n_global - 1, signed(-1)
+    search, step, mu, ridge = work.search, layout.parameters.step, layout.parameters.n_global - 1, -1
     for j in range(len(x)):
         x[j] = search.start[j] = min(max(x[j], search.low[j]), search.high[j])
-    nll, slope, was_physical, renewed, minima = np.nan, np.nan, False, False, signed(0)
-    index, slot, low, high, is_careful = signed(0), signed(-1), 0.0, 0.0, careful
+    nll, slope, was_physical, renewed, minima = np.nan, np.nan, False, False, 0
+    index, slot, low, high, is_careful = 0, -1, 0.0, 0.0, careful
     while True:
         rival = np.inf if slot < 0 or isnan(nll) else nll
         hopeless = np.inf if slot == mu else rival  # near a turn a small slope can lead far down

@@ -12,9 +12,10 @@ yields curve against the constraint: at the bend between unequal variations, or 
 from math import exp, nan
 
 from limitscan.fitting.kernels.search import TRIALS, Search
-from limitscan.likelihood.arrays import Layout, Norms, State, Templates
+from limitscan.likelihood.arrays import CODE4, Layout, Norms, State, Templates
 from limitscan.likelihood.kernels.compiler import inline, kernel
 from limitscan.likelihood.kernels.interpolation import bend
+from limitscan.likelihood.kernels.lanes import in_lanes, total
 from limitscan.likelihood.kernels.vectors import fill
 from limitscan.model.spec import Array
 
@@ -33,22 +34,28 @@ def is_physical(templates: Templates, state: State) -> bool:
     return below == 0
 
 
-@inline
+@kernel
 def _sum_factors(norms: Norms, state: State, search: Search) -> None:
     """Sum for each slot the bends of its factors' logarithms, and the terms of their exponentials that curve down."""
-    for sample in range(len(state.norm)):
-        adjoint = state.norm_adjoint[sample] * state.norm[sample]
-        downwards = min(adjoint, 0.0)
-        for k in range(norms.factor_start[sample], norms.factor_start[sample + 1]):
-            slot, slope = norms.factor_slot[k], state.factor_slope[k]
-            search.bend_adjoint[slot] += adjoint * (norms.factor_curve[6, k] - norms.factor_curve[7, k]) / 2
-            search.second_order[slot] += downwards * slope * slope
-            search.third_order[slot] += downwards * slope * slope * slope
-        for k in range(norms.log_start[sample], norms.log_start[sample + 1]):
-            slot, slope = norms.log_basis[k], norms.log_coefficient[k]
+    factors, logs, downwards = norms.factors, norms.logs, state.factor_product
+    for sample in range(len(downwards)):
+        downwards[sample] = min(state.log_norm[sample], 0.0)
+    for strip in range(len(factors.start) - 1):
+        adjoint, down = in_lanes(state.log_norm)[strip], in_lanes(downwards)[strip]
+        for k in range(factors.start[strip], factors.start[strip + 1]):
+            slot, slope, curve = (
+                factors.slot[k],
+                in_lanes(state.factor_slope)[k],
+                in_lanes(factors.coefficient)[k * CODE4 :],
+            )
+            search.bend_adjoint[slot] += total(adjoint * (curve[6] - curve[7])) / 2
+            search.second_order[slot] += total(down * slope * slope)
+            search.third_order[slot] += total(down * slope * slope * slope)
+        for k in range(logs.start[strip], logs.start[strip + 1]):
+            slot, slope = logs.basis[k], in_lanes(logs.coefficient)[k]
             if slot < len(search.second_order):
-                search.second_order[slot] += downwards * slope * slope
-                search.third_order[slot] += downwards * slope * slope * slope
+                search.second_order[slot] += total(down * slope * slope)
+                search.third_order[slot] += total(down * slope * slope * slope)
 
 
 @inline
@@ -60,15 +67,15 @@ def _beyond_tangent(x: float, t: float, steepness: float) -> float:
 @kernel
 def _remainder(steepness: Array, state: State, search: Search, slot: int, x: float, t: float) -> float:
     """Return R(t), as the gradient's line plus what each term adds to its tangent."""
-    total = (t - x) * (search.gradient[slot] + state.constraint_curvature[slot] * (t - x) / 2)
-    total += search.bend_adjoint[slot] * _beyond_tangent(x, t, 1.0)
+    change = (t - x) * (search.gradient[slot] + state.constraint_curvature[slot] * (t - x) / 2)
+    change += search.bend_adjoint[slot] * _beyond_tangent(x, t, 1.0)
     for family in range(len(steepness)):
         adjoint = state.basis_adjoint[(family + 1) * len(search.bend_adjoint) + slot]
-        total += adjoint * _beyond_tangent(x, t, steepness[family])
+        change += adjoint * _beyond_tangent(x, t, steepness[family])
     if search.second_order[slot] < 0:
         u = search.third_order[slot] / search.second_order[slot] * (t - x)
-        total += search.second_order[slot] * (t - x) ** 2 * ((exp(u) - 1 - u) / (u * u) if abs(u) > 1e-3 else 0.5)
-    return total
+        change += search.second_order[slot] * (t - x) ** 2 * ((exp(u) - 1 - u) / (u * u) if abs(u) > 1e-3 else 0.5)
+    return change
 
 
 @inline

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from limitscan.fitting.kernels.factor import Factor, solve
-from limitscan.likelihood.arrays import Indices, Layout, Rows, State
+from limitscan.likelihood.arrays import Hessian, Indices, Layout, Rows, State
 from limitscan.likelihood.kernels.compiler import inline, kernel
 from limitscan.likelihood.kernels.gradient import complete_gradient
 from limitscan.likelihood.kernels.interpolation import WALL
@@ -90,14 +90,16 @@ def release_jammed(search: Search, x: Array) -> bool:
 
 
 @kernel
-def find_direction(rows: Rows, factor: Factor, search: Search, remembered: int, mu_held: bool) -> float:
+def find_direction(
+    rows: Rows, hessian: Hessian, factor: Factor, search: Search, remembered: int, mu_held: bool
+) -> float:
     """Fill the Newton direction, corrected by the remembered steps (L-BFGS). Return twice the decrease it promises."""
     direction = search.direction
     set_scaled(direction, -1.0, search.gradient)
     for k in range(remembered - 1, -1, -1):
         search.weights[k] = dot(search.moves[k], direction) / search.overlaps[k]
         add_scaled(direction, -search.weights[k], search.gradient_changes[k])
-    solve(rows, factor, direction, mu_held)
+    solve(rows, hessian, factor, direction, mu_held)
     for k in range(remembered):
         weight = search.weights[k] - dot(search.gradient_changes[k], direction) / search.overlaps[k]
         add_scaled(direction, weight, search.moves[k])

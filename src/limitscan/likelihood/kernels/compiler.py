@@ -13,15 +13,16 @@ from tempfile import TemporaryFile, mkdtemp
 from typing import Any, TypeVar, cast
 
 import numba
+from numba import types
+from numba.core import cgutils, codegen, compiler
 from numba.core.registry import cpu_target
+from numba.extending import intrinsic
 from platformdirs import user_cache_dir
 
 from limitscan.likelihood.arrays import OPERATIONS
+from limitscan.likelihood.kernels.views import View
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-# Differences of unsigned indices need this: numba turns a mix of signed and unsigned 64-bit integers into floats.
-signed = cast(Callable[[Any], int], numba.intp)
 
 _PACKAGE = Path(__file__).parents[2]
 _SOURCES = ("likelihood/arrays.py", "likelihood/kernels/*.py", "fitting/kernels/*.py")
@@ -41,7 +42,7 @@ def cache_folder() -> Path:
     """Return the folder for this source on this processor: numba alone misses an edit to a callee in another file."""
     sources = [path.read_bytes() for pattern in _SOURCES for path in sorted(_PACKAGE.glob(pattern))]
     processor = cpu_target.target_context.codegen().magic_tuple()  # with NUMBA_CPU_NAME and the like applied
-    compiler = (sys.version, numba.__version__, numba.config.DISABLE_JIT, numba.config.BOUNDSCHECK)
+    compiler = (sys.version, numba.__version__, numba.config.BOUNDSCHECK)
     name = sha256(repr((sources, OPERATIONS, processor, compiler, str(_PACKAGE))).encode()).hexdigest()[:20]
     for parent in filter(None, (os.environ.get("LIMITSCAN_CACHE"), user_cache_dir("limitscan"))):
         folder = Path(parent, f"kernels-{name}").absolute()
@@ -74,26 +75,64 @@ def _drop_damaged(folder: Path) -> None:
                     path.unlink(missing_ok=True)
 
 
+class _Part(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """A function's code, left for its entry points to optimise.
+
+    numba would optimise it, and make machine code of it, again at each level of calls above it: two thirds of its time.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+def _as_argument(kind: Any) -> Any:
+    """Return the one type for all integers, and for all vectors: each other type would cost a compilation."""
+    if isinstance(kind, types.Array):
+        return View(kind.dtype, kind.ndim)
+    return types.intp if isinstance(kind, types.Integer) else types.unliteral(kind)
+
+
+def _callable_by_kernels(function: Function, *, is_inlined: bool) -> Function:
+    @cache
+    def compiled(kinds: tuple[Any, ...]) -> Any:
+        flags, target = compiler.Flags(), cpu_target.target_context
+        cpu_target.options.parse_as_flags(flags, _OPTIONS | {"no_cpython_wrapper": True, "forceinline": is_inlined})
+        flags.no_compile = True
+        part = _Part(target.codegen(), function.__name__)
+        return compiler.compile_extra(cpu_target.typing_context, target, function, kinds, None, flags, {}, part)
+
+    def call(_: Any, *given: Any) -> Any:
+        result = compiled(kinds := tuple(map(_as_argument, given)))
+
+        def build(context: Any, builder: Any, _: Any, packed: Any) -> Any:
+            context.add_linking_libs([result.library])
+            arguments = cgutils.unpack_tuple(builder, packed[0], len(kinds))
+            return context.call_internal(builder, result.fndesc, result.signature, arguments)
+
+        return result.signature.return_type(types.StarArgTuple.from_types(kinds)), build
+
+    call.__name__ = function.__name__
+    return cast(Function, intrinsic(call))
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that only other kernels call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return _callable_by_kernels(function, is_inlined=False)
 
 
 def inline(function: Function) -> Function:
     """Compile a small function into each of its callers."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
-
-
-def merged(function: Function) -> Function:
-    """Compile a function as part of its only caller. Each level of calls has the compiler optimise all below again."""
-    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+    return _callable_by_kernels(function, is_inlined=True)
 
 
 def entry_point(function: Function) -> Function:
     """Compile a function that Python calls, and keep its machine code in `cache_folder`.
 
     It has one signature, that of its first call, and later calls are NOT checked against it: every array must be
-    contiguous and of the same type. Checking a hundred arrays would take as long as a small fit.
+    contiguous and of the same type. Named tuples must be `pinned`.
     """
     others = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(cache_folder())
@@ -106,7 +145,7 @@ def entry_point(function: Function) -> Function:
     def call(*arguments: Any) -> None:
         nonlocal compiled
         compiled(*arguments)
-        if compiled is dispatcher and not numba.config.DISABLE_JIT:
+        if compiled is dispatcher:
             compiled = dispatcher.get_overload(dispatcher.signatures[0])
             if dispatcher.stats.cache_misses:
                 _seal(function)

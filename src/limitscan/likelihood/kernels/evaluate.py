@@ -1,9 +1,10 @@
 """The likelihood's entry points from Python."""
 
-from limitscan.likelihood.arrays import Hessian, Layout, State
+from limitscan.likelihood.arrays import Hessian, Indices, Layout, State
 from limitscan.likelihood.kernels.compiler import entry_point
 from limitscan.likelihood.kernels.gradient import complete_gradient
 from limitscan.likelihood.kernels.hessian import fill_hessian
+from limitscan.likelihood.kernels.terms import pack
 from limitscan.likelihood.kernels.value import value
 from limitscan.likelihood.kernels.vectors import set_scaled
 from limitscan.model.spec import Array
@@ -18,7 +19,21 @@ def evaluate(layout: Layout, state: State, data: Array, x: Array, scratch: Array
 
 
 @entry_point
-def differentiate(layout: Layout, state: State, data: Array, x: Array, gradient: Array, hessian: Hessian) -> None:
+def differentiate(layout: Layout, state: State, hessian: Hessian, data: Array, x: Array, gradient: Array) -> None:
     value(layout, state, data, x, gradient)
     complete_gradient(layout, state, x, gradient)
-    fill_hessian(layout, state, x, gradient, hessian)
+    fill_hessian(layout, state, x, hessian)
+
+
+@entry_point
+def pack_terms(
+    item_start: Indices,
+    term_start: Indices,
+    functions: Indices,
+    given: Array,
+    scratch: Indices,
+    start: Indices,
+    basis: Indices,
+    packed: Array,
+) -> None:
+    pack(item_start, term_start, functions, given, scratch, start, basis, packed)

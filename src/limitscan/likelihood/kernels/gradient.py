@@ -1,11 +1,12 @@
 """The gradient of -log L, by one pass backwards through what `value` left behind."""
 
-from limitscan.likelihood.arrays import SHAPE, Layout, Norms, Rows, State, Tape, Templates
+from limitscan.likelihood.arrays import PEAK, SHAPE, TILE, Layout, Norms, Rows, State, Tape, Templates
 from limitscan.likelihood.kernels.compiler import inline, kernel
-from limitscan.likelihood.kernels.tape import span
+from limitscan.likelihood.kernels.lanes import in_lanes
 from limitscan.likelihood.kernels.tape_derivatives import chain_gradient, clear_adjoints
-from limitscan.likelihood.kernels.value import terms_of
-from limitscan.likelihood.kernels.vectors import add_product, add_scaled, fill
+from limitscan.likelihood.kernels.terms import add_adjoints
+from limitscan.likelihood.kernels.tiles import column_sums
+from limitscan.likelihood.kernels.vectors import add_product, dot, fill, span
 from limitscan.model.spec import Array
 
 
@@ -19,7 +20,7 @@ def other_scales(norms: Norms, sample: int, x: Array, skip: int, also_skip: int)
     return product
 
 
-@inline
+@kernel
 def _through_locals(rows: Rows, locals_: Array, state: State, gradient: Array) -> None:
     fill(state.norm_adjoint, 0.0)
     for local in range(len(locals_)):
@@ -36,26 +37,27 @@ def _through_locals(rows: Rows, locals_: Array, state: State, gradient: Array) -
         gradient[local] += adjoint * state.local_effect[local]
 
 
-@inline
-def _through_templates(templates: Templates, state: State) -> None:
-    fill(state.terms, 0.0)
+@kernel
+def _through_templates(templates: Templates, state: State, gradient: Array) -> None:
     for sample in range(len(templates.link)):
-        cells = span(templates.cell_start, sample)
+        cells, kind = span(templates.cell_start, sample), templates.link[sample]
         template, gamma, adjoint = state.template[cells], state.gamma[cells], state.template_adjoint[cells]
         row_adjoint, norm = state.row_adjoint[templates.first_row[sample] :], state.norm[sample]
         total = state.norm_adjoint[sample]
         for i in range(len(template)):
             total += row_adjoint[i] * template[i] * gamma[i]
         state.norm_adjoint[sample] = total
+        if not (templates.is_morphed[sample] or kind >= PEAK):
+            continue
         through_area = total / state.template_sum[sample] if templates.area[sample] != 0 else 0.0
-        terms = state.terms[templates.term_start[sample] : templates.term_start[sample + 1]]
+        slope, morph = state.template_slope[cells], state.morph[cells]
         for i in range(len(template)):
-            adjoint[i] = norm * (row_adjoint[i] * gamma[i] - through_area)
-        slope = state.template_slope[cells]
-        for i in range(len(template) if len(terms) else 0):
-            add_scaled(terms, adjoint[i] * slope[i], templates.coefficient[terms_of(templates, sample, i)])
-    for k in range(len(state.terms)):
-        state.basis_adjoint[templates.term_basis[k]] += state.terms[k]
+            adjoint[i] = own = norm * (row_adjoint[i] * gamma[i] - through_area)
+            morph[i] = own * slope[i]
+        for k in range(2 if kind == PEAK else 0):
+            gradient[templates.peak_slot[sample, k]] += dot(
+                morph, state.peak_derivatives[k][templates.peak_start[sample] :]
+            )
 
 
 @inline
@@ -69,31 +71,38 @@ def _through_shapes(templates: Templates, tape: Tape, state: State) -> None:
 
 
 @inline
-def _through_norms(norms: Norms, x: Array, state: State, gradient: Array) -> None:
+def _through_scales(norms: Norms, x: Array, state: State, gradient: Array) -> None:
     for sample in range(len(state.norm)):
-        log_adjoint = state.norm_adjoint[sample] * state.norm[sample]
-        for k in range(norms.factor_start[sample], norms.factor_start[sample + 1]):
-            gradient[norms.factor_slot[k]] += log_adjoint * state.factor_slope[k]
-        for k in range(norms.log_start[sample], norms.log_start[sample + 1]):
-            state.basis_adjoint[norms.log_basis[k]] += log_adjoint * norms.log_coefficient[k]
+        state.log_norm[sample] = state.norm_adjoint[sample] * state.norm[sample]
         scale_adjoint = state.norm_adjoint[sample] * state.norm_unscaled[sample]
         for k in range(norms.scale_start[sample], norms.scale_start[sample + 1]):
             gradient[norms.scale_slot[k]] += scale_adjoint * other_scales(norms, sample, x, k, k)
 
 
 @kernel
-def complete_gradient(layout: Layout, state: State, x: Array, gradient: Array) -> None:
-    """Add the rows' part to the `gradient` that `value` began."""
-    parameters, tape, templates, norms, rows = layout
-    n_dense = parameters.n_dense
-    fill(state.basis_adjoint, 0.0)
-    _through_locals(rows, x[n_dense:], state, gradient[n_dense:])
-    _through_templates(templates, state)
-    _through_norms(norms, x, state, gradient)
+def _through_basis(layout: Layout, state: State, gradient: Array) -> None:
+    morphs, norms, n_dense, lanes = layout.templates.morphs, layout.norms, layout.parameters.n_dense, state.basis_lanes
+    fill(in_lanes(lanes), 0.0)
+    if len(morphs.basis):
+        add_adjoints(morphs, morphs.coefficient, state.morph, lanes)
+    add_adjoints(norms.logs, norms.logs.coefficient, state.log_norm, lanes)
+    add_adjoints(norms.factors, state.factor_slope, state.log_norm, lanes)
+    for chunk in range(len(lanes) // TILE):
+        in_lanes(state.basis_adjoint)[chunk] = column_sums(lanes[chunk * TILE :], 1.0)
     for start in range(0, len(state.basis), n_dense):
         adjoints, slopes = state.basis_adjoint[start:], state.basis_slope[start:]
         for slot in range(n_dense):
             gradient[slot] += adjoints[slot] * slopes[slot]
-    if len(tape.operation):
-        _through_shapes(templates, tape, state)
-        chain_gradient(tape, x, state.tape, gradient)
+
+
+@kernel
+def complete_gradient(layout: Layout, state: State, x: Array, gradient: Array) -> None:
+    """Add the rows' part to the `gradient` that `value` began."""
+    n_dense = layout.parameters.n_dense
+    _through_locals(layout.rows, x[n_dense:], state, gradient[n_dense:])
+    _through_templates(layout.templates, state, gradient)
+    _through_scales(layout.norms, x, state, gradient)
+    _through_basis(layout, state, gradient)
+    if len(layout.tape.operation):
+        _through_shapes(layout.templates, layout.tape, state)
+        chain_gradient(layout.tape, x, state.tape, gradient)

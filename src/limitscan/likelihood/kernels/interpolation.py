@@ -2,9 +2,9 @@
 
 from math import exp, log, log1p
 
-from limitscan.likelihood.arrays import CLIPPED, LOG
+from limitscan.likelihood.arrays import CLIPPED, CODE4, LOG, Terms
 from limitscan.likelihood.kernels.compiler import inline
-from limitscan.model.spec import Array
+from limitscan.likelihood.kernels.lanes import Lanes, in_lanes, repeated
 
 Curve = tuple[float, float, float]
 
@@ -34,16 +34,18 @@ def bend(x: float, steepness: float) -> Curve:
 
 
 @inline
-def code4(curve: Array, k: int, x: float) -> tuple[float, float, float, float]:
-    """Return factor k as (p, e), meaning p * exp(e), and the first two derivatives of its logarithm."""
-    c1, c2, c3, c4, c5, c6 = curve[0, k], curve[1, k], curve[2, k], curve[3, k], curve[4, k], curve[5, k]
-    above, below = curve[6, k], curve[7, k]
-    outer = above if x > 0 else below
-    value = 1 + x * (c1 + x * (c2 + x * (c3 + x * (c4 + x * (c5 + x * c6)))))
-    slope = (c1 + x * (2 * c2 + x * (3 * c3 + x * (4 * c4 + x * (5 * c5 + x * 6 * c6))))) / value
-    curvature = (2 * c2 + x * (6 * c3 + x * (12 * c4 + x * (20 * c5 + x * 30 * c6)))) / value - slope * slope
-    inside = abs(x) < 1
-    return value if inside else 1.0, 0.0 if inside else x * outer, slope if inside else outer, curvature * inside
+def code4(factors: Terms, k: int, x: float) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """Return term k's factors as (p, e), meaning p * exp(e), and the first two derivatives of their logarithms."""
+    c = in_lanes(factors.coefficient)[k * CODE4 :]
+    if abs(x) >= 1:
+        outer = c[6 if x > 0 else 7]
+        return repeated(1.0), x * outer, outer, repeated(0.0)
+    x2 = x * x
+    x3, x4, x5 = x2 * x, x2 * x2, x2 * x2 * x
+    value = 1 + x * c[0] + x2 * c[1] + x3 * c[2] + x4 * c[3] + x5 * c[4] + x3 * x3 * c[5]
+    slope = (c[0] + 2 * x * c[1] + 3 * x2 * c[2] + 4 * x3 * c[3] + 5 * x4 * c[4] + 6 * x5 * c[5]) / value
+    curvature = (2 * c[1] + 6 * x * c[2] + 12 * x2 * c[3] + 20 * x3 * c[4] + 30 * x4 * c[5]) / value - slope * slope
+    return value, repeated(0.0), slope, curvature
 
 
 @inline

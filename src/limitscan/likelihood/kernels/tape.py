@@ -2,10 +2,10 @@
 
 from math import isfinite
 
-from limitscan.likelihood.arrays import OPERATIONS, Indices, Tape, TapeState
-from limitscan.likelihood.kernels.compiler import inline, kernel, signed
+from limitscan.likelihood.arrays import OPERATIONS, Tape, TapeState
+from limitscan.likelihood.kernels.compiler import inline, kernel
 from limitscan.likelihood.kernels.operations import ADD, EQUAL, EXP, LESS, LOG, MUL, ONLY_IF, SUB, operate, piecewise
-from limitscan.likelihood.kernels.vectors import add_convolution, add_product, add_sparse, fill, set_scaled
+from limitscan.likelihood.kernels.vectors import add_convolution, add_product, add_sparse, fill, set_scaled, span
 from limitscan.model.spec import Array
 
 INPUT, CONSTANT, DOT, LINEAR, STACK, CONVOLVE, CHOOSE, PIECEWISE = map(
@@ -14,15 +14,10 @@ INPUT, CONSTANT, DOT, LINEAR, STACK, CONVOLVE, CHOOSE, PIECEWISE = map(
 
 
 @inline
-def span(start: Indices, item: int) -> slice:
-    return slice(start[item], start[item + 1])
-
-
-@inline
 def chosen(tape: Tape, step: int, x: Array) -> int:
     """Return the position among a choice's arguments of the one that is taken."""
     arguments = tape.argument[span(tape.argument_start, step)]
-    return min(max(signed(x[tape.input_slot[arguments[0]]] + 1.5), 1), len(arguments) - 1)
+    return min(max(int(x[tape.input_slot[arguments[0]]] + 1.5), 1), len(arguments) - 1)
 
 
 @inline
@@ -95,7 +90,7 @@ def _by_element(operation: int, a: Array, b: Array, result: Array, partials: Arr
 def _compute(tape: Tape, step: int, x: Array, state: TapeState) -> None:
     operation, arguments, values = tape.operation[step], tape.argument[span(tape.argument_start, step)], state.value
     result, partials = values[span(tape.value_start, step)], values[span(tape.partial_start, step)]
-    a, b = values[span(tape.value_start, arguments[0])], values[span(tape.value_start, arguments[-1])]
+    a, b = values[span(tape.value_start, arguments[0])], values[span(tape.value_start, arguments[len(arguments) - 1])]
     if operation < CONSTANT:
         _by_element(operation, a, b, result, partials)
         return
@@ -110,8 +105,8 @@ def _compute(tape: Tape, step: int, x: Array, state: TapeState) -> None:
     elif operation == CHOOSE:
         add_product(result, values[:1], values[span(tape.value_start, arguments[chosen(tape, step, x)])])
     elif operation == STACK:
-        for argument in arguments:
-            piece = values[span(tape.value_start, argument)]
+        for k in range(len(arguments)):
+            piece = values[span(tape.value_start, arguments[k])]
             set_scaled(result[: len(piece)], 1.0, piece)
             result = result[len(piece) :]
     else:
@@ -124,8 +119,8 @@ def _compute(tape: Tape, step: int, x: Array, state: TapeState) -> None:
 @inline
 def _mark_needed(tape: Tape, x: Array, state: TapeState) -> None:
     fill(state.needed, 0.0)
-    for step in tape.root_step:
-        state.needed[step] = 1.0
+    for k in range(len(tape.root_step)):
+        state.needed[tape.root_step[k]] = 1.0
     for step in range(len(tape.operation) - 1, -1, -1):
         if state.needed[step]:
             arguments, taken = (
@@ -142,8 +137,9 @@ def run_tape(tape: Tape, x: Array, state: TapeState) -> float:
     """Bring the steps' values up to date, and put formulas' results in `x`. Return the sum of the terms of -ln L."""
     state.clock[0] += 1
     now, must_mark = state.clock[0], state.clock[0] == 1
-    for step in tape.choice_step:
-        index = tape.argument[span(tape.argument_start, step)][0]
+    for k in range(len(tape.choice_step)):
+        step = tape.choice_step[k]
+        index = tape.argument[tape.argument_start[step]]
         must_mark |= state.value[tape.value_start[index]] != x[tape.input_slot[index]] and state.needed[step] != 0
     if must_mark:
         _mark_needed(tape, x, state)
@@ -159,14 +155,14 @@ def run_tape(tape: Tape, x: Array, state: TapeState) -> float:
                 state.changed[step] = now
         else:
             newest = 0.0
-            for argument in tape.argument[span(tape.argument_start, step)]:
-                newest = max(newest, state.changed[argument])
+            for k in range(tape.argument_start[step], tape.argument_start[step + 1]):
+                newest = max(newest, state.changed[tape.argument[k]])
             if newest > state.changed[step]:
                 _compute(tape, step, x, state)
                 state.changed[step] = now
     for k in range(len(tape.result_step)):
         x[tape.result_slot[k]] = state.value[tape.value_start[tape.result_step[k]]]
     total = 0.0
-    for step in tape.term_step:
-        total += state.value[tape.value_start[step]]
+    for k in range(len(tape.term_step)):
+        total += state.value[tape.value_start[tape.term_step[k]]]
     return total

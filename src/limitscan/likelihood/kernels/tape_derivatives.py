@@ -8,8 +8,8 @@ each step its gradient, in its own few parameters alone. With these, a step c = 
 and the rest of the Hessian comes from the gradients of the results (Griewank and Walther, Evaluating Derivatives).
 """
 
-from limitscan.likelihood.arrays import Hessian, Indices, Tape, TapeState
-from limitscan.likelihood.kernels.compiler import inline, kernel, signed
+from limitscan.likelihood.arrays import Hessian, Tape, TapeState
+from limitscan.likelihood.kernels.compiler import inline, kernel
 from limitscan.likelihood.kernels.operations import ADD, EXP, MUL, ONLY_IF, SUB
 from limitscan.likelihood.kernels.tape import (
     CHOOSE,
@@ -19,8 +19,8 @@ from limitscan.likelihood.kernels.tape import (
     LINEAR,
     STACK,
     chosen,
-    span,
 )
+from limitscan.likelihood.kernels.tiles import add_symmetric
 from limitscan.likelihood.kernels.vectors import (
     add_convolution,
     add_correlation,
@@ -28,8 +28,8 @@ from limitscan.likelihood.kernels.vectors import (
     add_sparse,
     add_sparse_transposed,
     add_spread,
-    add_symmetric,
     fill,
+    span,
 )
 from limitscan.model.spec import Array
 
@@ -44,18 +44,18 @@ def list_of(tape: Tape, step: int) -> slice:
 
 @inline
 def _argument(tape: Tape, step: int, position: int) -> int:
-    return signed(tape.argument[tape.argument_start[step] + position])
+    return tape.argument[tape.argument_start[step] + position]
 
 
 @inline
 def _size(tape: Tape, step: int) -> int:
-    return signed(tape.value_start[step + 1]) - signed(tape.value_start[step])
+    return tape.value_start[step + 1] - tape.value_start[step]
 
 
 @inline
 def slopes_of(tape: Tape, step: int, position: int) -> slice:
     """Return where the derivatives of a step's elements by the parameter at this position in its list are."""
-    start = signed(tape.gradient_start[step]) + position * _size(tape, step)
+    start = tape.gradient_start[step] + position * _size(tape, step)
     return slice(start, start + _size(tape, step))
 
 
@@ -76,7 +76,7 @@ def _partial(tape: Tape, step: int, which: int) -> slice:
         return span(tape.value_start, other) if is_first else one if which == _BY_BOTH else none
     if operation == EXP:
         return span(tape.value_start, step) if which < _BY_B else none
-    start = signed(tape.partial_start[step]) + which * _size(tape, step)
+    start = tape.partial_start[step] + which * _size(tape, step)
     return slice(start, start + _size(tape, step)) if start < tape.partial_start[step + 1] else none
 
 
@@ -113,8 +113,8 @@ def chain_gradient(tape: Tape, x: Array, state: TapeState, gradient: Array) -> N
     """Hand the adjoints of the shapes, of the terms and of the formulas' slots back to the parameters."""
     for k in range(len(tape.result_step)):
         state.adjoint[tape.value_start[tape.result_step[k]]] += gradient[tape.result_slot[k]]
-    for step in tape.term_step:
-        state.adjoint[tape.value_start[step]] += 1.0
+    for k in range(len(tape.term_step)):
+        state.adjoint[tape.value_start[tape.term_step[k]]] += 1.0
     for step in range(len(tape.operation) - 1, -1, -1):
         if not _is_live(tape, step, state):
             continue
@@ -190,10 +190,10 @@ def _add_pairs(tape: Tape, step: int, which: int, a: int, b: int, state: TapeSta
         return
     if _size(tape, a) < _size(tape, b):  # the sum over elements is then taken once for each parameter of the vector
         a, b = b, a
-    weights, weighted = hessian.tape_scratch[0, : len(adjoint)], hessian.tape_scratch[1, : _size(tape, b)]
+    weights, weighted = hessian.tape_scratch[0][: len(adjoint)], hessian.tape_scratch[1][: _size(tape, b)]
     fill(weights, 0.0)
     add_product(weights, adjoint, partial)
-    of_a, of_b, total = tape.parameter[list_of(tape, a)], tape.parameter[list_of(tape, b)], hessian.tape_scratch[2, :1]
+    of_a, of_b, total = tape.parameter[list_of(tape, a)], tape.parameter[list_of(tape, b)], hessian.tape_scratch[2][1:2]
     for i in range(len(of_a)):
         fill(weighted, 0.0)
         if is_convolution:
@@ -203,29 +203,12 @@ def _add_pairs(tape: Tape, step: int, which: int, a: int, b: int, state: TapeSta
         for j in range(len(of_b) if which == _BY_BOTH else i + 1):
             total[0] = 0.0
             add_product(total, weighted, hessian.tape_gradient[slopes_of(tape, b, j)])
-            add_symmetric(hessian.dense, of_a[i], of_b[j], total[0] / 2 if which != _BY_BOTH and i == j else total[0])
-
-
-@inline
-def _fold_slot(slot: int, parameters: Indices, slopes: Array, dense: Array, coupling: Array) -> None:
-    """Hand the second derivatives by a formula's slot, the last that is left, to its parameters: H -> Jᵀ H J."""
-    for k in range(len(parameters)):
-        parameter, slope = parameters[k], slopes[k]
-        for other in range(slot):
-            add_symmetric(dense, parameter, other, slope * dense[slot, other])
-        for j in range(k + 1):
-            dense[parameter, parameters[j]] += slope * slopes[j] * dense[slot, slot]
-        for local in range(len(coupling)):
-            coupling[local, parameter] += slope * coupling[local, slot]
+            add_symmetric(hessian, of_a[i], of_b[j], total[0] / 2 if which != _BY_BOTH and i == j else total[0])
 
 
 @kernel
 def chain_hessian(tape: Tape, state: TapeState, hessian: Hessian) -> None:
-    """Complete a Hessian that has the formulas' slots as parameters of their own, and lacks the steps' curvature."""
-    for k in range(len(tape.result_step) - 1, -1, -1):
-        step = tape.result_step[k]
-        slopes = hessian.tape_gradient[span(tape.gradient_start, step)]
-        _fold_slot(tape.result_slot[k], tape.parameter[list_of(tape, step)], slopes, hessian.dense, hessian.coupling)
+    """Add the steps' curvature."""
     for step in range(len(tape.operation)):
         operation, arguments = tape.operation[step], tape.argument[span(tape.argument_start, step)]
         is_linear = operation in (INPUT, LINEAR, STACK, CHOOSE)
@@ -233,8 +216,8 @@ def chain_hessian(tape: Tape, state: TapeState, hessian: Hessian) -> None:
             continue
         for which in (_BY_A_TWICE, _BY_BOTH, _BY_B_TWICE):
             a, b = (
-                signed(arguments[-1 if which == _BY_B_TWICE else 0]),
-                signed(arguments[0 if which == _BY_A_TWICE else -1]),
+                arguments[len(arguments) - 1 if which == _BY_B_TWICE else 0],
+                arguments[0 if which == _BY_A_TWICE else len(arguments) - 1],
             )
             if tape.parameter_count[a] and tape.parameter_count[b] and (operation != CONVOLVE or which == _BY_BOTH):
                 _add_pairs(tape, step, which, a, b, state, hessian)

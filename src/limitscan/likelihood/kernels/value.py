@@ -1,9 +1,12 @@
 """From parameters to expected yields, and from those and the data to -log L."""
 
-from math import exp, sqrt
+from math import sqrt
 
 from limitscan.likelihood.arrays import (
+    CLIPPED,
     GAUSSIAN,
+    LINEAR,
+    LOG,
     PEAK,
     POISSON,
     SHAPE,
@@ -15,20 +18,15 @@ from limitscan.likelihood.arrays import (
     Tape,
     Templates,
 )
-from limitscan.likelihood.kernels.compiler import inline, kernel, signed
+from limitscan.likelihood.kernels.compiler import inline, kernel
+from limitscan.likelihood.kernels.exponentials import exp
 from limitscan.likelihood.kernels.interpolation import bend, code4, gaussian, link, row_term
+from limitscan.likelihood.kernels.lanes import in_lanes, repeated
 from limitscan.likelihood.kernels.peaks import peak
-from limitscan.likelihood.kernels.tape import run_tape, span
-from limitscan.likelihood.kernels.vectors import add_product, dot, fill
+from limitscan.likelihood.kernels.tape import run_tape
+from limitscan.likelihood.kernels.terms import sum_terms
+from limitscan.likelihood.kernels.vectors import fill, set_product, span
 from limitscan.model.spec import Array
-
-
-@inline
-def terms_of(templates: Templates, sample: int, index: int) -> slice:
-    """Return where the coefficients of the terms in one bin of a sample are."""
-    n_terms = signed(templates.term_start[sample + 1]) - signed(templates.term_start[sample])
-    start = templates.coefficient_start[sample] + index * n_terms
-    return slice(start, start + n_terms)
 
 
 @inline
@@ -41,77 +39,72 @@ def _basis(steepness: Array, n_dense: int, x: Array, state: State) -> None:
             state.basis[i], state.basis_slope[i], state.basis_curvature[i] = bend(x[slot], steepness[family])
 
 
-@inline
-def _peak_template(templates: Templates, sample: int, index: int, terms: Array, state: State) -> float:
-    i = templates.peak_start[sample] + index
-    shape, constants = templates.peak_shape[sample], templates.peak_constants[sample]
-    surface = peak(shape, constants, terms[0], terms[1], templates.peak_low[i], templates.peak_high[i])
-    slopes = templates.coefficient[terms_of(templates, sample, index)]
-    slopes[0], slopes[1] = surface[1], surface[2]
-    for k in range(3):
-        state.peak_curvature[i, k] = surface[3 + k]
-    return surface[0]
+@kernel
+def _peak_template(templates: Templates, sample: int, position: float, width: float, state: State) -> None:
+    shape, constants, total = templates.peak_shape[sample], templates.peak_constants[sample], 0.0
+    for i in range(templates.peak_start[sample], templates.peak_start[sample + 1]):
+        cell = templates.cell_start[sample] + i - templates.peak_start[sample]
+        surface = peak(shape, constants, position, width, templates.peak_low[i], templates.peak_high[i])
+        state.template[cell], state.template_slope[cell] = templates.yields[cell] * surface[0], templates.yields[cell]
+        total += state.template[cell]
+        for k in range(5):
+            state.peak_derivatives[k, i] = surface[1 + k]
+    state.template_sum[sample], state.peak_at[sample, 0], state.peak_at[sample, 1] = total, position, width
 
 
 @inline
-def _shape_template(templates: Templates, sample: int, shape: Array, state: State) -> None:
-    template, yields = (
-        state.template[span(templates.cell_start, sample)],
-        templates.yields[span(templates.cell_start, sample)],
-    )
-    fill(template, 0.0)
-    add_product(template, yields, shape)
+def _linked_template(kind: int, yields: Array, cells: slice, state: State) -> float:
+    nominal, morph, template, total = yields[cells], state.morph[cells], state.template[cells], 0.0
+    slope, curvature = state.template_slope[cells], state.template_curvature[cells]
+    for i in range(len(nominal)):
+        curve = link(kind, nominal[i], morph[i])
+        template[i], slope[i], curvature[i] = curve
+        total += curve[0]
+    return total
 
 
-@inline
-def _templates(templates: Templates, tape: Tape, state: State) -> None:
-    for k in range(len(state.terms)):
-        state.terms[k] = state.basis[templates.term_basis[k]]
+@kernel
+def _templates(templates: Templates, tape: Tape, x: Array, state: State) -> None:
+    sum_terms(templates.morphs, state.basis, state.morph)
     for sample in range(len(templates.link)):
-        terms = state.terms[templates.term_start[sample] : templates.term_start[sample + 1]]
-        first, kind, total = templates.cell_start[sample], templates.link[sample], 0.0
+        cells, kind, sums = span(templates.cell_start, sample), templates.link[sample], state.template_sum
         if kind == SHAPE:
-            _shape_template(
-                templates, sample, state.tape.value[span(tape.value_start, templates.shape_step[sample])], state
-            )
-            continue
-        if len(terms) == 0 and state.template_sum[sample] != 0:  # constant, and filled already
-            continue
-        if kind == PEAK:
-            if state.peak_at[sample, 0] == terms[0] and state.peak_at[sample, 1] == terms[1]:
-                continue
-            state.peak_at[sample, 0], state.peak_at[sample, 1] = terms[0], terms[1]
-        for cell in range(first, templates.cell_start[sample + 1]):
-            index, nominal = signed(cell) - signed(first), templates.yields[cell]
-            if kind == PEAK:
-                curve = nominal * _peak_template(templates, sample, index, terms, state), nominal, 0.0
+            shape = state.tape.value[span(tape.value_start, templates.shape_step[sample])]
+            set_product(state.template[cells], templates.yields[cells], shape)
+        elif kind == PEAK:
+            position, width = x[templates.peak_slot[sample, 0]], x[templates.peak_slot[sample, 1]]
+            if state.peak_at[sample, 0] != position or state.peak_at[sample, 1] != width:
+                _peak_template(templates, sample, position, width, state)
+        elif templates.is_morphed[sample] or sums[sample] == 0:  # a constant one is filled once
+            # Each link is named, so that the compiler makes a loop for it.
+            if kind == LINEAR:
+                sums[sample] = _linked_template(LINEAR, templates.yields, cells, state)
+            elif kind == CLIPPED:
+                sums[sample] = _linked_template(CLIPPED, templates.yields, cells, state)
             else:
-                curve = link(kind, nominal, dot(terms, templates.coefficient[terms_of(templates, sample, index)]))
-            state.template[cell], state.template_slope[cell], state.template_curvature[cell] = curve
-            total += curve[0]
-        state.template_sum[sample] = total
+                sums[sample] = _linked_template(LOG, templates.yields, cells, state)
 
 
-@inline
+@kernel
 def _norms(norms: Norms, area: Array, x: Array, state: State) -> None:
-    for k in range(len(state.factor_x)):
-        state.factor_x[k] = x[norms.factor_slot[k]]
+    factors, slopes, unscaled = norms.factors, in_lanes(state.factor_slope), state.norm_unscaled
+    sum_terms(norms.logs, state.basis, state.log_norm)
+    for strip in range(len(factors.start) - 1):
+        product, exponent = repeated(1.0), in_lanes(state.log_norm)[strip]
+        for k in range(factors.start[strip], factors.start[strip + 1]):
+            value, power, slopes[k], _ = code4(factors, k, x[factors.slot[k]])
+            product, exponent = product * value, exponent + power
+        in_lanes(state.factor_product)[strip], in_lanes(state.log_norm)[strip] = product, exponent
+    for sample in range(len(state.log_norm)):
+        state.factor_product[sample] *= exp(state.log_norm[sample])
     for sample in range(len(area)):
-        product, exponent = 1.0, 0.0
-        for k in range(norms.factor_start[sample], norms.factor_start[sample + 1]):
-            value, power, state.factor_slope[k], _ = code4(norms.factor_curve, k, state.factor_x[k])
-            product *= value
-            exponent += power
-        for k in range(norms.log_start[sample], norms.log_start[sample + 1]):
-            exponent += norms.log_coefficient[k] * state.basis[norms.log_basis[k]]
-        if exponent != 0:
-            product *= exp(exponent)
+        norm = state.factor_product[sample]
         if area[sample] != 0:
-            product *= area[sample] / state.template_sum[sample]
-        state.norm_unscaled[sample] = product
+            norm *= area[sample] / state.template_sum[sample]
+        unscaled[sample] = norm
         for k in range(norms.scale_start[sample], norms.scale_start[sample + 1]):
-            product *= x[norms.scale_slot[k]]
-        state.norm[sample] = product
+            norm *= x[norms.scale_slot[k]]
+        state.norm[sample] = norm
 
 
 @inline
@@ -126,17 +119,18 @@ def _shift_width(rows: Rows, local: int, state: State) -> float:
         error = rows.member_error[m] * state.norm[rows.member_sample[m]]
         variance += error * error
     width = sqrt(variance)
+    inverse = 1 / width if width > 0 else 0.0
     for m in range(first, end):
         error = rows.member_error[m]
-        state.member_share[m] = error * state.norm[rows.member_sample[m]] / width * error if width > 0 else 0.0
+        state.member_share[m] = error * state.norm[rows.member_sample[m]] * inverse * error
     return width
 
 
-@inline
+@kernel
 def _sum_rows(templates: Templates, rows: Rows, locals_: Array, state: State) -> None:
     fill(state.expected, 0.0)
-    for m in range(len(rows.member_cell)):
-        state.gamma[rows.member_cell[m]] = 1.0
+    if len(locals_):
+        fill(state.gamma, 1.0)
     for local in range(len(locals_)):
         if rows.local_is_shift[local]:
             state.local_effect[local] = _shift_width(rows, local, state)
@@ -155,7 +149,7 @@ def _sum_rows(templates: Templates, rows: Rows, locals_: Array, state: State) ->
             expected[i] += norm * template[i] * gamma[i]
 
 
-@inline
+@kernel
 def _constraints(parameters: Parameters, measured: Array, x: Array, gradient: Array, curvature: Array) -> float:
     total = 0.0
     for i in range(len(x)):
@@ -173,11 +167,11 @@ def _constraints(parameters: Parameters, measured: Array, x: Array, gradient: Ar
 @kernel
 def value(layout: Layout, state: State, data: Array, x: Array, gradient: Array) -> float:
     """Return -log L, fill `state`, and start `gradient` with the constraints' part. Formula results are put in `x`."""
-    parameters, tape, templates, norms, rows = layout
+    parameters, tape, templates, rows = layout.parameters, layout.tape, layout.templates, layout.rows
     total = run_tape(tape, x, state.tape) if len(tape.operation) else 0.0
     _basis(templates.steepness, parameters.n_dense, x, state)
-    _templates(templates, tape, state)
-    _norms(norms, templates.area, x, state)
+    _templates(templates, tape, x, state)
+    _norms(layout.norms, templates.area, x, state)
     _sum_rows(templates, rows, x[parameters.n_dense :], state)
     total += _constraints(parameters, data[len(rows.weight) :], x, gradient, state.constraint_curvature)
     for row in range(len(rows.weight)):

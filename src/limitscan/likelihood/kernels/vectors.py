@@ -1,8 +1,13 @@
 """Vector arithmetic, as loops that allocate nothing and that the compiler vectorises."""
 
-from limitscan.likelihood.arrays import LANES, QUEUE, Hessian, Indices
+from limitscan.likelihood.arrays import Indices
 from limitscan.likelihood.kernels.compiler import inline, kernel
 from limitscan.model.spec import Array
+
+
+@inline
+def span(start: Indices, item: int) -> slice:
+    return slice(start[item], start[item + 1])
 
 
 @inline
@@ -72,6 +77,18 @@ def add_product(target: Array, a: Array, b: Array) -> None:
 
 
 @kernel
+def set_product(target: Array, a: Array, b: Array) -> None:
+    """Fill in a * b, where `b` may have length 1."""
+    if len(b) == 1:
+        scale = b[0]
+        for i in range(len(target)):
+            target[i] = _product(a[i], scale)
+    else:
+        for i in range(len(target)):
+            target[i] = _product(a[i], b[i])
+
+
+@kernel
 def add_sparse(target: Array, index: Indices, weights: Array, source: Array) -> None:
     """Add a matrix times `source`. `index` holds the starts of the matrix's rows, and then its entries' columns."""
     columns = index[len(target) + 1 :]
@@ -113,49 +130,3 @@ def add_correlation(short: Array, adjoint: Array, long: Array) -> None:
     """Hand a convolution's adjoint back to its shorter argument."""
     for k in range(len(short)):
         short[len(short) - 1 - k] += dot(adjoint, long[k:])
-
-
-@inline
-def add_symmetric(lower: Array, i: int, j: int, value: float) -> None:
-    """Add `value` at (i, j) and at (j, i) of a matrix that is held as its lower triangle."""
-    lower[max(i, j), min(i, j)] += 2 * value if i == j else value
-
-
-@kernel
-def _add_outer_products(lower: Array, left: Array, right: Array) -> None:
-    for i in range(len(lower)):
-        size = 0.0
-        for k in range(QUEUE):
-            size += abs(left[k, i])
-        if size == 0:  # most parameters touch few channels
-            continue
-        # Scalars, so that the compiler need not fear that `lower` overwrites them.
-        a, b, c, d = left[0, i], left[1, i], left[2, i], left[3, i]
-        e, f, g, h = left[4, i], left[5, i], left[6, i], left[7, i]
-        for j in range((i // LANES + 1) * LANES):
-            first = a * right[0, j] + b * right[1, j] + c * right[2, j] + d * right[3, j]
-            lower[i, j] += first + e * right[4, j] + f * right[5, j] + g * right[6, j] + h * right[7, j]
-
-
-@inline
-def add_outer(hessian: Hessian, scale: float, left: Array, right: Array) -> None:
-    """Queue scale * left * right^T for the dense block. Adding several at once reads that block less often."""
-    if scale == 0:
-        return
-    position = hessian.queue_length[0]
-    set_scaled(hessian.queue_left[position], scale, left)
-    set_scaled(hessian.queue_right[position], 1.0, right)
-    hessian.queue_length[0] = (position + 1) % QUEUE
-    if position + 1 == QUEUE:
-        _add_outer_products(hessian.dense, hessian.queue_left, hessian.queue_right)
-
-
-@inline
-def flush_outer(hessian: Hessian) -> None:
-    """Add what is queued to the dense block."""
-    if hessian.queue_length[0] > 0:
-        for position in range(hessian.queue_length[0], QUEUE):
-            fill(hessian.queue_left[position], 0.0)
-            fill(hessian.queue_right[position], 0.0)
-        _add_outer_products(hessian.dense, hessian.queue_left, hessian.queue_right)
-        hessian.queue_length[0] = 0
