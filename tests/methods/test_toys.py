@@ -47,7 +47,7 @@ def test_and_feldman_and_cousins_intervals(observed, background):
 @pytest.mark.parametrize(("observed", "background"), [(0, 0.5), (2, 3.0), (7, 4.0)])
 def test_limits_tend_to_the_exact_ones_as_uncertainties_shrink(method, observed, background):
     exact = method(count(observed, background))
-    nearly = method(count(observed, background, on_background="0.1%", on_signal="0.1%"))
+    nearly = method(count(observed, background, on_background="0.1%", on_signal="0.1%"), precision=0.01)
     assert (nearly.calculator, nearly.nuisances) == ("toys", "frequentist_ties")
     assert [nearly.observed, nearly.expected[2]] == pytest.approx([exact.observed, exact.expected[2]], rel=0.05)
 

@@ -34,6 +34,21 @@ def test_results_from_toys(seed):
     assert_agreement(search, questions.with_toys(search, seed))
 
 
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(1187, id="a free background that is fitted to 0 does not make two bins one count"),
+        pytest.param(1301, id="weights follow a fit that leaves 0 between two test points"),
+    ],
+)
+def test_precise_results_from_toys(seed):
+    search = generators.make(seed, small=True)
+    asked = questions.with_toys(search, seed)[1]
+    result = questions.ask(formats.model_of(search), asked | {"settings": asked["settings"] | {"precision": 0.004}})
+    right = [asked["answers"][name][0] for name in ("observed", "expected")]
+    assert [result.observed, result.expected[2]] == pytest.approx(right, rel=0.02)
+
+
 @pytest.mark.parametrize("seed", range(len(invariances.SYMMETRIC)))
 @pytest.mark.parametrize("check", invariances.CHECKS)
 def test_the_default_limit_is_invariant(check, seed):

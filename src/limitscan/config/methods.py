@@ -424,18 +424,18 @@ class Method(NamedTuple):
 
 
 METHODS = {
-    "cls": Method(ClsSettings),
-    "fc": Method(FcSettings),
-    "classical": Method(ClassicalSettings),
+    "cls": Method(ClsSettings, version=3),
+    "fc": Method(FcSettings, version=3),
+    "classical": Method(ClassicalSettings, version=3),
     "bayes": Method(BayesSettings),
     "profile_likelihood": Method(ProfileLikelihoodSettings, version=1),
     "optimum_interval": Method(OptimumIntervalSettings, version=1),
-    "discovery": Method(DiscoverySettings, "discovery", joint=lambda settings: settings.look_elsewhere),
-    "two_hypotheses": Method(TwoHypothesesSettings, "two_hypotheses"),
-    "model_independent": Method(ModelIndependentSettings, "model_independent"),
+    "discovery": Method(DiscoverySettings, "discovery", version=3, joint=lambda settings: settings.look_elsewhere),
+    "two_hypotheses": Method(TwoHypothesesSettings, "two_hypotheses", version=3),
+    "model_independent": Method(ModelIndependentSettings, "model_independent", version=3),
     "confidence_region": Method(RegionSettings, "best_fit", joint=lambda settings: bool(settings.axes)),
     "diagnostics": Method(DiagnosticsSettings, "diagnostics"),
-    "coverage": Method(CoverageSettings, "coverage"),
+    "coverage": Method(CoverageSettings, "coverage", version=3),
     "f_test": Method(FTestSettings, "f_test"),
     "bias": Method(BiasSettings, "bias", version=3),
 }

@@ -38,7 +38,10 @@ def _lengthened(analysis: Analysis, found: Interval, settings: FcSettings) -> In
 
     Nor may `mu_max`, where it lies far enough above an end to play no part in it.
     """
-    if not (count := as_one_count(analysis.likelihood, analysis.expected.at(0.0).x)):
+    # A fit that takes a free background to 0 leaves any bins in proportion, but toys are still ranked bin by bin.
+    if not as_one_count(analysis.likelihood) or not (
+        count := as_one_count(analysis.likelihood, analysis.expected.at(0.0).x)
+    ):
         return found
     least = limits.invert(count, _ORDERING, settings)
 

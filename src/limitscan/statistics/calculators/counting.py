@@ -155,7 +155,9 @@ class Counting(Calculator):
         is_linear = self.analysis.likelihood.is_linear
 
         def widened(found: Interval) -> ScanRange | None:
-            wanted = found.expected if for_bands or not is_linear or self.name == "exact" else found.expected[:3]
+            # The lower bands are taken from the first range, and upper ones that lie outside it from the second.
+            part = slice(None) if not is_linear or self.name == "exact" else slice(2, 5) if for_bands else slice(3)
+            wanted = found.expected[part]
             return where.widened(self.analysis, replace(found, expected=wanted))
 
         def estimate(ensemble: Ensemble) -> tuple[Interval, float]:

@@ -24,6 +24,7 @@ class Design(NamedTuple):
     generation_points: tuple[float, ...]
     on_data: bool  # whether nuisance parameters are fitted to the data, or to the expected data without signal
     for_excess: bool = False  # whether the test is of mu = 0, and the test point only says where the signal is
+    weight_points: tuple[float, ...] = ()  # where weights are known, if not at the test points
 
 
 class Outcomes(NamedTuple):
@@ -35,12 +36,12 @@ class Outcomes(NamedTuple):
     values: Array
     log_background_weight: Array
     log_weight_cap: Array
-    log_weights: Array  # at the test points, and then its slopes there
+    log_weights: Array  # at the weight points, and then its slopes there
 
     @classmethod
-    def from_columns(cls, table: Array) -> "Outcomes":
+    def from_columns(cls, table: Array, test_points: int) -> "Outcomes":
         """Return the outcomes whose fields stand side by side in `table`."""
-        end = 3 + (table.shape[1] - 5) // 2
+        end = 3 + 2 * test_points
         return cls(*table.T[:3], table[:, 3:end], *table.T[end : end + 2], table[:, end + 2 :])  # type: ignore[call-arg]
 
     def one(self, index: int) -> "Outcomes":
@@ -112,6 +113,7 @@ class Ensemble:
     ) -> None:
         self.ordering, self.points, self.observed = design.ordering, np.array(design.test_points), observed
         self.is_exact, self._ties, self.size = is_exact, ties, len(outcomes.best)
+        self._weight_points = np.array(design.weight_points or design.test_points)
         good = np.isfinite(outcomes.values).all(axis=1) & np.isfinite(outcomes.at_zero)
         self._gain = -np.log(good.mean())
         self.outcomes = outcomes._replace(
@@ -132,7 +134,7 @@ class Ensemble:
 
     def weights(self, mu: Array) -> Array:
         """Return the weights by mu and outcome."""
-        log_weights = hermite_weights(self.points, mu) @ self.outcomes.log_weights.T
+        log_weights = hermite_weights(self._weight_points, mu) @ self.outcomes.log_weights.T
         weights = np.exp(np.minimum(log_weights + self._gain, self.outcomes.log_weight_cap))
         weights[mu == 0] = self.background
         return weights

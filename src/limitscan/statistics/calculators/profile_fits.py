@@ -1,17 +1,23 @@
 """Fits many data sets at a few *test points*, which gives each its statistic at every mu between them."""
 
+from collections.abc import Sequence
 from math import inf
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from limitscan.fitting.profile import Profile
+from limitscan.fitting.objective import Fit
+from limitscan.fitting.profile import Profile, hermite_weights
 from limitscan.model.spec import Array, Integers
 from limitscan.statistics.test_statistics import RATIOS, Statistic
+
+Points = TypeVar("Points", Array, float)
 
 DISCRETE_TOLERANCE = 1e-9  # equal outcomes must tie, which takes tighter fits than a continuous distribution needs
 _STEP = 1e-5  # relative, for slopes by finite differences
 _LOWER = 1e-3  # a fit at a test point that is this far below the free fit shows a second minimum
+_WIDEST = 2.6  # the ratio of neighbouring test points
+_MISS = 0.01  # of -ln L, within 1 of its minimum. Higher up it may be as much more as the profile is steeper
 
 
 class ProfileFits(NamedTuple):
@@ -22,7 +28,7 @@ class ProfileFits(NamedTuple):
     values: Array  # at the test points, and then its slopes there
 
 
-def nudged(points: Array) -> Array:
+def nudged(points: Points) -> Points:
     """Return the values just above the test points that finite differences use."""
     return points * (1 + _STEP)
 
@@ -31,6 +37,19 @@ def with_slopes(points: Array, values: Array) -> Array:
     """Return the values at the test points and then their slopes, from those and the values at the `nudged` points."""
     at_points, above = np.hsplit(values, 2)
     return np.hstack([at_points, (above - at_points) / (points * _STEP)])
+
+
+def needed_points(profiles: Sequence[Profile], points: Sequence[float]) -> tuple[float, ...]:
+    """Return the test points without those at which a cubic between their neighbours gives all the `profiles`."""
+    nll, slopes = np.array([[(p.at(mu).nll - p.best.nll, p.at(mu).slope) for p in profiles] for mu in points]).T
+    at, kept = np.array(points), [0]
+    for after in range(2, len(points)):
+        ends, inner = [kept[-1], after], slice(kept[-1] + 1, after)
+        cubic = np.hstack([nll[:, ends], slopes[:, ends]]) @ hermite_weights(at[ends], at[inner]).T
+        misses = np.abs(cubic - nll[:, inner]) > _MISS * np.maximum(nll[:, inner], 1) ** 0.5
+        if at[after] > _WIDEST * at[kept[-1]] or misses.any():
+            kept.append(after - 1)
+    return (*at[kept].tolist(), *points[1:][-1:])
 
 
 def fit_profiles(
@@ -42,29 +61,29 @@ def fit_profiles(
         nll = np.array([likelihood.nll(data, likelihood.nominal(mu)) for mu in (0.0, *points, *nudged(points))]).T
         return ProfileFits(np.zeros(count), np.zeros(count), with_slopes(points, nll[:, 1:] - nll[:, :1]))
 
-    def fit(which: Integers | slice, near: float, low: float, high: float) -> tuple[Array, Array, Array]:
+    def fit(which: Integers | slice, near: Fit, low: float, high: float) -> tuple[Array, Array, Array]:
         """Fit some data sets, each starting as far from the guide's fit as it ended the last time."""
-        led = guide.minimise(guide.at(near).x, guide.between(near, near))
+        led = guide.minimise(near.x, guide.between(near.mu, near.mu))
         x = led.x + offsets[which]
         nll, slope = guide.minimise_toys(data[which], x, guide.between(low, high), tolerance)
         best = x[:, likelihood.mu_index]
-        moved = x - led.x - np.outer(best - near, led.tangent * likelihood.is_linear)
+        moved = x - led.x - np.outer(best - near.mu, led.tangent * likelihood.is_linear)
         moved[:, likelihood.mu_index] = 0.0
         offsets[which] = np.where(np.isfinite(nll)[:, None], moved, 0.0)
         return nll, slope, best
 
     offsets, everything = np.zeros((count, len(likelihood.names))), slice(None)
-    reference, _, best = fit(everything, *((0.0, 0.0, 0.0) if name in RATIOS else (guide.best.mu, 0.0, bound)))
-    at_zero = fit(everything, 0.0, 0.0, 0.0)[0] if name in ("two_sided", "lower") else reference.copy()
+    reference, _, best = fit(everything, *((guide.at(0.0), 0.0, 0.0) if name in RATIOS else (guide.best, 0.0, bound)))
+    at_zero = fit(everything, guide.at(0.0), 0.0, 0.0)[0] if name in ("two_sided", "lower") else reference.copy()
     nll, slopes = np.tile(reference[:, None], len(points)), np.zeros((count, len(points)))
     for k, mu in enumerate(points.tolist()):
         # q-tilde is 0 below the best fit, so only the test point just under it matters there.
         skips = name == "lhc" and likelihood.is_linear
         needed = np.flatnonzero((best < points[min(k + 1, len(points) - 1)]) | (not skips))
-        nll[needed, k], slopes[needed, k], _ = fit(needed, mu, mu, mu)
+        nll[needed, k], slopes[needed, k], _ = fit(needed, guide.at(mu), mu, mu)
         lower = np.flatnonzero(nll[:, k] < reference - _LOWER)
         if name not in RATIOS and lower.size and mu <= bound:
-            reference[lower], _, best[lower] = fit(lower, mu, 0.0, bound)
+            reference[lower], _, best[lower] = fit(lower, guide.at(mu), 0.0, bound)
     return ProfileFits(best, at_zero - reference, np.hstack([nll - reference[:, None], slopes]))
 
 

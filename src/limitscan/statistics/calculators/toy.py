@@ -113,11 +113,12 @@ class Toy(Counting):
         self, analysis: Analysis, design: Design, estimate: Callable[[Ensemble], tuple[Answer, float]]
     ) -> Answer:
         mixture = Mixture(analysis, design, is_hybrid=self.is_hybrid)
+        design = mixture.design
         observed, inputs = mixture.observed() if design.on_data else None, (design, digest(analysis.likelihood.model))
 
         def of(table: Array, chunks: float) -> tuple[Answer, float]:
-            outcomes = Outcomes.from_columns(table)
-            at_points = outcomes.log_weights[:, : len(design.test_points)]
+            outcomes = Outcomes.from_columns(table, len(design.test_points))
+            at_points = outcomes.log_weights[:, : len(design.weight_points)]
             for log_weight in (outcomes.log_background_weight, outcomes.log_weight_cap, at_points):
                 log_weight -= np.log(chunks)
             return estimate(Ensemble(design, outcomes, observed, ties=self._ties))

@@ -2,7 +2,7 @@
 
 from functools import cache
 from itertools import pairwise
-from math import ceil, inf, log, log10
+from math import ceil, inf, log
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +12,13 @@ from limitscan.statistics.asimov import Analysis, separation
 from limitscan.statistics.intervals.interval import Interval
 from limitscan.statistics.intervals.negative_yields import following_yields, last_mu
 from limitscan.statistics.test_statistics import Ordering
-from limitscan.statistics.toys.importance_sampling import rounded
+from limitscan.statistics.toys.importance_sampling import halfway, rounded
 from limitscan.statistics.toys.sampling import Sampling
 
 _WIDER = 3.0
 _MOST_WIDENED = 4  # after which an end that is still out of reach is reported as inf
 _FAR_BAND = 6.0  # times the median, as where a peak can leave its range
-_FAINT = 0.25  # a signal of this fraction of the background
+_FAINT = 0.25  # a signal of this fraction of the background, or of a standard deviation
 _LEVEL = 0.5  # in standard deviations: a range that would gain less by widening is on a plateau
 _NEAR = 2.0  # in standard deviations from an end
 _LEAST_LOWER = 0.01  # of the upper end: a lower end is resolved down to here
@@ -41,8 +41,8 @@ class ScanRange(NamedTuple):
         margin = 1 if likelihood.is_linear else 2  # a yield may go as the root of mu
         low, high = min(ends) / 1.25**margin, max(ends) * (1.35**margin if guess.expected[-1] < inf else 10)
         likely = (*ends, *([guess.lower] if guess.lower else []))
-        is_faint = likelihood.is_linear and (low * np.abs(likelihood.signal) <= _FAINT * likelihood.background).all()
-        if ordering.is_two_sided and is_faint:
+        is_faint = (low * np.abs(likelihood.signal) <= _FAINT * likelihood.background).all()
+        if ordering.is_two_sided and likelihood.is_linear and (is_faint or low <= _FAINT * likelihood.unit):
             low /= 5  # the lowest band can lie far under the formulae's, and tiny values of mu cost no test point
         if ordering.may_be_empty:
             return cls(min(low, _EMPTY * high), 1.3 * high, likely, may_be_empty=True)
@@ -90,10 +90,15 @@ class ScanRange(NamedTuple):
         def distance(mu: float, other: float) -> float:
             return min(sampling.distances(means(mu), means(other))[0], sampling.distances(means(other), means(mu))[0])
 
+        def is_jump(low: float, high: float) -> bool:
+            """Say whether the signal hardly differs, so that only the fit can: no further point would bridge that."""
+            frozen = likelihood.asimov(likelihood.with_mu(profile.at(low).x, high)[None])
+            return high - low < 1e-6 * high or sampling.distances(means(low), frozen)[0] < spacing / 4
+
         def between(low: float, high: float) -> list[float]:
-            middle = rounded((low + high) / 2, 2 + ceil(log10(high / (high - low))))
+            middle = halfway(low, high)
             first, second = distance(low, middle), distance(middle, high)
-            if high - low < 1e-6 * high or (first + second < spacing and abs(first - second) < spacing / 4):
+            if (first + second < spacing and abs(first - second) < spacing / 4) or is_jump(low, high):
                 return []
             if not any(min(distance(e, low), distance(e, high)) < _NEAR or low < e < high for e in self.likely_ends):
                 return []

@@ -5,7 +5,7 @@ test point mu_1.
 """
 
 from itertools import pairwise
-from math import ceil, sqrt
+from math import ceil, log10, sqrt
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from limitscan.statistics.asimov import Analysis
 from limitscan.statistics.toys.sampling import Sampling, constrained
 
 _TILTS = np.geomspace(0.01, 1e4, 150)
+_LOWER_BANDS = 1.5  # in standard deviations below the background
 _PULLS = (-4.2, -3.0, -1.5, 1.5, 3.0, 4.2)  # of an auxiliary measurement
 _HYBRID_SPACING, _MOST_BETWEEN = 2.0, 200  # in standard deviations, and in number
 
@@ -26,21 +27,29 @@ def rounded(mu: float, digits: int = 3) -> float:
     return float(f"{mu:.{digits}g}")
 
 
-def _for_deficit(analysis: Analysis, first: float, *, is_hybrid: bool) -> tuple[float, ...]:
-    """Return generation points whose mean data speak against the first test point about as much as the data do.
+def halfway(low: float, high: float) -> float:
+    return rounded((low + high) / 2, 2 + ceil(log10(high / (high - low))))
 
-    The best fit would not do: one empty bin stops it, however far below their background the others lie.
+
+def _below_zero(analysis: Analysis, first: float, *, is_hybrid: bool) -> tuple[float, ...]:
+    """Return generation points for the lower bands, and for data with a deficit.
+
+    The latter's mean data speak against the first test point about as much as the data do. The best fit would not do:
+    one empty bin stops it, however far below their background the others lie.
     """
     likelihood, sampling = analysis.likelihood, Sampling(analysis.likelihood, auxiliary=not is_hybrid)
-    x = np.array([analysis.data.at(0.0).x, analysis.data.at(first).x])
+    profile = analysis.expected if analysis.is_blind else analysis.data
+    x = np.array([profile.at(0.0).x, profile.at(first).x])
     null, tested = likelihood.asimov(np.where(constrained(likelihood) & is_hybrid, likelihood.nominal(), x))
-    data = np.array([likelihood.observed, *(sampling.tilted(null, null, tested, tilt) for tilt in _TILTS)])
+    data = np.array([profile.data, *(sampling.tilted(null, null, tested, tilt) for tilt in _TILTS)])
     unlikely = sampling.log_probability(data, null)
-    against = unlikely - sampling.log_probability(data, tested)
-    index = int(np.argmax(against[1:] >= 0.99 * against[0]))
-    depth = sqrt(-2 * unlikely[1 + index])
-    fractions = (0.6, 0.95, 0.95) if depth > 3 else (0.95, 0.95) if depth > 0.5 else ()
-    return tuple(rounded(-fraction * first * _TILTS[index]) for fraction in fractions)
+    against, depths = unlikely - sampling.log_probability(data, tested), np.sqrt(2 * np.abs(unlikely[1:]))
+    tilts = [_TILTS[np.argmax(depths >= _LOWER_BANDS)]]
+    if not analysis.is_blind and profile.best.mu == 0:
+        index = np.argmax(against[1:] >= 0.99 * against[0])
+        fractions = (0.6, 0.95, 0.95) if depths[index] > 3 else (0.95,) if depths[index] > 0.5 else ()
+        tilts += [fraction * _TILTS[index] for fraction in fractions]
+    return tuple(rounded(-first * tilt) for tilt in tilts)
 
 
 def _between(analysis: Analysis, points: tuple[float, ...]) -> tuple[float, ...]:
@@ -69,9 +78,8 @@ def _between(analysis: Analysis, points: tuple[float, ...]) -> tuple[float, ...]
 
 def for_limits(analysis: Analysis, points: tuple[float, ...], *, is_hybrid: bool) -> tuple[float, ...]:
     """Return the generation points that tests at `points` need beside those."""
-    has_deficit = not analysis.is_blind and analysis.likelihood.is_linear and analysis.data.best.mu == 0
-    below = _for_deficit(analysis, points[0], is_hybrid=is_hybrid) if has_deficit else ()
-    return (*below, 0.0, 0.0, 0.0, *(_between(analysis, points) if is_hybrid else ()))
+    below = _below_zero(analysis, points[0], is_hybrid=is_hybrid) if analysis.likelihood.is_linear else (0.0,)
+    return (*below, 0.0, 0.0, *(_between(analysis, points) if is_hybrid else ()))
 
 
 def for_excess(mu: float, q0: float, *, is_hybrid: bool) -> tuple[float, ...]:

@@ -2,9 +2,11 @@
 
 A toy x has the weight P(x | mu) / sum_k N_k P(x | mu_k) under any mu. Toys without signal then sample the far tail
 under a signal, and every mu between the test points has an estimate.
-"""
 
-from functools import cached_property
+Drawing costs far less than fitting. So several times the toys are drawn, and ranked by a likelihood ratio that takes no
+fit. One of each few neighbours is kept: double sampling for stratification (Neyman, J. Am. Stat. Assoc. 33, 101). Each
+group of toys is ranked apart, so the groups stay independent and their spread is still the error.
+"""
 
 import numpy as np
 from scipy.special import logsumexp
@@ -14,18 +16,14 @@ from limitscan.fitting.profile import Profile
 from limitscan.likelihood.likelihood import Likelihood
 from limitscan.model.spec import Array
 from limitscan.statistics.asimov import Analysis
-from limitscan.statistics.calculators.ensemble import Design, Outcomes
-from limitscan.statistics.calculators.profile_fits import (
-    DISCRETE_TOLERANCE,
-    fit_profiles,
-    fit_toys,
-    nudged,
-    with_slopes,
-)
+from limitscan.statistics.calculators.ensemble import GROUPS, Design, Outcomes
+from limitscan.statistics.calculators.profile_fits import DISCRETE_TOLERANCE, fit_profiles, fit_toys, needed_points
+from limitscan.statistics.toys.hypotheses import Hypotheses
 from limitscan.statistics.toys.importance_sampling import other_excesses
-from limitscan.statistics.toys.sampling import Sampling, constrained, draw_parameters, draw_pulled
+from limitscan.statistics.toys.sampling import draw_parameters, draw_pulled
 
-PER_POINT = 64  # toys in a chunk, for each entry of the generation points
+_PER_POINT = 2  # toys in a chunk, for each group and each entry of the generation points
+_CANDIDATES = 16  # that are drawn for each toy
 _TOLERANCE = 1e-4
 _NO_BACKGROUND = 40.0  # the weight of an event where only the signal expects any
 
@@ -40,52 +38,56 @@ def nominal_statistic(likelihood: Likelihood, data: Array) -> Array:
 
 
 class Mixture:
-    """Makes the chunks of one design."""
+    """Makes the chunks of one design. Its own `design` has the test points and weight points that those need."""
 
     def __init__(self, analysis: Analysis, design: Design, *, is_hybrid: bool) -> None:
         # Fits of its own, so that no warm start from what the caller fitted before can change a digit.
         self._analysis = Analysis(analysis.likelihood.model, analysis.expected_from)
-        self._likelihood = self._analysis.toy_minimiser.likelihood
-        self._design, self._points, self._is_hybrid = design, np.array(design.test_points), is_hybrid
-        self._sampling = Sampling(self._likelihood, auxiliary=not is_hybrid)
+        self._likelihood = likelihood = self._analysis.toy_minimiser.likelihood
+        self._hypotheses = hypotheses = Hypotheses(self._analysis, design, is_hybrid=is_hybrid)
+        self._sampling, self._is_hybrid, points = hypotheses.sampling, is_hybrid, design.test_points
         self._generated, repeats = np.unique(design.generation_points, return_counts=True)
-        self._counts = PER_POINT * repeats
         self._others: list[Array] = []  # further means to draw about
         if design.for_excess and not is_hybrid:
-            self._others = other_excesses(self._likelihood, self._hypotheses[0.0], self._hypotheses[self._points[0]])
-        self.size = int(self._counts.sum()) + PER_POINT * len(self._others)
+            self._others = other_excesses(likelihood, hypotheses.parameters[0.0], hypotheses.parameters[points[0]])
+        self._guides = {mu: self._guide(mu, points) for mu in self._generated.tolist()}
+        self._counts = _PER_POINT * np.append(repeats, np.ones(len(self._others), int))
+        self.size = GROUPS * int(self._counts.sum())
+        if likelihood.is_linear and not likelihood.lowers_yields and len(points) > 2:
+            points = needed_points([*self._guides.values(), *[self._analysis.data] * design.on_data], points)
+        self.design, self._points = (
+            design._replace(test_points=points, weight_points=hypotheses.weight_points),
+            np.array(points),
+        )
+        self._ranked_by = (
+            hypotheses.means(design.test_points[len(design.test_points) // 2])[None],
+            hypotheses.means(0.0),
+        )
 
     def chunk(self, rng: np.random.Generator) -> Array:
         """Return one chunk's `Outcomes`, side by side."""
-        drawn, log_share = None, np.zeros(self.size)
-        if self._is_hybrid and self._design.for_excess:
-            # A large q0 is likeliest with the parameters near their fit without signal.
-            drawn, log_share = draw_pulled(self._likelihood, rng, self.size, self._hypotheses[0.0])
-        elif self._is_hybrid:
-            drawn = draw_parameters(self._likelihood, rng, self.size)
-        means = {mu: self._means(mu, drawn) for mu in self._hypotheses}
-        toys = [
-            self._sampling.draw(rng, means[mu] if drawn is None else means[mu][end - count : end], count)
-            for mu, end, count in zip(self._generated, np.cumsum(self._counts), self._counts, strict=True)
-        ]
-        toys += [self._sampling.draw(rng, mean, PER_POINT) for mean in self._others]
-        data = np.vstack(toys)
-        log_p = {mu: self._sampling.log_probability(data, mean) for mu, mean in means.items()}
-        sources = [log_p[mu] for mu in self._generated]
-        sources += [self._sampling.log_probability(data, mean) for mean in self._others]
-        mixture = logsumexp(sources, axis=0, b=[[len(part)] for part in toys]) - log_share
-        weights = np.array([log_p[mu] - mixture for mu in (*self._points, *nudged(self._points))]).T
-        fits = np.vstack(list(map(self._fitted, [*self._generated, *[self._points[0]] * len(self._others)], toys)))
+        hypotheses, fixed = self._hypotheses, np.repeat(self._means(), _CANDIDATES * self._counts, axis=0)
+        groups = zip(*(self._group(rng, fixed) for _ in range(GROUPS)), strict=True)
+        data, parameters, log_share = (np.stack(part, axis=1).reshape(self.size, *part[0].shape[1:]) for part in groups)
+        drawn = parameters if self._is_hybrid else None
+        sources = np.array([self._sampling.log_probability(data, means) for means in self._means(drawn)])
+        mixture = logsumexp(sources, axis=0, b=GROUPS * self._counts[:, None]) - log_share
+        background = self._sampling.log_probability(data, hypotheses.means(0.0, drawn))
+        weights = hypotheses.log_probabilities(data, np.array(hypotheses.weight_points), drawn)
+        weights[:, : len(hypotheses.weight_points)] -= mixture[:, None]
+        nearest, fits = sources[: len(self._generated)].argmax(axis=0), np.empty((self.size, 3 + 2 * len(self._points)))
+        for k in np.unique(nearest).tolist():
+            fits[nearest == k] = self._fitted(self._generated.item(k), data[nearest == k])
         # No hypothesis makes data likelier than their own values do. The cap keeps interpolation below that.
-        return np.column_stack([fits, log_p[0.0] - mixture, -mixture, with_slopes(self._points, weights)])
+        return np.column_stack([fits, background - mixture, -mixture, weights])
 
     def plain_chunk(self, mu: float, size: int, rng: np.random.Generator) -> Array:
         """Return the fits of toys under one hypothesis, without weights."""
-        return self._fitted(mu, self._sampling.toys(rng, self._hypotheses[mu], size))
+        return self._fitted(mu, self._sampling.toys(rng, self._hypotheses.parameters[mu], size))
 
     def observed(self) -> Outcomes:
         """Return the data's own fits, interpolated as the toys' are so that equal outcomes tie."""
-        profile, ordering = self._analysis.data, self._design.ordering
+        profile, ordering = self._analysis.data, self.design.ordering
         fits = fit_profiles(
             profile, profile.data[None], ordering.statistic, self._points, DISCRETE_TOLERANCE, ordering.bound
         )
@@ -94,42 +96,39 @@ class Mixture:
         tie = nominal_statistic(profile.likelihood, profile.data[None])
         return Outcomes(tie, *fits, np.zeros(1), np.zeros(1), np.zeros_like(fits.values))
 
+    def _means(self, drawn: Array | None = None) -> list[Array]:
+        """Return the means of the mixture's parts."""
+        return [*(self._hypotheses.means(mu, drawn) for mu in self._generated), *self._others]
+
+    def _group(self, rng: np.random.Generator, means: Array) -> tuple[Array, Array, Array]:
+        """Return one group's toys, with any parameters that were drawn for them and the log weights of those."""
+        count = len(means)
+        drawn, log_share = np.zeros((count, 0)), np.zeros(count)
+        if self._is_hybrid:
+            if self.design.for_excess:  # a large q0 is likeliest with the parameters near their fit without signal
+                drawn, log_share = draw_pulled(self._likelihood, rng, count, self._hypotheses.parameters[0.0])
+            else:
+                drawn = draw_parameters(self._likelihood, rng, count)
+            parts = np.split(drawn, _CANDIDATES * np.cumsum(self._counts)[:-1])
+            means = np.vstack(list(map(self._hypotheses.means, self._generated, parts)))
+        data = self._sampling.draw(rng, means, count)
+        # Rounded, so that equal ratios keep their order on every processor.
+        ranks = np.argsort(self._sampling.log_ratios(data, *self._ranked_by)[:, 0].round(6), kind="stable")
+        kept = ranks[np.arange(0, count, _CANDIDATES) + rng.integers(_CANDIDATES, size=count // _CANDIDATES)]
+        return data[kept], drawn[kept], log_share[kept]
+
     def _fitted(self, mu: float, data: Array) -> Array:
-        ordering = self._design.ordering
+        ordering = self.design.ordering
         fits = fit_toys(self._guides[mu], data, ordering.statistic, self._points, _TOLERANCE, ordering.bound)
         return np.column_stack([nominal_statistic(self._likelihood, data), *fits])
 
-    @cached_property
-    def _hypotheses(self) -> dict[float, Array]:
-        """The parameters under each mu that weights are needed at."""
-        design = self._design
-        profile = self._analysis.data if design.on_data else self._analysis.expected
-        every = sorted({0.0, *design.test_points, *design.generation_points}, key=abs)
-        hypotheses = {mu: profile.checked(max(mu, 0.0)).x for mu in every}
-        for mu, above in zip(design.test_points, nudged(self._points).tolist(), strict=True):
-            hypotheses[above] = hypotheses[mu] + (above - mu) * profile.at(mu).tangent
-        return hypotheses
-
-    @cached_property
-    def _guides(self) -> dict[float, Profile]:
-        """For each generation point, the profile of its average data, with every fit that chunks will ask of it."""
-        guides, rows = {}, self._likelihood.n_rows
-        for truth in self._generated.tolist():
-            data = self._means(truth, self._likelihood.nominal() if self._is_hybrid else None)
-            if self._is_hybrid:
-                data[rows:] = self._likelihood.observed[rows:]
-            guide = guides[truth] = Profile(self._analysis.toy_minimiser, data, self._hypotheses[truth])
-            for mu in (max(truth, 0.0), *sorted({0.0, *self._design.test_points}, key=lambda mu: abs(mu - truth))):
-                guide.at(mu)
-            guide.at(guide.best.mu)
-        return guides
-
-    def _means(self, mu: float, drawn: Array | None) -> Array:
-        """Return the means of the data under mu, with any `drawn` values for the constrained parameters."""
-        likelihood, x, first = self._likelihood, self._hypotheses[mu], self._design.test_points[0]
-        means = likelihood.asimov(x if drawn is None else np.where(constrained(likelihood), drawn, x))
-        if mu >= 0:
-            return means
-        # See `importance_sampling`. Every toy is tilted alike, whatever signal efficiency was drawn for it.
-        typical = None if drawn is None else likelihood.nominal()
-        return self._sampling.tilted(means, self._means(0.0, typical), self._means(first, typical), -mu / first)
+    def _guide(self, truth: float, points: tuple[float, ...]) -> Profile:
+        """Return the profile of a generation point's average data, with every fit that chunks will ask of it."""
+        data, rows = self._hypotheses.means(truth), self._likelihood.n_rows
+        if self._is_hybrid:
+            data[rows:] = self._likelihood.observed[rows:]
+        guide = Profile(self._analysis.toy_minimiser, data, self._hypotheses.parameters[truth])
+        for mu in (max(truth, 0.0), *sorted({0.0, *points}, key=lambda mu: abs(mu - truth))):
+            guide.at(mu)
+        guide.at(guide.best.mu)
+        return guide
