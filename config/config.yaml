@@ -3,7 +3,7 @@
 #   limitscan check config.yaml     reads everything and describes the scan
 #   limitscan run config.yaml       writes limits, figures and a report to results/zprime
 #
-# Paths are relative to this file. docs/config.md describes every key.
+# Paths are relative to this file. docs/config.md explains the keys.
 name: zprime
 
 points:
