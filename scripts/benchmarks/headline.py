@@ -43,6 +43,8 @@ def six_limits(name, model, workspace):
             times[peer], limits = result
             difference = np.abs(np.divide(limits, [limit.observed, *limit.expected]) - 1).max()
             line(f"six limits, {name}, against {peer}", ours, times[peer], f"limits differ by {difference:.2%}")
+        else:
+            print(f"{peer} is skipped: hist2workspace is not on the PATH.")
     return start, times["pyhf"]
 
 

@@ -23,6 +23,7 @@ PARTS = {
     "functions": lambda seed: import_module("functions").main(seed),
     "paths": lambda seed: import_module("paths").main(seed),
     "scale": lambda seed: import_module("scale").main(seed),
+    "hard": lambda seed: import_module("hard").main(seed),
 }
 NEED_REFERENCE = ("peers", "scan", "workspaces", "regions", "apex", "impacts")
 

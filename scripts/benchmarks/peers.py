@@ -89,3 +89,12 @@ def roofit_limits(workspace, start, backend):
         script = Path(__file__).with_name("roofit_limits.py").resolve()
         printed = run(Path(converter).with_name("python"), script, file, backend, str(start))
     return tuple(json.loads(printed.splitlines()[-1]))
+
+
+def rabbit_toys(folder, mu, count):
+    """Return the seconds of a toy's two fits, and the best fit of the data. None where rabbit is not on the PATH."""
+    if not (program := shutil.which("rabbit_fit")):
+        return None
+    script = Path(__file__).with_name("rabbit_toys.py").resolve()
+    command = [Path(program).resolve().with_name("python"), script, folder, str(mu), str(count)]
+    return json.loads(subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()[-1])

@@ -7,10 +7,8 @@ from pathlib import Path
 
 import numpy as np
 from commands import CHECKOUT, limitscan_command, snakemake_command, wall_seconds
-from large_card import write_card
 from peers import cpu_seconds
 
-import limitscan
 from limitscan.outputs.documents.report import report as write_report
 from limitscan.outputs.documents.summary.whole import summary
 from limitscan.outputs.exclusions.table import exclusion_table
@@ -62,17 +60,6 @@ def time_last_steps(config, out):
         print(f"{f'  CPU for {name}':48}{cpu_seconds(step)[0]:8.2f} s")
 
 
-def large_models(folder, seed):
-    limitscan.cls_limit(limitscan.counting(observed=3, background=2))
-    limits = "import limitscan, sys; limitscan.cls_limit(limitscan.load(sys.argv[1]).model(), calculator='asymptotic')"
-    for weight in (0.005, 0.05):
-        for bins in (2000, 20_000):
-            config = write_card(folder / f"card-{bins}-{weight}", bins=bins, weight=weight, seed=seed)
-            report(
-                f"six limits, {bins:,} bins, MC weight {weight}", [sys.executable, "-c", limits, str(config)], folder
-            )
-
-
 def main(seed):
     with tempfile.TemporaryDirectory() as name:
         folder, example = Path(name), CHECKOUT / "config/config.yaml"
@@ -99,4 +86,3 @@ def main(seed):
                 for way, run in runs.items():
                     report(what + way, run, folder, unit)
             time_last_steps(folder / "counts.yaml", folder / str(count))
-        large_models(folder, seed)
