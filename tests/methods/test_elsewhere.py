@@ -108,3 +108,14 @@ def test_global_p_values_are_uniform_without_signal(events, data_sets):
         for _ in range(data_sets)
     ]
     assert kstest([result.global_p0_toys for result in p_values], "uniform").pvalue > 0.01
+
+
+def test_a_covariance_that_follows_the_prediction_has_no_toys():
+    def model(signal):
+        channel = {"observed": [14, 9], "signal": signal, "backgrounds": {"b": [10, 8]}, "sigma": 2}
+        channel["fractional_covariance"] = {"matrix": [[0.01, 0.005], [0.005, 0.01]]}
+        return limitscan.load({"channels": {"c": channel}}).model()
+
+    found = limitscan.look_elsewhere([model([2, 1]), model([1, 2])], calculator="asymptotic")[0]
+    assert found.global_p0 is None
+    assert "the covariance of c follows the prediction" in found.global_message

@@ -9,11 +9,11 @@ from scipy.special import ndtr, owens_t
 
 from limitscan.config.methods import DiscoverySettings
 from limitscan.errors import FitError
+from limitscan.likelihood.arrays import LANES
 from limitscan.model.codec import digest
-from limitscan.likelihood.arrays import LANES
 from limitscan.model.spec import Array, Model
-from limitscan.likelihood.arrays import LANES
 from limitscan.model.spectra import share
+from limitscan.model.transforms.needs import with_predicted_covariance
 from limitscan.results import NO_SIGNAL, Columns, GlobalP, as_columns
 from limitscan.statistics.asimov import Analysis
 from limitscan.statistics.calculators.calculator import significance_of
@@ -64,7 +64,9 @@ class Upcrossings:
 def _default_toys(scan: WholeScan) -> int:
     def work(analysis: Analysis) -> int:
         layout = analysis.likelihood.layout
-        terms = len(layout.templates.yields) + 10 * len(layout.templates.peak_low) + LANES * len(layout.norms.factors.slot)
+        terms = (
+            len(layout.templates.yields) + 10 * len(layout.templates.peak_low) + LANES * len(layout.norms.factors.slot)
+        )
         terms += int(layout.tape.value_start[-1]) // 3
         return 30 + terms + (len(layout.templates.morphs.coefficient) + layout.parameters.n_global**2) // 8
 
@@ -75,6 +77,8 @@ def _default_toys(scan: WholeScan) -> int:
 def _why_none(models: Sequence[Model]) -> str:
     if any(model.is_blind for model in models):
         return "the data are blinded"
+    for name in (name for model in models for name in with_predicted_covariance(model)):
+        return f"the covariance of {name} follows the prediction, for which there are no toys"
     if len(models) > MOST_POINTS:
         return f"the scan has more than {MOST_POINTS:,} points"
     return "the scan has only one point" if len(models) == 1 else ""

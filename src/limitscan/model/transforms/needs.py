@@ -28,12 +28,17 @@ def _check_lists_events(model: Model) -> None:
             )
 
 
+def with_predicted_covariance(model: Model) -> list[str]:
+    """Return the channels whose covariance follows the prediction. No toys can be drawn for them."""
+    return [name.removeprefix(DETERMINANT) for name in model.penalties if name.startswith(DETERMINANT)]
+
+
 def check_needs(model: Model, settings: MethodSettings) -> None:
     """Raise an `InputError` if the method of these settings cannot work on this kind of model."""
     if isinstance(settings, OptimumIntervalSettings):
         _check_lists_events(model)
     is_asymptotic = getattr(settings, "calculator", "asymptotic") == "asymptotic"
-    for name in (name.removeprefix(DETERMINANT) for name in model.penalties if name.startswith(DETERMINANT)):
+    for name in with_predicted_covariance(model):
         if isinstance(settings, TwoHypothesesSettings):
             raise InputError(
                 f"the covariance of {name} follows the prediction, and would hold both signals under each hypothesis. "
