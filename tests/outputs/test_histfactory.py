@@ -56,6 +56,18 @@ def test_typed_uncertainties(settings):
     assert_pyhf_agrees(binned(**settings))
 
 
+@pytest.mark.parametrize(
+    ("declared", "start", "bounds"),
+    [({"from": -2, "to": 40, "value": 3}, 3, [-2, 40]), ({"to": 0.5}, 0.5, [0, 0.5])],
+)
+def test_a_declared_range_of_mu_is_kept(declared, start, bounds):
+    channel = {"observed": 7, "signal": 1, "backgrounds": {"b": 5}}
+    model = limitscan.load({"channels": {"c": channel}, "parameters": {"mu": declared}}).model()
+    config = pyhf.Workspace(to_workspace(model)).model().config
+    assert config.suggested_init()[config.poi_index] == start
+    assert list(config.suggested_bounds()[config.poi_index]) == bounds
+
+
 def test_a_gaussian_uncertainty_that_could_reach_zero():
     background = {"yields": 6, "uncertainties": {"x": {"sigma": 2.5}}}
     assert_pyhf_agrees(typed(sr={"observed": 5, "signal": 1, "backgrounds": {"b": background}}))

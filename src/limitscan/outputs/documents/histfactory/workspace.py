@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from limitscan.errors import InputError, located
-from limitscan.model.spec import MU, Array, Channel, Gaussian, Model, Parameter, PerBin, Poisson, Sample
+from limitscan.model.spec import MU, STRENGTH, Array, Channel, Gaussian, Model, Parameter, PerBin, Poisson, Sample
 from limitscan.outputs.documents.histfactory.exactness import bounds_before_clipping, plain_samples
 
 Json = dict[str, Any]
@@ -42,6 +42,14 @@ def _finite(low: float, high: float, start: float) -> list[float]:
     return [low if isfinite(low) else start - reach, high if isfinite(high) else start + reach]
 
 
+def _strength(model: Model) -> Json:
+    """Return the settings of mu: those that the model declares, with an open end far beyond any limit."""
+    mu, far = model.parameters.get(MU, STRENGTH), largest_mu(model)
+    low = mu.low if isfinite(mu.low) else min(mu.init, mu.high, 0.0) - far
+    high = mu.high if isfinite(mu.high) else max(far, 10 * mu.init, 10 * low)
+    return {"inits": [min(max(mu.init, low), high)], "bounds": [[low, high]]} | ({"fixed": True} if mu.fixed else {})
+
+
 class _Writer:
     def __init__(self, model: Model) -> None:
         if model.penalties:
@@ -51,7 +59,7 @@ class _Writer:
         self.names = set(model.parameters)
         self.poi = unused("mu", self.names)
         self.types: dict[str, str] = {}
-        self.settings: dict[str, Json] = {self.poi: {"inits": [1.0], "bounds": [[0.0, largest_mu(model)]]}}
+        self.settings: dict[str, Json] = {self.poi: _strength(model)}
 
     def workspace(self) -> Json:
         channels, observations = [], []
