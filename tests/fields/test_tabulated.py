@@ -9,6 +9,7 @@ from scipy.optimize import brentq
 from scipy.stats import norm, poisson
 
 import limitscan
+from limitscan.outputs.documents.hs3.document import to_hs3
 
 SAMPLES = {
     "signal": {"yields": [2, 1], "uncertainties": {"eff": "10%"}},
@@ -138,3 +139,9 @@ def test_weights_that_the_table_would_not_follow_are_refused(weights):
     tabulate([6, 2], [1, 5, 20])
     with pytest.raises(limitscan.InputError, match="cannot go with log_likelihood"):
         load(c=SAMPLES | weights | {"log_likelihood": TABLE}).model()
+
+
+def test_an_export_says_that_the_channel_is_a_table():
+    tabulate([4, 1], np.linspace(0.1, 30, 80))
+    with pytest.raises(limitscan.InputError, match="channel c: it is a table of ln L"):
+        to_hs3(load(c=SAMPLES | {"log_likelihood": TABLE}).model())

@@ -30,6 +30,8 @@ def _custom(name: str) -> Json:
 
 class ChannelWriter:
     def __init__(self, channel: Channel, functions: Functions, parameters: Parameters) -> None:
+        if channel.tabulated:
+            raise InputError("it is a table of ln L, which has no distribution of data.")
         if channel.observed is None or np.isnan(channel.observed).any():
             raise InputError("it is blinded or a projection, and a likelihood needs data.")
         self.channel, self.observed, self.functions, self.parameters = channel, channel.observed, functions, parameters
