@@ -54,8 +54,7 @@ class RootFinder:
                 return found
             for profile in self._profiles:
                 profile.checked(found)
-            if self._revision != self._revisions():
-                self._known, self._revision = {}, self._revisions()
+            self._forget_stale()
             if abs(self.at(found).height / target - 1) < _AGREEMENT:
                 return found
             # A jump between two fits: one of them may be in a minimum that is not the lowest.
@@ -73,6 +72,20 @@ class RootFinder:
 
     def rejected_ranges(self, target: float, grid: Sequence[float]) -> list[tuple[float, float]]:
         """Return every range in which the height is above `target`. The grid must resolve its turning points."""
+        for _ in range(_MOST_SEARCHES):  # a lower minimum makes the brackets from the grid stale
+            self._forget_stale()
+            before = self._revisions()
+            try:
+                ranges = self._ranges(target, grid)
+            except FitError:
+                if self._revisions() == before:
+                    raise
+            else:
+                if self._revisions() == before:
+                    return ranges
+        raise FitError("the fits keep finding lower minima, so the limit cannot be confirmed")
+
+    def _ranges(self, target: float, grid: Sequence[float]) -> list[tuple[float, float]]:
         points = [self.at(mu) for mu in (_NEARLY_ZERO * grid[0], *grid)]
         turns = [self._turn(left, right) for left, right in pairwise(points) if left.power * right.power < 0]
         points = sorted(points + turns)
@@ -87,6 +100,10 @@ class RootFinder:
 
     def _revisions(self) -> int:
         return sum(profile.revision for profile in self._profiles)
+
+    def _forget_stale(self) -> None:
+        if self._revision != self._revisions():
+            self._known, self._revision = {}, self._revisions()
 
     def _search(self, target: float, start: float, accepted: float, rejected: float, accuracy: float) -> float:
         low, high = sorted((accepted, rejected))
