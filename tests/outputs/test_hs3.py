@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+import made_up_cards
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -107,6 +108,32 @@ def test_a_file_read_back_gives_the_same_limits(name, tmp_path):
     other = read_back(model, tmp_path)
     assert_same_likelihood(model, other)
     assert limits(other) == pytest.approx(limits(model), rel=1e-3)
+
+
+@pytest.mark.parametrize("events", [50, 2], ids=["all bins pooled", "one bin not pooled"])
+def test_a_card_with_statistical_errors_stays_linear(events, tmp_path):
+    histograms = {"data_obs": [52, 28, 3], "sig": ([1, 3, 6], [0.2, 0.4, 0.5])}
+    histograms["bkg"] = ([50, 30, 2], [3, 2, 2 / events**0.5])
+    card = made_up_cards.model_of(tmp_path, made_up_cards.TEMPLATES + "sr autoMCStats 10\n", histograms)
+    other = read_back(card, tmp_path)
+    assert Likelihood(other).is_linear
+    assert "shift" in [per_bin.kind for per_bin in other.channels[0].per_bin]
+    assert limits(other) == pytest.approx(limits(card), rel=1e-3)
+
+
+def test_asymmetric_log_normals_come_back_as_such(tmp_path):
+    lines = "x lnN - 0.95/1.2 - 1.1/1.3\ny lnN - 0.8/1.1 - -\n"
+    card = made_up_cards.model_of(tmp_path, made_up_cards.COUNTING + lines)
+    other = read_back(card, tmp_path)
+    factors = next(sample.log_factors for sample in other.channels[0].samples if not sample.is_signal)
+    assert (factors.names, other.formulas) == (("x", "y"), {})
+    assert [*factors.down, *factors.up] == pytest.approx([0.95, 0.8, 1.2, 1.1], rel=1e-12)
+
+
+@pytest.mark.parametrize("name", ["mumu", "ee"])
+def test_cards_with_several_minima_give_the_same_limits(name, reference, tmp_path):
+    card = imported(datacard=reference / f"cards/tzq/{name}.txt")
+    assert limits(read_back(card, tmp_path)) == pytest.approx(limits(card), rel=1e-3)
 
 
 def test_every_kind_of_term(tmp_path):

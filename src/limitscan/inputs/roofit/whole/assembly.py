@@ -95,7 +95,7 @@ def _channel(region: Region, scope: Scope, chosen: Choices) -> tuple[Channel, li
 
 def _without_other_signals(channel: Channel, built: list[Built], chosen: Choices) -> tuple[Channel, list[Built]]:
     """Return the channel with 0 for the signals that `only_signals` leaves out."""
-    for position, (sample, _) in enumerate(built):
+    for position, (sample, *_) in enumerate(built):
         if sample.is_signal and not chosen.keeps_signal(sample.name):
             built[position] = Built(Sample(sample.name, np.zeros(channel.n_bins), (MU,)))
             per_bin = (

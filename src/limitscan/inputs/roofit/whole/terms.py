@@ -79,6 +79,45 @@ def proportional(expression: Expr) -> tuple[str, float] | None:
     return expression.step, size
 
 
+def summands(expression: Expr) -> list[Expr]:
+    """Return the terms of a nested sum. One that occurs again is left whole, so the list cannot grow without bound."""
+    found, pending, seen = list[Expr](), [expression], set[Expr]()
+    while pending:
+        term = pending.pop()
+        if isinstance(term.step, str) or term.step.operation != "add" or term in seen:
+            found.append(term)
+        else:
+            seen.add(term)
+            pending += term.arguments[::-1]
+    return found
+
+
+def _is_same(first: Expr, second: Expr) -> bool:
+    """Return whether two expressions have one form, and numbers that differ by rounding at most."""
+    if first.value is not None and second.value is not None:
+        return bool(np.allclose(first.value, second.value, rtol=0, atol=_SYMMETRIC))
+    return first.step == second.step and all(map(_is_same, first.arguments, second.arguments))
+
+
+def _log_factors(expression: Expr) -> tuple[Variation, ...]:
+    """Return the asymmetric lnN of an expression that is their product written out, as in an exported HS3 file.
+
+    A fit looks for second minima at their bends, which it cannot see in a formula.
+    """
+    if isinstance(expression.step, str) or expression.step.operation != "exp":
+        return ()
+    found = []
+    for term in summands(expression.arguments[0]):
+        x = next(iter(term.arguments), term)
+        if not isinstance(x.step, str) or x.step == MU:
+            return ()
+        up, down = (ex.from_program(ex.program(term), {x.step: end}).value for end in (1.0, -1.0))
+        if up is None or down is None or not _is_same(ex.log_factor(x, down, up), term):
+            return ()
+        found.append((x.step, exp(up).item(), exp(down).item()))
+    return tuple(found)
+
+
 class Scope:
     """The parameters and formulas of a model, which grow as its nodes are translated.
 
@@ -136,6 +175,8 @@ class Scope:
         """Return a scalar as terms, with μ taken out of it as far as its sums and products allow."""
         if expression.value is not None:
             return [Term(expression.value.item())]
+        if variations := _log_factors(expression):
+            return [Term(log_factors=variations)]
         operation = "" if isinstance(expression.step, str) else expression.step.operation
         if operation in ("add", "sub", "mul", "div") and depth < MAX_GRAPH_DEPTH and MU in ex.program(expression).names:
             left, right = expression.arguments

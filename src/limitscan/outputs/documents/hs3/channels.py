@@ -3,7 +3,7 @@
 Counts are a `histfactory_dist`, in which a `custom` modifier stands for all that HistFactory has no word for.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import log
 
 import numpy as np
@@ -57,7 +57,10 @@ class ChannelWriter:
             modifier = self.parameters.shapesys(per_bin, names) if is_constrained else None
             modifier = modifier or _custom(self.functions.steps(per_bin.name, names, self.axis))
             if per_bin.kind == "shift":
-                modifiers = [modifier, _custom(self.functions.function(per_bin.name, self._width(per_bin), self.axis))]
+                modifiers = [
+                    modifier,
+                    _custom(self.functions.function(per_bin.name, self._width(per_bin, self._product), self.axis)),
+                ]
                 name = self.functions.new_name(f"{per_bin.name}_shift")
                 samples.append({"name": name, "data": {"contents": sizes.tolist()}, "modifiers": modifiers})
             for position in per_bin.samples if per_bin.kind != "shift" else ():
@@ -142,11 +145,16 @@ class ChannelWriter:
             self._norms[position] = [*map(self.functions.scalar, sample.scales), *factors]
         return self._norms[position]
 
-    def _width(self, per_bin: PerBin) -> Expr:
+    def _product(self, error: Array, norm: list[str]) -> Expr:
+        """Return an error in each bin times a normalisation, as a function of its own that a reader can take apart."""
+        factors = [self.functions.histogram(error, self.axis), *norm]
+        return self.functions.in_file([self.functions.add(f"{self.name}_error", "product", factors=factors)])
+
+    def _width(self, per_bin: PerBin, times: Callable[[Array, list[str]], Expr]) -> Expr:
         """Return what a `shift` of 1 adds to each bin. With one sample in it, that keeps the normalisation's sign."""
         assert per_bin.errors is not None
         errors = [
-            row * self.functions.in_file(self._norm(position))
+            times(row, self._norm(position))
             for position, row in zip(per_bin.samples, per_bin.errors, strict=True)
             if row.any()
         ]
@@ -182,7 +190,8 @@ class ChannelWriter:
                 )
         for per_bin, names in self.gammas:
             if per_bin.kind == "shift" and per_bin.size[row]:
-                width = functions.function(per_bin.name, self._width(per_bin), row=row)
+                widths = self._width(per_bin, lambda error, norm: error * functions.in_file(norm))
+                width = functions.function(per_bin.name, widths, row=row)
                 yield functions.add(per_bin.name, "product", factors=[names[row], width])
 
 
