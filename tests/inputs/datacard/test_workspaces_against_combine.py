@@ -79,8 +79,13 @@ def test_combines_upper_band_for_four_muons_is_the_edge_of_its_search(reference)
         assert float(row["expected_p2"]) / float(row["expected"]) == pytest.approx(EDGE_OF_SEARCH, rel=1e-3)
 
 
+def test_combine_agrees_on_four_muons_once_its_asimov_data_are_not_random(reference):
+    """They are 1,000 random events. With `--X-rtd TMCSO_AdaptivePseudoAsimov=0` they are bins, and it gives these."""
+    ours = limits(model_of(reference, H4MU.format("0.4000"), 125), bands=BANDS)
+    assert ours[:5] == pytest.approx([1.9828, 0.6368, 1.0920, 2.0537, 3.9376], rel=2e-3)
+
+
 def test_the_lowest_band_for_four_muons_does_not_depend_on_the_nodes(reference, monkeypatch):
-    """Combine's Asimov data are a random sample, or lie in bins that are wider than this peak."""
     from limitscan.inputs.roofit.pdfs import rows as nodes
 
     usual = limits(model_of(reference, H4MU.format("0.4000"), 125), bands=BANDS)
