@@ -17,14 +17,18 @@ import limitscan
 from limitscan.statistics.asimov import Analysis
 
 _ONE_LIMIT = """
-import limitscan, pathlib, sys, time
+import limitscan, pathlib, statistics, sys, time, timeit
 limitscan.cls_limit(limitscan.counting(observed=3, background=2), calculator="asymptotic")
 began = time.process_time()
 model = limitscan.load(sys.argv[1]).model()
-read = time.process_time()
-limitscan.cls_limit(model, calculator="asymptotic")
+reading = time.process_time() - began
+limit = lambda: limitscan.cls_limit(model, calculator="asymptotic")
+timer = timeit.Timer(limit, "import gc; gc.enable()", time.process_time)
+seconds = [timer.timeit(1)]
 peak = pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
-print(read - began, time.process_time() - read, int(peak) / 1024)
+while sum(seconds) < 1:
+    seconds.append(timer.timeit(1))
+print(reading, statistics.median(seconds), int(peak) / 1024)
 """
 
 
@@ -38,7 +42,7 @@ def one_limit(what, config):
     """Print and return the CPU seconds of six asymptotic limits, on one core and in a process of their own."""
     printed = on_one_core(subprocess.check_output, [sys.executable, "-c", _ONE_LIMIT, config])
     reading, seconds, megabytes = map(float, printed.split())
-    print(f"{what:44}{seconds:9.3f} s, after {reading:5.2f} s of reading{megabytes:6.0f} MB", flush=True)
+    print(f"{what:44}{seconds:9.4f} s, after {reading:5.2f} s of reading{megabytes:6.0f} MB", flush=True)
     return seconds
 
 
@@ -109,6 +113,6 @@ def main(seed):
         largest = write_card(folder / "largest", bins=20_000, seed=seed)
         noisy_simulation(largest, seed, 20_000)
         two_cores("Asymptotic limits, 20,000 bins", largest)
-        write_card(folder, bins=200, systematics=100, seed=seed)
-        two_cores("Toy limits, 200 bins", write_config(folder, {"datacard": "card.txt"}, "toys"))
+        write_card(folder, bins=1000, systematics=150, seed=seed)
+        two_cores("Toy limits, 1,000 bins", write_config(folder, {"datacard": "card.txt"}, "toys"))
         first_run(folder)
