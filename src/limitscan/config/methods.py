@@ -430,7 +430,7 @@ METHODS = {
     "bayes": Method(BayesSettings),
     "profile_likelihood": Method(ProfileLikelihoodSettings, version=1),
     "optimum_interval": Method(OptimumIntervalSettings, version=1),
-    "discovery": Method(DiscoverySettings, "discovery", version=3, joint=lambda settings: settings.look_elsewhere),
+    "discovery": Method(DiscoverySettings, "discovery", version=4, joint=lambda settings: settings.look_elsewhere),
     "two_hypotheses": Method(TwoHypothesesSettings, "two_hypotheses", version=3),
     "model_independent": Method(ModelIndependentSettings, "model_independent", version=3),
     "confidence_region": Method(RegionSettings, "best_fit", joint=lambda settings: bool(settings.axes)),
