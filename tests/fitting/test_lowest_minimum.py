@@ -1,6 +1,11 @@
 """Likelihoods with several minima, and what a limit's message says of its fit."""
 
+import gzip
+import json
+
+import jsonpatch
 import numpy as np
+import pyhf
 import pytest
 from made_up import count, typed
 from pytest import approx
@@ -121,6 +126,40 @@ def test_cms_tzq_agrees_with_combine_where_that_finds_the_lowest_minimum(referen
     assert lowest.nll < local.nll - 0.1
     assert np.abs(lowest.x[: analysis.likelihood.mu_index]).max() < 1.1
     assert limitscan.hypotest(model, limit.observed, calculator="asymptotic").cls == approx(0.05, rel=0.002)
+
+
+def test_the_message_names_a_systematic_that_has_a_lower_minimum_than_the_nearest():
+    background = {"yields": [100, 100], "uncertainties": {"theory": {"up": [110, 100], "down": [105, 120]}}}
+    model = typed(sr={"observed": [125, 108], "signal": [1, 1], "backgrounds": {"b": background}})
+    likelihood, fit = Analysis(model).likelihood, Analysis(model).data.at(0.0)
+    assert fit.nll == approx(on_a_grid(likelihood, likelihood.observed, 0.0), abs=1e-3)
+    assert "the lowest is not the nearest in: theory" in limitscan.cls_limit(model, calculator="asymptotic").message
+
+
+@pytest.mark.slow
+def test_atlas_stau_has_a_lower_minimum_than_pyhf_finds_from_nominal_values(reference):
+    """A factor of 40 for each sigma lets 0.04 top events become 3. pyhf agrees if its fits also start from there."""
+    folder = reference / "histfactory/atlas_stau"
+    files = (json.load(gzip.open(folder / name)) for name in ("BkgOnly.json.gz", "patch.DS_260_40_Staus.json.gz"))
+    workspace = pyhf.Workspace(jsonpatch.apply_patch(*files))
+    pdf = workspace.model()
+    data, nominal = workspace.data(pdf), pdf.config.suggested_init()
+    far = [1.2 if name == "TopSystHardCodeSR1" else x for name, x in zip(pdf.config.par_names, nominal, strict=True)]
+
+    def fit(mu, data, start):
+        return pyhf.infer.mle.fixed_poi_fit(mu, data, pdf, start, return_fitted_val=True, tolerance=1e-9)
+
+    best, lowest = fit(0, data, far)
+    assert lowest < fit(0, data, nominal)[1] - 0.09
+    assert np.abs(best - nominal).max() < 1.2
+    assert pdf.main_model.expected_data(best, return_by_sample=True).min() >= 0
+    limit = limitscan.cls_limit(
+        limitscan.load(folder / "scan.yaml").model(m_stau=260, m_n1=40), calculator="asymptotic"
+    )
+    asimov = pdf.expected_data(best)
+    q = min(fit(limit.expected[2], asimov, start)[1] for start in (nominal, far)) - fit(0, asimov, list(best))[1]
+    assert 2 * norm.sf(np.sqrt(q)) == approx(0.05, rel=0.01)
+    assert "the lowest is not the nearest in: TopSystHardCodeSR1" in limit.message
 
 
 def test_atlas_1lbb_has_the_limits_of_its_lowest_minima(reference):

@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from made_up import count, typed
@@ -115,8 +118,11 @@ def test_the_best_fit_may_be_negative_down_to_no_events():
 
 
 @pytest.mark.parametrize("name", ["atlas_0L", "atlas_1Lbb", "atlas_3L", "atlas_sbottom", "atlas_stau"])
-def test_atlas_scans_agree_with_pyhf(reference, name):
-    scan = limitscan.load(reference / "histfactory" / name / "scan.yaml")
+def test_atlas_scans_agree_with_pyhf(reference, monkeypatch, name):
+    """In stau, pyhf stops in a local minimum (see test_lowest_minimum.py). A range keeps limitscan in the same."""
+    monkeypatch.chdir(reference / "histfactory" / name)
+    ranges = {"parameters": {"TopSystHardCodeSR1": {"to": 0.7}}} if name == "atlas_stau" else {}
+    scan = limitscan.load(yaml.safe_load(Path("scan.yaml").read_text()) | ranges)
     limits = {
         " ".join(f"{axis}={value:g}" for axis, value in point.items()): limitscan.cls_limit(
             scan.model(**point), calculator="asymptotic"

@@ -27,8 +27,13 @@ def overlap(exclusion, curve, published_file):
 
 @pytest.mark.parametrize("search", ["1Lbb", "3L", "stau"])
 def test_excluded_areas_are_those_published(reference, tmp_path, search):
-    run_here(reference / "histfactory" / f"atlas_{search}" / "scan.yaml", tmp_path)
-    exclusion = Findings(FinishedRun(tmp_path)).exclusions[0]
+    """ATLAS's stau result is that of a local minimum (see test_lowest_minimum.py). A range keeps limitscan in it."""
+    for file in (reference / "histfactory" / f"atlas_{search}").iterdir():
+        (tmp_path / file.name).symlink_to(file)
+    ranges = "parameters: {TopSystHardCodeSR1: {to: 0.7}}" if search == "stau" else ""
+    (tmp_path / "config.yaml").write_text(f"{(tmp_path / 'scan.yaml').read_text()}\n{ranges}")
+    run_here(tmp_path / "config.yaml", tmp_path / "out")
+    exclusion = Findings(FinishedRun(tmp_path / "out")).exclusions[0]
     for curve in ("observed", "expected"):
         assert overlap(exclusion, curve, reference / "published" / f"{search}_{curve}_contour.csv") > 0.9
 

@@ -1,6 +1,6 @@
 """-ln L for one data set, and its lowest minimum."""
 
-from math import inf, isfinite
+from math import inf, isfinite, nan
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +9,15 @@ from limitscan.errors import FitError
 from limitscan.fitting.envelope import Bounds as Bounds
 from limitscan.fitting.envelope import Earlier, lowest_choices
 from limitscan.fitting.kernels.factor import new_factor
-from limitscan.fitting.kernels.newton import Workspace, minimise
-from limitscan.fitting.kernels.search import new_search
+from limitscan.fitting.kernels.newton import minimise
+from limitscan.fitting.kernels.search import Workspace, new_search
 from limitscan.fitting.starts import stretches
 from limitscan.likelihood.kernels.views import pinned
 from limitscan.likelihood.likelihood import Likelihood, as_rows
 from limitscan.model.spec import Array
 
 TOLERANCE = 1e-7  # how far above the minimum of -ln L a fit may stop
+_SOFTNESSES, _SHARP = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8), 1e-6
 
 
 class Fit(NamedTuple):
@@ -28,6 +29,7 @@ class Fit(NamedTuple):
     curvature: float
     x: Array
     tangent: Array
+    leap: Array  # from the minimum nearest to the fit's start
 
 
 class Minimiser:
@@ -49,6 +51,8 @@ class Minimiser:
         lowest = [(inf, self.factor.storage)]
 
         def descend(data: Array, x: Array, bounds: Bounds) -> tuple[Array, Array]:
+            if careful:
+                self._settle_functions(data, x, bounds)
             nll, slope = self._descend(data, x, bounds, tolerance=tolerance, careful=careful)
             if nll[0] < lowest[0][0]:
                 lowest[0] = nll[0], self.factor.storage.copy()
@@ -58,6 +62,16 @@ class Minimiser:
         self.factor.storage[:] = lowest[0][1]  # a single fit's caller reads the Hessian of the choices that won
         return nll, slope
 
+    def _settle_functions(self, data: Array, x: Array, bounds: Bounds) -> None:
+        """Fit the free parameters alone first. A function's can take a hundred steps, which then skip the peaks."""
+        held, resting = self.likelihood.constrained
+        if resting.any():
+            self.likelihood.state.tape.is_resting[:] = resting
+            for row in range(len(x)):
+                still = {slot: (value, value) for slot, value in zip(held, x[row, held].tolist(), strict=True)}
+                self._descend(data[row], x[row : row + 1], {**still, **bounds}, tolerance=10 * TOLERANCE, careful=True)
+            self.likelihood.state.tape.is_resting[:] = 0.0
+
     def _descend(
         self, data: Array, x: Array, bounds: Bounds, *, tolerance: float, careful: bool
     ) -> tuple[Array, Array]:
@@ -66,8 +80,24 @@ class Minimiser:
         for slot, (low, high) in bounds.items():
             search.low[slot], search.high[slot] = low, high
         nll, slope = np.empty(len(x)), np.empty(len(x))
-        minimise(*self._pinned, as_rows(data), x, tolerance, careful, nll, slope)
+        data, may_stall = as_rows(data), careful and self.likelihood.has_kinks
+        start = x.copy() if may_stall else x
+        minimise(*self._pinned, data, x, tolerance, careful, nll, slope)
+        for row in np.flatnonzero(np.isnan(nll)) if may_stall else ():
+            x[row] = start[row]
+            nll[row], slope[row] = self._past_kinks(data[row : row + 1], x[row : row + 1], tolerance)
         return nll, slope
+
+    def _past_kinks(self, data: Array, x: Array, tolerance: float) -> tuple[float, float]:
+        """Fit with the formulas' kinks rounded off, ever more finely. Newton's steps cannot settle on a sharp one."""
+        found, nll, slope = (nan, nan), np.empty(1), np.empty(1)
+        for softness in _SOFTNESSES:
+            self.likelihood.soften(softness)
+            minimise(*self._pinned, data, x, tolerance, True, nll, slope)
+            if softness <= _SHARP and isfinite(nll.item()):
+                found = nll.item(), slope.item()
+        self.likelihood.soften(0.0)
+        return found
 
 
 class Objective:
@@ -86,7 +116,8 @@ class Objective:
             nll, slope = self.minimiser.run(self.data, x, bounds, TOLERANCE, careful=True, earlier=earlier)
             if isfinite(nll.item()):
                 curvature = factor.inverse_pivot.item(mu) ** -2
-                return Fit(x.item(mu), nll.item(), slope.item(), curvature, x[0], factor.tangent.copy())
+                leap = x[0] - self.minimiser.work.search.nearest
+                return Fit(x.item(mu), nll.item(), slope.item(), curvature, x[0], factor.tangent.copy(), leap)
         low, high = bounds.get(mu, (0, 1))
         raise FitError(f"the fit {f'at μ = {low:.6g}' if low == high else 'with μ free'} did not converge")
 

@@ -12,7 +12,7 @@ from math import inf, log
 import numpy as np
 
 from limitscan.fitting.kernels.search import Stretches
-from limitscan.likelihood.arrays import GAUSSIAN
+from limitscan.likelihood.arrays import GAUSSIAN, UNCONSTRAINED
 from limitscan.likelihood.likelihood import Likelihood
 from limitscan.model.dependence import turning
 from limitscan.model.spec import Array, Mask
@@ -118,13 +118,28 @@ def folds(likelihood: Likelihood) -> dict[int, list[float]]:
     return {slot: found[slot][1] for slot in sorted(found, key=lambda slot: -found[slot][0])[:_MOST_FOLDS]}
 
 
+def _one_for_all(likelihood: Likelihood, slot: int, edges: Array) -> list[tuple[float, float, float]]:
+    """Return the one stretch of a free parameter whose prediction only retraces a straight line, as a square's does."""
+    steps = moves(likelihood, slot, edges)
+    lengths = np.linalg.norm(steps, axis=1)
+    along = steps @ steps[lengths.argmax()] / lengths.max()
+    if likelihood.parameters.constraint[slot] != UNCONSTRAINED or (np.abs(along) < (1 - _ROUNDING) * lengths).any():
+        return []
+    places, init = np.append(0, along.cumsum()), likelihood.parameters.init[slot]
+    first, last = sorted((int(places.argmin()), int(places.argmax())))
+    if np.ptp(np.sign(along[first:last])) or not edges[first] < init < edges[last] or last - first < 2:
+        return []
+    return [(edges[first + 1] if first else -inf, edges[last - 1] if last < len(along) else inf, init)]
+
+
 def stretches(likelihood: Likelihood) -> Stretches:
     found: list[tuple[float, float, float, float]] = []
     names = turning(likelihood.model)
     for slot in range(likelihood.mu_index) if names else ():
         if likelihood.names[slot] in names and len(edges := stretch_edges(likelihood, slot)) > 2:
             middles = (edges[1:] + edges[:-1]) / 2
-            found += [(slot, *ends, x) for ends, x in zip(pairwise([-inf, *edges[1:-1], inf]), middles, strict=True)]
+            every = zip([-inf, *edges[1:-1]], [*edges[1:-1], inf], middles, strict=True)
+            found += [(slot, low, high, x) for low, high, x in _one_for_all(likelihood, slot, edges) or every]
     if not likelihood.is_linear and likelihood.has_signal:
         # At mu = 0 a square has no slope and a root an infinite one, so 0 is a stretch of its own.
         slot, edges = likelihood.mu_index, stretch_edges(likelihood, likelihood.mu_index)

@@ -65,6 +65,21 @@ class Parameters(NamedTuple):
     constraint: Indices
     width: Array  # a Gaussian's sigma, or the rate of a Poisson constraint
     width_below: Array
+    counted: Indices  # the slots with a Poisson constraint
+
+
+class Derivatives(NamedTuple):
+    """The steps' first or second derivatives by their arguments, where those depend on floating parameters.
+
+    `other` is for a first derivative the argument's position, or in a stack its first element's. For a second one it is
+    twice the second argument, and 1 more if the derivative is mixed.
+    """
+
+    start: Indices  # by step
+    argument: Indices
+    other: Indices
+    first: Indices  # where among the tape's values it is
+    end: Indices
 
 
 class Tape(NamedTuple):
@@ -83,6 +98,8 @@ class Tape(NamedTuple):
     parameter_count: Indices
     parameter: Indices  # ascending: the slots of the floating parameters in which a step has a slope
     partial_start: Indices  # of its stored derivatives: by its first argument, that twice, its second, both, that twice
+    slopes: Derivatives
+    curvatures: Derivatives
     gradient_start: Indices
     result_step: Indices  # the formulas that samples use otherwise than in a shape
     result_slot: Indices
@@ -183,6 +200,10 @@ class TapeState(NamedTuple):
     clock: Array  # one number, which counts the evaluations
     changed: Array  # by step: when it was last computed
     needed: Array  # by step: 1 if the present choices use it
+    is_reached: Array  # by step: 1 if it has an adjoint
+    is_resting: Array  # by step: 1 if all its parameters are held, and their slopes are not wanted
+    kink_scale: Array  # by step: how far from its kink a `min`, `max` or `abs` started
+    softness: Array  # one number: kinks are rounded off over this share of their scale
     value: Array  # 1 and -1, which are the derivatives of sums; the steps' values; and their stored derivatives
     adjoint: Array
 
@@ -252,11 +273,11 @@ def new_state(layout: Layout) -> State:
     parameters, tape, templates, norms, rows = layout
     n_basis = parameters.n_dense * (1 + len(templates.steepness))
     n_cells, n_samples, n_rows = len(templates.yields), len(templates.link), len(rows.weight)
-    (changed, needed), values = np.zeros((2, len(tape.operation))), np.zeros(tape.partial_start[-1])
+    by_step, values = np.zeros((5, len(tape.operation))), np.zeros(tape.partial_start[-1])
     values[:2] = 1, -1
     in_lanes = (n_basis, padded(n_basis) * LANES, n_cells, n_samples, n_samples, len(norms.factors.slot) * LANES)
     return State(
-        TapeState(np.zeros(1), changed, needed, values, np.zeros(tape.value_start[-1])),
+        TapeState(np.zeros(1), *by_step, np.zeros(1), values, np.zeros(tape.value_start[-1])),  # type: ignore[call-arg]
         *aligned(*map(padded, in_lanes)),
         *np.zeros((3, n_basis)),
         *np.zeros((4, n_cells)),
@@ -269,7 +290,7 @@ def new_state(layout: Layout) -> State:
         np.zeros(len(rows.member_cell)),
         *np.zeros((3, n_rows)),
         np.zeros(len(parameters.init)),
-    )  # type: ignore[call-arg]
+    )
 
 
 def _longest(start: Indices) -> int:
@@ -292,7 +313,7 @@ def new_hessian(layout: Layout, sparsity: Sparsity) -> Hessian:
             *[(n_chunks, QUEUE * LANES)] * 2,
             int(tape.gradient_start[-1]),
             len(tape.operation),
-            (3, max(_longest(tape.value_start), 2)),
+            (3, max(_longest(tape.value_start), 1)),
             (n_factors + 1, RUN),
             (n_factors, n_factors),
         ),

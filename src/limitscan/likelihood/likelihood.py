@@ -9,7 +9,7 @@ from limitscan.likelihood.kernels.evaluate import differentiate, evaluate
 from limitscan.likelihood.kernels.views import pinned
 from limitscan.likelihood.layout import lay_out
 from limitscan.likelihood.sparsity import unpacked
-from limitscan.model.spec import MU, Array, Model
+from limitscan.model.spec import MU, Array, Mask, Model
 
 _PROBES = np.geomspace(1e-24, 1e48, 145)  # values of mu
 
@@ -69,6 +69,23 @@ class Likelihood:
     @property
     def has_nuisances(self) -> bool:
         return bool(len(self.nuisances) or self.discrete)
+
+    @cached_property
+    def has_kinks(self) -> bool:
+        return bool(self.state.tape.kink_scale.any())
+
+    def soften(self, softness: float) -> None:
+        """Round off each `min`, `max` and `abs` over this share of its scale."""
+        tape = self.state.tape
+        tape.softness[0], tape.changed[:], tape.value[self.layout.tape.partial_start[0] :] = softness, 0.0, 0.0
+
+    @cached_property
+    def constrained(self) -> tuple[list[int], Mask]:
+        """The slots of the constrained global parameters, and the steps of the tape that depend on no others."""
+        tape, is_free = self.layout.tape, self.parameters.constraint[: self.mu_index + 1] == arrays.UNCONSTRAINED
+        free_before = np.append(0, is_free[tape.parameter].cumsum())
+        n_free = free_before[tape.parameter_first + tape.parameter_count] - free_before[tape.parameter_first]
+        return np.flatnonzero(~is_free[:-1]).tolist(), (n_free == 0) & (tape.parameter_count > 0)
 
     def idle(self, x: Array) -> arrays.Indices:
         """Return the slots of the free parameters that only other discrete choices than those in `x` use."""

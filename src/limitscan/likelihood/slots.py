@@ -116,5 +116,7 @@ class Slots:
         """Return the parameters' arrays and their auxiliary measurements."""
         self.names, *columns = zip(*self.slots, strict=True)
         init, low, high, step, constraint, width, width_below, measured = np.array(columns, float)
-        kinds = constraint.astype(np.uint32)
-        return Parameters(self._n_global, self.n_dense, init, low, high, step, kinds, width, width_below), measured
+        kinds, counted = constraint.astype(np.uint32), (constraint == POISSON).nonzero()[0].astype(np.uint32)
+        return Parameters(
+            self._n_global, self.n_dense, init, low, high, step, kinds, width, width_below, counted
+        ), measured

@@ -2,16 +2,20 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import chain
-from typing import NamedTuple
+from itertools import accumulate, chain
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from limitscan.config.caps import MAX_TAPE_NUMBERS
 from limitscan.errors import InputError
-from limitscan.likelihood.arrays import OPERATIONS, Indices, Tape, indices, starts
+from limitscan.likelihood.arrays import OPERATIONS, Derivatives, Indices, Tape, indices, starts
 from limitscan.model.graph import Graph
 
+Span: TypeAlias = tuple[int, int]  # among the tape's values
+
+_ONE, _MINUS_ONE = (0, 1), (1, 2)
+_BY = ((0, None), (0, 0), (1, None), (0, 1), (1, 1))  # the arguments of a step's derivatives, in the order of storage
 _CODES = {operation: code for code, operation in enumerate(OPERATIONS)}
 _FLAT = ("less", "at_most", "equal", "floor")  # which have no slope
 # How many of its derivatives an operation stores, where it is not two for one argument or five for two.
@@ -41,6 +45,44 @@ def _differentiated(graph: Graph, floating: int) -> list[int]:
                 own |= sets[argument]
         sets.append(own)
     return sets
+
+
+def _partials(
+    operation: str, step: int, arguments: Sequence[int], values: list[int], stored: range
+) -> list[Span | None]:
+    """Return where a step's derivatives are: by its first argument, that twice, its second, both, and that twice."""
+    own, first, second = ((values[one], values[one + 1]) for one in (step, arguments[0], arguments[-1]))
+    if operation in ("add", "sub"):
+        return [_ONE, None, _ONE if operation == "add" else _MINUS_ONE]
+    if operation in ("mul", "dot", "convolve"):
+        return [second, None, first, _ONE]
+    return [own, own] if operation == "exp" else [(start, start + stored.step) for start in stored]
+
+
+def _derivatives(graph: Graph, sets: list[int], values: list[int], stored: list[int]) -> list[Derivatives]:
+    """Return the first and the second derivatives. `values` and `stored` are the starts of the steps' numbers."""
+    found: tuple[list[tuple[int, ...]], ...] = ([], [])
+    for step, (operation, arguments) in enumerate(zip(graph.operations, graph.arguments, strict=True)):
+        if not sets[step] or not arguments:
+            continue
+        if operation in ("stack", "choose", "linear"):
+            places = accumulate((graph.sizes[one] if operation == "stack" else 1 for one in arguments), initial=0)
+            found[0].extend(
+                (step, one, place, *_ONE) for one, place in zip(arguments, places, strict=False) if sets[one]
+            )
+            continue
+        own = range(stored[step], stored[step + 1], graph.sizes[step])
+        for (i, j), span in zip(_BY, _partials(operation, step, arguments, values, own), strict=False):
+            if span and j is None and sets[arguments[i]]:
+                found[0].append((step, arguments[i], i, *span))
+            elif span and j is not None and sets[a := arguments[i]] and sets[b := arguments[j]]:
+                # With the vector first, the sum over its elements is taken once for each of its parameters.
+                a, b = (a, b) if graph.sizes[a] >= graph.sizes[b] else (b, a)
+                found[1].append((step, a, 2 * b + (i != j), *span))
+    tables = (np.array(rows, np.uint32).reshape(-1, 5).T.copy() for rows in found)
+    return [
+        Derivatives(steps.searchsorted(np.arange(len(sets) + 1)).astype(np.uint32), *rest) for steps, *rest in tables
+    ]
 
 
 @lru_cache(maxsize=2)
@@ -73,6 +115,8 @@ def lay_out_tape(
         for operation, entry in zip(graph.operations, graph.indices, strict=True)
     ]
     value_start = starts(graph.sizes) + 2
+    partial_start = value_start[-1] + starts((stored * sizes.astype(int)).tolist())
+    slopes, curvatures = _derivatives(graph, sets, value_start.tolist(), partial_start.tolist())
     return Tape(
         operation=indices(map(_CODES.__getitem__, graph.operations)),
         argument_start=starts(map(len, graph.arguments)),
@@ -86,7 +130,9 @@ def lay_out_tape(
         parameter_first=indices(map(first.__getitem__, sets)),
         parameter_count=counts,
         parameter=indices(chain.from_iterable(lists.values())),
-        partial_start=value_start[-1] + starts((stored * sizes.astype(int)).tolist()),
+        partial_start=partial_start,
+        slopes=slopes,
+        curvatures=curvatures,
         gradient_start=starts((counts * sizes.astype(int)).tolist()),
         result_step=indices(step for step, _ in results),
         result_slot=indices(slot for _, slot in results),

@@ -16,7 +16,9 @@ from limitscan.likelihood.kernels.vectors import add_scaled, dot, fill, set_scal
 from limitscan.model.spec import Array
 
 _FLAT = 1e-9  # the curvature, in units of 1 / step^2, given to a direction that has none
-_ROUNDING = 1e-13  # a pivot below this fraction of its diagonal element is noise
+_ROUNDING = 2e-15  # a pivot below this fraction of its diagonal element is noise
+LEAST_CAUTION = 1e-12
+_STIFF = 1e-11  # damping grows with this share of the diagonal, so that it soon outweighs that noise
 
 
 class Factor(NamedTuple):
@@ -105,11 +107,12 @@ def _factorise_diagonal(hessian: Hessian, factor: Factor, chunk: int, step: Arra
         in_lanes(tile)[j], inverse_pivot[j] = column, 0.0
         if factor.ordered[position]:
             slot = slots[position]
-            pivot, least = tile[diagonal], (damping + _FLAT) / (step[slot] * step[slot])
+            pivot, size = tile[diagonal], abs(hessian.tiles[last, diagonal])
+            least = (damping + _FLAT) / (step[slot] * step[slot]) + (damping * _STIFF + 2 * _ROUNDING) * size
             if slot == len(slots) - 1:
                 pivot = abs(pivot)
-            elif not pivot + least > _ROUNDING * abs(hessian.tiles[last, diagonal]):
-                return slot, pivot
+            elif not pivot + least > _ROUNDING * size:
+                return slot, -pivot / (1 / (step[slot] * step[slot]) + _STIFF * size)
             inverse_pivot[j] = 1 / sqrt(pivot + least)
         in_lanes(tile)[j], in_lanes(inverse)[j] = only_if(column * inverse_pivot[j], inverse_pivot[j]), 0.0
         inverse[diagonal] = 1.0
@@ -119,7 +122,7 @@ def _factorise_diagonal(hessian: Hessian, factor: Factor, chunk: int, step: Arra
 
 @kernel
 def _cholesky(hessian: Hessian, factor: Factor, step: Array, damping: float) -> tuple[int, float]:
-    """Factorise the Hessian + damping / step^2. Return the first slot whose pivot is not positive, or -1, and it."""
+    """Factorise the Hessian + damping / step^2. Return the first slot that fails, or -1, and the damping it lacks."""
     sparsity, lower, start, is_free = hessian.sparsity, factor.tiles, hessian.sparsity.tile_start, factor.ordered
     for position in range(len(is_free)):
         is_free[position] = position < len(sparsity.slot) and not factor.held[sparsity.slot[position]]
@@ -209,16 +212,21 @@ def solve(rows: Rows, hessian: Hessian, factor: Factor, vector: Array, mu_held: 
 
 
 @kernel
-def factorise(parameters: Parameters, rows: Rows, hessian: Hessian, factor: Factor, step: Array) -> int:
-    """Factorise without the parameters in `factor.held`, damped until positive. Return one that needed it, or -1."""
+def factorise(parameters: Parameters, rows: Rows, hessian: Hessian, factor: Factor, step: Array, caution: float) -> int:
+    """Factorise without the parameters in `factor.held`, damped until positive. Return one that needed it, or -1.
+
+    `caution` raises the diagonal by that share and damps it, for shorter steps along flat directions (Marquardt).
+    """
     _eliminate_locals(parameters, rows, hessian, factor)
-    culprit, damping, mu = -1, 0.0, parameters.n_global - 1
+    culprit, damping, mu = -1, min(caution / LEAST_CAUTION / 100, 0.1), parameters.n_global - 1
+    for chunk in range(len(factor.inverses) if caution else 0):
+        for j in range(LANES):
+            hessian.tiles[hessian.sparsity.tile_start[chunk + 1] - 1, j * LANES + j] *= 1 + caution
     for _ in range(60):
-        failed, pivot = _cholesky(hessian, factor, step, damping)
+        failed, lacking = _cholesky(hessian, factor, step, damping)
         if failed < 0:
             break
         # More damping than the downward curvature needs would make a fit creep along a nearly flat direction.
-        lacking = -pivot * step[failed] * step[failed]
         culprit, damping = failed, max(3 * damping, min(max(2 * lacking, 1e-6), 0.1))
     if culprit >= 0:  # the least damping that works may leave the matrix all but singular
         _cholesky(hessian, factor, step, 2 * damping)

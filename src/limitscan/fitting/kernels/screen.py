@@ -90,6 +90,25 @@ def _curves_down(steepness: Array, state: State, search: Search, slot: int) -> b
 
 
 @kernel
+def mirror(layout: Layout, state: State, search: Search, x: Array) -> int:
+    """Start with the mirror image of all the systematics whose R curves down, after `screen`. Return their number.
+
+    Two of them may gain by changing sides together, where neither does alone.
+    """
+    count = 0
+    for slot in range(layout.parameters.n_global - 1):
+        if (
+            search.low[slot] <= -x[slot] <= search.high[slot]
+            and abs(x[slot]) > _SPACING / 2
+            and _curves_down(layout.templates.steepness, state, search, slot)
+        ):
+            search.mirrored[slot], count = -x[slot], count + 1
+        else:
+            search.mirrored[slot] = x[slot]
+    return count
+
+
+@kernel
 def screen(layout: Layout, state: State, search: Search, x: Array) -> None:
     """Fill `search.trials` for each nuisance parameter with values below and above `x` where R < 0, or with NaN.
 

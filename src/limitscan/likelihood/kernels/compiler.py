@@ -95,11 +95,11 @@ def _as_argument(kind: Any) -> Any:
     return types.intp if isinstance(kind, types.Integer) else types.unliteral(kind)
 
 
-def _callable_by_kernels(function: Function, *, is_inlined: bool) -> Function:
+def _callable_by_kernels(function: Function, **options: object) -> Function:
     @cache
     def compiled(kinds: tuple[Any, ...]) -> Any:
         flags, target = compiler.Flags(), cpu_target.target_context
-        cpu_target.options.parse_as_flags(flags, _OPTIONS | {"no_cpython_wrapper": True, "forceinline": is_inlined})
+        cpu_target.options.parse_as_flags(flags, _OPTIONS | {"no_cpython_wrapper": True, **options})
         flags.no_compile = True
         part = _Part(target.codegen(), function.__name__)
         return compiler.compile_extra(cpu_target.typing_context, target, function, kinds, None, flags, {}, part)
@@ -120,12 +120,17 @@ def _callable_by_kernels(function: Function, *, is_inlined: bool) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile a function that only other kernels call."""
-    return _callable_by_kernels(function, is_inlined=False)
+    return _callable_by_kernels(function)
 
 
 def inline(function: Function) -> Function:
     """Compile a small function into each of its callers."""
-    return _callable_by_kernels(function, is_inlined=True)
+    return _callable_by_kernels(function, forceinline=True)
+
+
+def in_order(function: Function) -> Function:
+    """Do as `inline`, for a difference that would lose its digits if the compiler reordered it."""
+    return _callable_by_kernels(function, forceinline=True, fastmath=False)
 
 
 def entry_point(function: Function) -> Function:

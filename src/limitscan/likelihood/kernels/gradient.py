@@ -3,7 +3,7 @@
 from limitscan.likelihood.arrays import PEAK, SHAPE, TILE, Layout, Norms, Rows, State, Tape, Templates
 from limitscan.likelihood.kernels.compiler import inline, kernel
 from limitscan.likelihood.kernels.lanes import in_lanes
-from limitscan.likelihood.kernels.tape_derivatives import chain_gradient, clear_adjoints
+from limitscan.likelihood.kernels.tape_derivatives import adjoint_of, chain_gradient
 from limitscan.likelihood.kernels.terms import add_adjoints
 from limitscan.likelihood.kernels.tiles import column_sums
 from limitscan.likelihood.kernels.vectors import add_product, dot, fill, span
@@ -62,12 +62,13 @@ def _through_templates(templates: Templates, state: State, gradient: Array) -> N
 
 @inline
 def _through_shapes(templates: Templates, tape: Tape, state: State) -> None:
-    clear_adjoints(tape, state.tape)
+    fill(state.tape.is_reached, 0.0)
     cells = templates.cell_start
     for sample in range(len(templates.link)):
-        if templates.link[sample] == SHAPE:
-            adjoint = state.tape.adjoint[span(tape.value_start, templates.shape_step[sample])]
-            add_product(adjoint, state.template_adjoint[span(cells, sample)], templates.yields[span(cells, sample)])
+        step, adjoint = templates.shape_step[sample], state.template_adjoint[span(cells, sample)]
+        is_live = templates.link[sample] == SHAPE and tape.parameter_count[step] > 0 and not state.tape.is_resting[step]
+        if is_live and dot(adjoint, adjoint):
+            add_product(adjoint_of(tape, step, state.tape), adjoint, templates.yields[span(cells, sample)])
 
 
 @inline

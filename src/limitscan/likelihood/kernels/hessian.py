@@ -191,8 +191,13 @@ def _add_block(layout: Layout, state: State, x: Array, hessian: Hessian, block: 
         for row in range(first_row, sparsity.row_start[block + 1]):
             _add_row(layout, state, x, hessian, chunks, channel, row)
     for own in range(end_sample - first_sample):
-        add_outer(hessian, chunks, 1.0, hessian.norm_gradient[own], hessian.partner[own])
-        add_outer(hessian, chunks, 1.0, hessian.partner[own], hessian.norm_gradient[own])
+        of_norm, partner = (
+            hessian.norm_gradient[own][: len(chunks) * LANES],
+            hessian.partner[own][: len(chunks) * LANES],
+        )
+        if dot(of_norm, of_norm) * dot(partner, partner) != 0:
+            add_outer(hessian, chunks, 1.0, of_norm, partner)
+            add_outer(hessian, chunks, 1.0, partner, of_norm)
     flush_outer(hessian, chunks)
 
 

@@ -1,9 +1,8 @@
 """The functions of one variable that a likelihood is made of. Each returns its value and its first two derivatives."""
 
-from math import exp, log, log1p
-
 from limitscan.likelihood.arrays import CLIPPED, CODE4, LOG, Terms
-from limitscan.likelihood.kernels.compiler import inline
+from limitscan.likelihood.kernels.compiler import in_order, inline
+from limitscan.likelihood.kernels.exponentials import exp, log
 from limitscan.likelihood.kernels.lanes import Lanes, in_lanes, repeated
 
 Curve = tuple[float, float, float]
@@ -16,7 +15,7 @@ _LOG_FLOOR = 1e-10
 # Asimov data have such counts in a peak's far tail. Their curvature, 1 / count, would swamp a Hessian.
 _NO_COUNT = 1e-9
 # A clipped template reaches zero smoothly, within this fraction of its nominal yield.
-_CLIP_WIDTH = 0.02
+CLIP_WIDTH = 0.02
 
 
 @inline
@@ -58,7 +57,7 @@ def link(kind: int, nominal: float, morph: float) -> Curve:
     if kind != CLIPPED:
         return value, 1.0, 0.0
     # Newton steps cannot settle on a kink, so a cubic joins zero to the line.
-    width = _CLIP_WIDTH * nominal if nominal > 0 else WALL
+    width = CLIP_WIDTH * nominal if nominal > 0 else WALL
     if value >= width:
         return value, 1.0, 0.0
     if value <= 0:
@@ -67,33 +66,36 @@ def link(kind: int, nominal: float, morph: float) -> Curve:
     return value * u * (2 - u), u * (4 - 3 * u), (4 - 6 * u) / width
 
 
+@in_order
+def _deviance(ratio: float) -> float:
+    return (ratio - 1) - log(ratio)
+
+
 @inline
 def poisson(count: float, mean: float) -> Curve:
     """Return -log P(count | mean) + log P(count | count), a form that keeps its digits with 1e11 events."""
-    if count < _NO_COUNT:
-        return (mean, 1.0, 0.0) if mean >= 0 else (mean + mean * mean / (2 * WALL), 1 + mean / WALL, 1 / WALL)
+    below = min(mean, 0.0)
+    empty = mean + below * below / (2 * WALL), 1 + below / WALL, 1 / WALL if mean < 0 else 0.0
     at = max(mean, _LOG_FLOOR * count)
-    excess = (at - count) / count
-    value = count * (excess - (log1p(excess) if excess > -0.5 else log(at / count)))
     slope, curvature, rest = (at - count) / at, count / at / at, mean - at
-    return value + rest * (slope + rest * curvature / 2), slope + rest * curvature, curvature
+    value = count * _deviance(at / count) + rest * (slope + rest * curvature / 2)
+    return empty if count < _NO_COUNT else (value, slope + rest * curvature, curvature)
 
 
 @inline
 def gaussian(measured: float, mean: float, sigma: float) -> Curve:
-    pull = (mean - measured) / sigma
-    return pull * pull / 2, pull / sigma, 1 / (sigma * sigma)
+    inverse = 1 / sigma
+    pull = (mean - measured) * inverse
+    return pull * pull / 2, pull * inverse, inverse * inverse
 
 
 @inline
 def row_term(observed: float, expected: float, weight: float, sigma: float) -> Curve:
     """Return one row's part of -log L, as a function of its expectation."""
-    if observed != observed or (weight == 0 and observed == 0):  # blinded, or an event that these data lack
-        return 0.0, 0.0, 0.0
-    if sigma > 0:
-        return gaussian(observed, expected, sigma)
-    if weight == 0:  # an event: the count's own term, without the expectation
-        value, slope, curvature = poisson(observed, expected)
-        return value - expected, slope - 1, curvature
-    value, slope, curvature = poisson(observed, weight * expected)
-    return value, weight * slope, weight * weight * curvature
+    # An event has the count's own term, without the expectation.
+    is_event, scale = 1.0 if weight == 0 else 0.0, weight if weight else 1.0
+    value, slope, curvature = poisson(observed, scale * expected)
+    counted = value - is_event * expected, scale * slope - is_event, scale * scale * curvature
+    term = gaussian(observed, expected, sigma) if sigma > 0 else counted
+    is_absent = (observed != observed) | ((weight == 0) & (observed == 0))  # blinded, or an event that these data lack
+    return (0.0, 0.0, 0.0) if is_absent else term

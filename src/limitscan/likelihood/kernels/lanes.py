@@ -89,7 +89,9 @@ def pair_sums(_: Any, first: Lanes, second: Lanes) -> Any:
     """Return the sums of neighbouring lanes: those of `first`, and then those of `second`."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.fadd(*(_picked(builder, arguments[0], arguments[1], range(start, 2 * LANES, 2)) for start in (0, 1)))
+        return builder.fadd(
+            *(_picked(builder, arguments[0], arguments[1], range(start, 2 * LANES, 2)) for start in (0, 1))
+        )
 
     return _LANES(_LANES, _LANES), build
 

@@ -11,8 +11,8 @@ from limitscan.model.spec import Array
 # A result, and its derivatives by a, by a twice, by b, by both, and by b twice.
 Surface = tuple[float, float, float, float, float, float]
 
-ADD, SUB, MUL, DIV, _POW, _MIN, _MAX = map(OPERATIONS.index, ("add", "sub", "mul", "div", "pow", "min", "max"))
-EXP, LOG, _SQRT, _ABS, _SIN, _COS = map(OPERATIONS.index, ("exp", "log", "sqrt", "abs", "sin", "cos"))
+ADD, SUB, MUL, DIV, _POW, MIN, MAX = map(OPERATIONS.index, ("add", "sub", "mul", "div", "pow", "min", "max"))
+EXP, LOG, _SQRT, ABS, _SIN, _COS = map(OPERATIONS.index, ("exp", "log", "sqrt", "abs", "sin", "cos"))
 _TANH, _ATAN, _ERFC, _LGAMMA, _FLOOR = map(OPERATIONS.index, ("tanh", "atan", "erfc", "lgamma", "floor"))
 LESS, AT_MOST, EQUAL, ONLY_IF, _FADDEEVA = map(OPERATIONS.index, ("less", "at_most", "equal", "only_if", "faddeeva"))
 _NEARLY_ZERO = 1e-100  # where the derivatives of a root or power are taken in place of 0, so that they are finite
@@ -38,7 +38,7 @@ def _function(operation: int, a: float) -> Curve:
     if operation == _SQRT:
         a = max(a, _NEARLY_ZERO) if a >= 0 else a
         return sqrt(a), 0.5 / sqrt(a), -0.25 / (a * sqrt(a))
-    if operation == _ABS:
+    if operation == ABS:
         return abs(a), 1.0 if a >= 0 else -1.0, 0.0
     if operation == _SIN:
         return sin(a), cos(a), -sin(a)
@@ -117,14 +117,27 @@ def operate(operation: int, a: float, b: float) -> Surface:
     if LESS <= operation <= EQUAL:
         holds = (a < b and operation != EQUAL) or (a == b and operation != LESS)
         return 1.0 if holds else 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
-    if _MIN <= operation <= _MAX:
-        return (a, 1.0, 0.0, 0.0, 0.0, 0.0) if (a < b) == (operation == _MIN) else (b, 0.0, 0.0, 1.0, 0.0, 0.0)
+    if MIN <= operation <= MAX:
+        return (a, 1.0, 0.0, 0.0, 0.0, 0.0) if (a < b) == (operation == MIN) else (b, 0.0, 0.0, 1.0, 0.0, 0.0)
     if operation == _POW:
         return _power(a, b)
     if operation == _FADDEEVA:
         return _faddeeva(a, b)
     value, slope, curvature = _function(operation, a)
     return value, slope, curvature, 0.0, 0.0, 0.0
+
+
+@inline
+def rounded_off(operation: int, a: float, b: float, width: float) -> Surface:
+    """Return `max`, `min` or `abs` with sqrt(d² + width²) for |d|, where max(a, b) = (a + b + |a - b|) / 2."""
+    distance = a if operation == ABS else a - b
+    root = sqrt(distance * distance + width * width)
+    slope, curvature = distance / root, width * width / (root * root * root)
+    if operation == ABS:
+        return root, slope, curvature, 0.0, 0.0, 0.0
+    half = 0.5 if operation == MAX else -0.5
+    value = (max(a, b) if operation == MAX else min(a, b)) + half * width * width / (root + abs(distance))
+    return value, 0.5 + half * slope, half * curvature, 0.5 - half * slope, -half * curvature, half * curvature
 
 
 @inline

@@ -20,7 +20,7 @@ Surface = tuple[float, float, float, float, float, float]
 _CRYSTAL_BALL, _BREIT_WIGNER, _VOIGT = (PEAK_SHAPES.index(s) for s in ("crystal_ball", "breit_wigner", "voigt"))
 _ROOT_TWO, _ROOT_TWO_PI = sqrt(2), sqrt(2 * pi)
 # The Voigt sum runs down from this u in steps of log u. Its relative error is below 1e-5.
-_FIRST_U, _LOG_STEP, _LEAST_U = 5.5, 0.3, 1e-4
+FIRST_U, LOG_STEP, LEAST_U = 5.5, 0.3, 1e-4
 
 
 @kernel
@@ -84,18 +84,18 @@ def peak(shape: int, constants: Array, position: float, width: float, low: float
     low, high = low - position, high - position
     if shape != _VOIGT:
         return _scaled(shape, constants, width, low, high)
-    half, u = constants[0] / 2, _FIRST_U
-    least = _LEAST_U * half / (half + width + max(-low, high))
+    half, u = constants[0] / 2, FIRST_U
+    least = LEAST_U * half / (half + width + max(-low, high))
     value = by_position = by_width = position_twice = both = width_twice = 0.0
     while u > least > 0:
         wider = sqrt(width * width + half * half / (u * u))
         part, ratio = _scaled(shape, constants, wider, low, high), width / wider
-        weight = 2 * _LOG_STEP / _ROOT_TWO_PI * u * exp(-u * u / 2)
+        weight = 2 * LOG_STEP / _ROOT_TWO_PI * u * exp(-u * u / 2)
         value += weight * part[0]
         by_position += weight * part[1]
         by_width += weight * part[2] * ratio
         position_twice += weight * part[3]
         both += weight * part[4] * ratio
         width_twice += weight * (part[5] * ratio * ratio + part[2] * (1 - ratio * ratio) / wider)
-        u *= exp(-_LOG_STEP)
+        u *= exp(-LOG_STEP)
     return value, by_position, by_width, position_twice, both, width_twice

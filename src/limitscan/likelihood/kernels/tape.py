@@ -1,10 +1,26 @@
 """The values of formulas and shapes. A step runs only if the discrete choices need it and an argument has changed."""
 
-from math import isfinite
+from math import inf, isfinite
 
 from limitscan.likelihood.arrays import OPERATIONS, Tape, TapeState
 from limitscan.likelihood.kernels.compiler import inline, kernel
-from limitscan.likelihood.kernels.operations import ADD, EQUAL, EXP, LESS, LOG, MUL, ONLY_IF, SUB, operate, piecewise
+from limitscan.likelihood.kernels.operations import (
+    ABS,
+    ADD,
+    EQUAL,
+    EXP,
+    LESS,
+    LOG,
+    MAX,
+    MIN,
+    MUL,
+    ONLY_IF,
+    SUB,
+    Surface,
+    operate,
+    piecewise,
+    rounded_off,
+)
 from limitscan.likelihood.kernels.vectors import add_convolution, add_product, add_sparse, fill, set_scaled, span
 from limitscan.model.spec import Array
 
@@ -26,18 +42,42 @@ def _finite(partial: float) -> float:
 
 
 @inline
+def _store(surface: Surface, i: int, result: Array, partials: Array) -> None:
+    n, result[i] = len(result), surface[0]
+    if len(partials) >= n:
+        partials[i] = _finite(surface[1])
+    if len(partials) > n:
+        partials[n + i] = _finite(surface[2])
+    if len(partials) > 2 * n:
+        partials[2 * n + i], partials[3 * n + i] = _finite(surface[3]), _finite(surface[4])
+        partials[4 * n + i] = _finite(surface[5])
+
+
+@kernel
 def _loop(operation: int, a: Array, b: Array, result: Array, partials: Array) -> None:
-    n, a_stride, b_stride = len(result), len(a) > 1, len(b) > 1
-    for i in range(n):
-        surface = operate(operation, a[i * a_stride], b[i * b_stride])
-        result[i] = surface[0]
-        if len(partials) >= n:
-            partials[i] = _finite(surface[1])
-        if len(partials) > n:
-            partials[n + i] = _finite(surface[2])
-        if len(partials) > 2 * n:
-            partials[2 * n + i], partials[3 * n + i] = _finite(surface[3]), _finite(surface[4])
-            partials[4 * n + i] = _finite(surface[5])
+    for i in range(len(result)):
+        _store(operate(operation, a[i * (len(a) > 1)], b[i * (len(b) > 1)]), i, result, partials)
+
+
+@kernel
+def _kink(operation: int, step: int, a: Array, b: Array, result: Array, partials: Array, state: TapeState) -> None:
+    """Note a kink's scale the first time. Round it off if that is asked for."""
+    if not state.kink_scale[step]:
+        distance = 0.0
+        for i in range(len(result)):
+            distance += abs(a[i * (len(a) > 1)] - (0.0 if operation == ABS else b[i * (len(b) > 1)]))
+        state.kink_scale[step] = distance / len(result) if 0 < distance < inf else 1.0
+    width = state.softness[0] * state.kink_scale[step]
+    for i in range(len(result) if width else 0):
+        _store(rounded_off(operation, a[i * (len(a) > 1)], b[i * (len(b) > 1)], width), i, result, partials)
+
+
+@inline
+def _clip_loop(operation: int, a: Array, b: Array, result: Array, partials: Array) -> None:
+    """The second derivatives stay 0."""
+    by_a, by_b, bound = partials[: len(result)], partials[2 * len(result) :], b[0]
+    for i in range(len(result)):
+        result[i], by_a[i], _, by_b[i], _, _ = operate(operation, a[i], bound)
 
 
 @inline
@@ -75,6 +115,10 @@ def _by_element(operation: int, a: Array, b: Array, result: Array, partials: Arr
         _simple_loop(ONLY_IF, a, b, result)
         for i in range(len(partials)):
             partials[i] = b[i if len(b) > 1 else 0] != 0
+    elif operation == MIN and len(b) == 1 and len(partials):
+        _clip_loop(MIN, a, b, result, partials)
+    elif operation == MAX and len(b) == 1 and len(partials):
+        _clip_loop(MAX, a, b, result, partials)
     elif operation == LOG:
         slopes, curvatures = partials[: len(result)], partials[len(result) :]
         for i in range(len(result)):
@@ -86,13 +130,15 @@ def _by_element(operation: int, a: Array, b: Array, result: Array, partials: Arr
         _loop(operation, a, b, result, partials)
 
 
-@inline
+@kernel
 def _compute(tape: Tape, step: int, x: Array, state: TapeState) -> None:
     operation, arguments, values = tape.operation[step], tape.argument[span(tape.argument_start, step)], state.value
     result, partials = values[span(tape.value_start, step)], values[span(tape.partial_start, step)]
     a, b = values[span(tape.value_start, arguments[0])], values[span(tape.value_start, arguments[len(arguments) - 1])]
     if operation < CONSTANT:
         _by_element(operation, a, b, result, partials)
+        if operation in (MIN, MAX, ABS) and len(partials) and (state.softness[0] or not state.kink_scale[step]):
+            _kink(operation, step, a, b, result, partials, state)
         return
     fill(result, 0.0)
     if operation == DOT:
@@ -154,12 +200,19 @@ def run_tape(tape: Tape, x: Array, state: TapeState) -> float:
                 set_scaled(state.value[span(tape.value_start, step)], 1.0, tape.number[span(tape.number_start, step)])
                 state.changed[step] = now
         else:
-            newest = 0.0
-            for k in range(tape.argument_start[step], tape.argument_start[step + 1]):
+            first, end, operation = tape.argument_start[step], tape.argument_start[step + 1], tape.operation[step]
+            a, b, start = tape.argument[first], tape.argument[end - 1], tape.value_start
+            newest = max(state.changed[a], state.changed[b])
+            for k in range(first + 1, end - 1):
                 newest = max(newest, state.changed[tape.argument[k]])
-            if newest > state.changed[step]:
+            if newest <= state.changed[step]:
+                continue
+            state.changed[step] = now
+            if operation <= MUL and start[step + 1] - start[step] == 1:  # most steps of formulas
+                u, v = state.value[start[a]], state.value[start[b]]
+                state.value[start[step]] = u * v if operation == MUL else u + v if operation == ADD else u - v
+            else:
                 _compute(tape, step, x, state)
-                state.changed[step] = now
     for k in range(len(tape.result_step)):
         x[tape.result_slot[k]] = state.value[tape.value_start[tape.result_step[k]]]
     total = 0.0

@@ -8,18 +8,9 @@ each step its gradient, in its own few parameters alone. With these, a step c = 
 and the rest of the Hessian comes from the gradients of the results (Griewank and Walther, Evaluating Derivatives).
 """
 
-from limitscan.likelihood.arrays import Hessian, Tape, TapeState
+from limitscan.likelihood.arrays import Derivatives, Hessian, Tape, TapeState
 from limitscan.likelihood.kernels.compiler import inline, kernel
-from limitscan.likelihood.kernels.operations import ADD, EXP, MUL, ONLY_IF, SUB
-from limitscan.likelihood.kernels.tape import (
-    CHOOSE,
-    CONVOLVE,
-    DOT,
-    INPUT,
-    LINEAR,
-    STACK,
-    chosen,
-)
+from limitscan.likelihood.kernels.tape import CHOOSE, CONSTANT, CONVOLVE, INPUT, LINEAR, STACK, chosen
 from limitscan.likelihood.kernels.tiles import add_symmetric
 from limitscan.likelihood.kernels.vectors import (
     add_convolution,
@@ -29,22 +20,16 @@ from limitscan.likelihood.kernels.vectors import (
     add_sparse_transposed,
     add_spread,
     fill,
+    product,
     span,
 )
 from limitscan.model.spec import Array
-
-_BY_A, _BY_A_TWICE, _BY_B, _BY_BOTH, _BY_B_TWICE = range(5)  # the order of a step's stored derivatives
 
 
 @inline
 def list_of(tape: Tape, step: int) -> slice:
     """Return where a step's parameters are."""
     return slice(tape.parameter_first[step], tape.parameter_first[step] + tape.parameter_count[step])
-
-
-@inline
-def _argument(tape: Tape, step: int, position: int) -> int:
-    return tape.argument[tape.argument_start[step] + position]
 
 
 @inline
@@ -60,114 +45,95 @@ def slopes_of(tape: Tape, step: int, position: int) -> slice:
 
 
 @inline
-def _is_live(tape: Tape, step: int, state: TapeState) -> bool:
-    return bool(tape.parameter_count[step] > 0 and state.needed[step] != 0)
+def _partial(derivatives: Derivatives, k: int, state: TapeState) -> Array:
+    return state.value[derivatives.first[k] : derivatives.end[k]]
 
 
 @inline
-def _partial(tape: Tape, step: int, which: int) -> slice:
-    """Return where among the values one derivative of an operation on elements is. It is empty where it is 0."""
-    operation, one, none = tape.operation[step], slice(0, 1), slice(0, 0)
-    is_first = which in (_BY_A, _BY_B)
-    if operation in (ADD, SUB):
-        return none if not is_first else slice(1, 2) if operation == SUB and which == _BY_B else one
-    if operation in (MUL, DOT):
-        other = _argument(tape, step, 1 if which == _BY_A else 0)
-        return span(tape.value_start, other) if is_first else one if which == _BY_BOTH else none
-    if operation == EXP:
-        return span(tape.value_start, step) if which < _BY_B else none
-    start = tape.partial_start[step] + which * _size(tape, step)
-    return slice(start, start + _size(tape, step)) if start < tape.partial_start[step + 1] else none
+def _is_passed_over(tape: Tape, step: int, k: int, x: Array) -> bool:
+    return tape.operation[step] == CHOOSE and tape.slopes.other[k] != chosen(tape, step, x)
 
 
 @inline
-def _contributes(tape: Tape, step: int, position: int, x: Array) -> bool:
-    """Say whether a step has a slope through one of its arguments."""
-    if tape.parameter_count[_argument(tape, step, position)] == 0:
-        return False
-    if tape.operation[step] == CHOOSE:
-        return position == chosen(tape, step, x)
-    return bool(tape.operation[step] != ONLY_IF or position == 0)
-
-
-@inline
-def _factor(tape: Tape, step: int, position: int) -> slice:
-    """Return where the values are that a change in one argument is multiplied by, or convolved with."""
-    operation = tape.operation[step]
-    if operation == CONVOLVE:
-        return span(tape.value_start, _argument(tape, step, 1 - position))
-    if operation in (STACK, CHOOSE, LINEAR):
-        return slice(0, 1)
-    return _partial(tape, step, _BY_B if position else _BY_A)
+def adjoint_of(tape: Tape, step: int, state: TapeState) -> Array:
+    """Return a step's adjoint, to add to. It is cleared only now, while it is about to be in the processor's cache."""
+    adjoint = state.adjoint[span(tape.value_start, step)]
+    if not state.is_reached[step]:
+        state.is_reached[step], adjoint[0] = 1.0, 0.0
+        fill(adjoint[1:], 0.0)
+    return adjoint
 
 
 @kernel
-def clear_adjoints(tape: Tape, state: TapeState) -> None:
-    for step in range(len(tape.operation)):
-        if _is_live(tape, step, state):
-            fill(state.adjoint[span(tape.value_start, step)], 0.0)
+def _hand_back(tape: Tape, step: int, k: int, state: TapeState) -> None:
+    operation, slopes = tape.operation[step], tape.slopes
+    target, source = adjoint_of(tape, slopes.argument[k], state), state.adjoint[span(tape.value_start, step)]
+    if operation == LINEAR:
+        index, weights = tape.entry[span(tape.entry_start, step)], tape.number[span(tape.number_start, step)]
+        add_sparse_transposed(target, index, weights, source)
+    elif operation == CONVOLVE and slopes.other[k] == 0:
+        add_spread(target, source, _partial(slopes, k, state))
+    elif operation == CONVOLVE:
+        add_correlation(target, source, _partial(slopes, k, state))
+    else:
+        add_product(
+            target,
+            source[slopes.other[k] :][: len(target)] if operation == STACK else source,
+            _partial(slopes, k, state),
+        )
 
 
 @kernel
 def chain_gradient(tape: Tape, x: Array, state: TapeState, gradient: Array) -> None:
     """Hand the adjoints of the shapes, of the terms and of the formulas' slots back to the parameters."""
+    slopes, adjoints, start, is_reached = tape.slopes, state.adjoint, tape.value_start, state.is_reached
     for k in range(len(tape.result_step)):
-        state.adjoint[tape.value_start[tape.result_step[k]]] += gradient[tape.result_slot[k]]
+        if gradient[tape.result_slot[k]]:
+            adjoint_of(tape, tape.result_step[k], state)[0] += gradient[tape.result_slot[k]]
     for k in range(len(tape.term_step)):
-        state.adjoint[tape.value_start[tape.term_step[k]]] += 1.0
+        adjoint_of(tape, tape.term_step[k], state)[0] += 1.0
     for step in range(len(tape.operation) - 1, -1, -1):
-        if not _is_live(tape, step, state):
+        if not is_reached[step] or state.is_resting[step]:
             continue
-        operation, arguments = tape.operation[step], tape.argument[span(tape.argument_start, step)]
-        adjoint, offset = state.adjoint[span(tape.value_start, step)], 0
-        if operation == INPUT:
-            gradient[tape.input_slot[step]] += adjoint[0]
-        for position in range(len(arguments)):
-            target = state.adjoint[span(tape.value_start, arguments[position])]
-            source = adjoint[offset : offset + len(target)] if operation == STACK else adjoint
-            offset += len(target)
-            if not _contributes(tape, step, position, x):
-                continue
-            factor = state.value[_factor(tape, step, position)]
-            if operation == LINEAR:
-                index, weights = tape.entry[span(tape.entry_start, step)], tape.number[span(tape.number_start, step)]
-                add_sparse_transposed(target, index, weights, source)
-            elif operation == CONVOLVE and position == 0:
-                add_spread(target, source, factor)
-            elif operation == CONVOLVE:
-                add_correlation(target, source, factor)
-            else:
-                add_product(target, source, factor)
+        if tape.operation[step] == INPUT:
+            gradient[tape.input_slot[step]] += adjoints[start[step]]
+        elif tape.operation[step] < CONSTANT and _size(tape, step) == 1:
+            for k in range(slopes.start[step], slopes.start[step + 1]):
+                argument, change = slopes.argument[k], product(adjoints[start[step]], state.value[slopes.first[k]])
+                adjoints[start[argument]] = change + (adjoints[start[argument]] if is_reached[argument] else 0.0)
+                is_reached[argument] = 1.0
+        else:
+            for k in range(slopes.start[step], slopes.start[step + 1]):
+                if not _is_passed_over(tape, step, k, x):
+                    _hand_back(tape, step, k, state)
 
 
 @kernel
 def fill_gradients(tape: Tape, x: Array, state: TapeState, hessian: Hessian) -> None:
     """Bring each step's derivatives by its parameters up to date."""
-    gradients = hessian.tape_gradient
+    gradients, slopes = hessian.tape_gradient, tape.slopes
     for step in range(len(tape.operation)):
-        if not _is_live(tape, step, state) or hessian.tape_changed[step] == state.changed[step]:
+        if not (tape.parameter_count[step] and state.needed[step]) or hessian.tape_changed[step] == state.changed[step]:
             continue
         hessian.tape_changed[step] = state.changed[step]
-        operation, arguments, own = (
+        operation, own, of_step = (
             tape.operation[step],
-            tape.argument[span(tape.argument_start, step)],
             tape.parameter[list_of(tape, step)],
+            gradients[span(tape.gradient_start, step)],
         )
-        fill(gradients[span(tape.gradient_start, step)], 1.0 if operation == INPUT else 0.0)
-        end = 0
-        for position in range(len(arguments)):
-            argument = arguments[position]
-            start, end = end, end + _size(tape, argument)
-            if not _contributes(tape, step, position, x):
-                continue
-            factor, theirs, here = (
-                state.value[_factor(tape, step, position)],
+        fill(of_step, 1.0 if operation == INPUT else 0.0)
+        for k in range(slopes.start[step], slopes.start[step + 1]):
+            argument, factor, here = slopes.argument[k], _partial(slopes, k, state), 0
+            theirs, is_scalar = (
                 tape.parameter[list_of(tape, argument)],
-                0,
+                operation < CONSTANT and len(of_step) == len(own),
             )
-            for there in range(len(theirs)):
+            for there in range(0 if _is_passed_over(tape, step, k, x) else len(theirs)):
                 while own[here] != theirs[there]:
                     here += 1
+                if is_scalar:
+                    of_step[here] += product(gradients[tape.gradient_start[argument] + there], factor[0])
+                    continue
                 target, source = gradients[slopes_of(tape, step, here)], gradients[slopes_of(tape, argument, there)]
                 if operation == LINEAR:
                     index, weights = (
@@ -176,48 +142,41 @@ def fill_gradients(tape: Tape, x: Array, state: TapeState, hessian: Hessian) -> 
                     )
                     add_sparse(target, index, weights, source)
                 elif operation == CONVOLVE:
-                    add_convolution(target, factor if position else source, source if position else factor)
+                    add_convolution(
+                        target, factor if slopes.other[k] else source, source if slopes.other[k] else factor
+                    )
                 else:
-                    add_product(target[start:end] if operation == STACK else target, source, factor)
+                    add_product(
+                        target[slopes.other[k] :][: len(source)] if operation == STACK else target, source, factor
+                    )
 
 
-@inline
-def _add_pairs(tape: Tape, step: int, which: int, a: int, b: int, state: TapeState, hessian: Hessian) -> None:
-    """Add the part of one second derivative of a step, which is by its arguments a and b."""
-    adjoint, is_convolution = state.adjoint[span(tape.value_start, step)], tape.operation[step] == CONVOLVE
-    partial = adjoint if is_convolution else state.value[_partial(tape, step, which)]
-    if len(partial) == 0:
-        return
-    if _size(tape, a) < _size(tape, b):  # the sum over elements is then taken once for each parameter of the vector
-        a, b = b, a
+@kernel
+def _add_pairs(tape: Tape, step: int, k: int, state: TapeState, hessian: Hessian) -> None:
+    """Add the part of one second derivative of a step."""
+    curvatures, gradients, adjoint = tape.curvatures, hessian.tape_gradient, state.adjoint[span(tape.value_start, step)]
+    a, b, is_mixed = curvatures.argument[k], curvatures.other[k] // 2, curvatures.other[k] % 2
     weights, weighted = hessian.tape_scratch[0][: len(adjoint)], hessian.tape_scratch[1][: _size(tape, b)]
     fill(weights, 0.0)
-    add_product(weights, adjoint, partial)
-    of_a, of_b, total = tape.parameter[list_of(tape, a)], tape.parameter[list_of(tape, b)], hessian.tape_scratch[2][1:2]
+    add_product(weights, adjoint, _partial(curvatures, k, state))
+    of_a, of_b = tape.parameter[list_of(tape, a)], tape.parameter[list_of(tape, b)]
     for i in range(len(of_a)):
         fill(weighted, 0.0)
-        if is_convolution:
-            add_correlation(weighted, adjoint, hessian.tape_gradient[slopes_of(tape, a, i)])
+        if tape.operation[step] == CONVOLVE:
+            add_correlation(weighted, adjoint, gradients[slopes_of(tape, a, i)])
         else:
-            add_product(weighted, weights, hessian.tape_gradient[slopes_of(tape, a, i)])
-        for j in range(len(of_b) if which == _BY_BOTH else i + 1):
-            total[0] = 0.0
-            add_product(total, weighted, hessian.tape_gradient[slopes_of(tape, b, j)])
-            add_symmetric(hessian, of_a[i], of_b[j], total[0] / 2 if which != _BY_BOTH and i == j else total[0])
+            add_product(weighted, weights, gradients[slopes_of(tape, a, i)])
+        for j in range(len(of_b) if is_mixed else i + 1):
+            slopes, total = gradients[slopes_of(tape, b, j)], 0.0
+            for element in range(len(weighted)):
+                total += product(weighted[element], slopes[element])
+            add_symmetric(hessian, of_a[i], of_b[j], total if is_mixed or i != j else total / 2)
 
 
 @kernel
 def chain_hessian(tape: Tape, state: TapeState, hessian: Hessian) -> None:
     """Add the steps' curvature."""
     for step in range(len(tape.operation)):
-        operation, arguments = tape.operation[step], tape.argument[span(tape.argument_start, step)]
-        is_linear = operation in (INPUT, LINEAR, STACK, CHOOSE)
-        if is_linear or not _is_live(tape, step, state):
-            continue
-        for which in (_BY_A_TWICE, _BY_BOTH, _BY_B_TWICE):
-            a, b = (
-                arguments[len(arguments) - 1 if which == _BY_B_TWICE else 0],
-                arguments[0 if which == _BY_A_TWICE else len(arguments) - 1],
-            )
-            if tape.parameter_count[a] and tape.parameter_count[b] and (operation != CONVOLVE or which == _BY_BOTH):
-                _add_pairs(tape, step, which, a, b, state, hessian)
+        if state.is_reached[step] and not state.is_resting[step]:
+            for k in range(tape.curvatures.start[step], tape.curvatures.start[step + 1]):
+                _add_pairs(tape, step, k, state, hessian)

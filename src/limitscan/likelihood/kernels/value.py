@@ -8,7 +8,6 @@ from limitscan.likelihood.arrays import (
     LINEAR,
     LOG,
     PEAK,
-    POISSON,
     SHAPE,
     Layout,
     Norms,
@@ -20,7 +19,7 @@ from limitscan.likelihood.arrays import (
 )
 from limitscan.likelihood.kernels.compiler import inline, kernel
 from limitscan.likelihood.kernels.exponentials import exp
-from limitscan.likelihood.kernels.interpolation import bend, code4, gaussian, link, row_term
+from limitscan.likelihood.kernels.interpolation import bend, code4, gaussian, link, poisson, row_term
 from limitscan.likelihood.kernels.lanes import in_lanes, repeated
 from limitscan.likelihood.kernels.peaks import peak
 from limitscan.likelihood.kernels.tape import run_tape
@@ -151,15 +150,24 @@ def _sum_rows(templates: Templates, rows: Rows, locals_: Array, state: State) ->
 
 @kernel
 def _constraints(parameters: Parameters, measured: Array, x: Array, gradient: Array, curvature: Array) -> float:
-    total = 0.0
+    total, kind, width, below = 0.0, parameters.constraint, parameters.width, parameters.width_below
     for i in range(len(x)):
-        value, gradient[i], curvature[i] = 0.0, 0.0, 0.0
-        width = parameters.width[i]
-        if parameters.constraint[i] == GAUSSIAN:
-            sigma = width if x[i] >= measured[i] else parameters.width_below[i]
-            value, gradient[i], curvature[i] = gaussian(measured[i], x[i], sigma)
-        elif parameters.constraint[i] == POISSON:
-            value, gradient[i], curvature[i] = row_term(measured[i], x[i], width, 0.0)
+        above, under = width[i], below[i]
+        term = gaussian(measured[i], x[i], above if x[i] >= measured[i] else under)
+        value, gradient[i], curvature[i] = term if kind[i] == GAUSSIAN else (0.0, 0.0, 0.0)
+        total += value
+    for k in range(len(parameters.counted)):
+        i = parameters.counted[k]
+        value, slope, second = poisson(measured[i], width[i] * x[i])
+        total, gradient[i], curvature[i] = total + value, width[i] * slope, width[i] * width[i] * second
+    return total
+
+
+@kernel
+def _row_terms(weight: Array, sigma: Array, data: Array, expected: Array, adjoint: Array, curvature: Array) -> float:
+    total = 0.0
+    for row in range(len(weight)):
+        value, adjoint[row], curvature[row] = row_term(data[row], expected[row], weight[row], sigma[row])
         total += value
     return total
 
@@ -174,8 +182,4 @@ def value(layout: Layout, state: State, data: Array, x: Array, gradient: Array) 
     _norms(layout.norms, templates.area, x, state)
     _sum_rows(templates, rows, x[parameters.n_dense :], state)
     total += _constraints(parameters, data[len(rows.weight) :], x, gradient, state.constraint_curvature)
-    for row in range(len(rows.weight)):
-        term = row_term(data[row], state.expected[row], rows.weight[row], rows.sigma[row])
-        total += term[0]
-        state.row_adjoint[row], state.row_curvature[row] = term[1], term[2]
-    return total
+    return total + _row_terms(rows.weight, rows.sigma, data, state.expected, state.row_adjoint, state.row_curvature)

@@ -38,7 +38,7 @@ def dot(first: Array, second: Array) -> float:
 
 
 @inline
-def _product(a: float, b: float) -> float:
+def product(a: float, b: float) -> float:
     """0 times anything is 0: the branch of a condition that is not taken may be undefined."""
     return a * b if (a != 0) & (b != 0) else 0.0
 
@@ -50,28 +50,28 @@ def _add_vector_product(target: Array, a: Array, b: Array) -> None:
     total, scale = 0.0, b[0]
     if len(a) == 1:
         for i in range(len(target)):
-            target[i] += _product(a[0], scale)
+            target[i] += product(a[0], scale)
     elif len(target) == 1:
         if len(b) == 1:
             for i in range(len(a)):
-                total += _product(a[i], scale)
+                total += product(a[i], scale)
         else:
             for i in range(len(a)):
-                total += _product(a[i], b[i])
+                total += product(a[i], b[i])
         target[0] += total
     elif len(b) == 1:
         for i in range(len(a)):
-            target[i] += _product(a[i], scale)
+            target[i] += product(a[i], scale)
     else:
         for i in range(len(a)):
-            target[i] += _product(a[i], b[i])
+            target[i] += product(a[i], b[i])
 
 
 @inline
 def add_product(target: Array, a: Array, b: Array) -> None:
     """Add a * b. A factor of length 1 goes with every element, and a target of length 1 gets the sum."""
     if len(target) + len(a) + len(b) == 3:
-        target[0] += _product(a[0], b[0])
+        target[0] += product(a[0], b[0])
     else:
         _add_vector_product(target, a, b)
 
@@ -82,10 +82,10 @@ def set_product(target: Array, a: Array, b: Array) -> None:
     if len(b) == 1:
         scale = b[0]
         for i in range(len(target)):
-            target[i] = _product(a[i], scale)
+            target[i] = product(a[i], scale)
     else:
         for i in range(len(target)):
-            target[i] = _product(a[i], b[i])
+            target[i] = product(a[i], b[i])
 
 
 @kernel

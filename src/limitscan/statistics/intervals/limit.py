@@ -15,6 +15,7 @@ from limitscan.statistics.intervals.interval import CURVES, Interval
 from limitscan.statistics.intervals.negative_yields import last_mu
 
 _GONE = 0.01  # of a sample's nominal yield
+_LEAP = 0.5  # in standard deviations
 _MOST_NAMED = 3
 
 
@@ -41,6 +42,16 @@ def what_it_rests_on(analysis: Analysis, mu: float) -> Iterator[str]:
     yield from _named("the limit rests on samples driven to zero or below", [names[k] for k in np.flatnonzero(is_gone)])
 
 
+def _beyond_nearest_minimum(analysis: Analysis) -> Iterator[str]:
+    """Yield the note that explains a difference from tools that stop at the minimum nearest to the nominal values."""
+    likelihood, p = analysis.likelihood, analysis.likelihood.parameters
+    if analysis.is_blind or likelihood.discrete or not (leap := analysis.data.at(0.0).leap).any():
+        return
+    sigmas = np.abs(leap / p.step * (p.constraint == arrays.GAUSSIAN))[: likelihood.mu_index]
+    names = [likelihood.names[slot] for slot in np.argsort(-sigmas) if sigmas[slot] > _LEAP]
+    yield from _named("the fit without signal has several minima, and the lowest is not the nearest in", names)
+
+
 def _notes(analysis: Analysis, found: Interval) -> Iterator[str]:
     if not analysis.likelihood.has_signal:
         return
@@ -57,6 +68,7 @@ def _notes(analysis: Analysis, found: Interval) -> Iterator[str]:
     end = found.expected[2] if found.upper is None and found.expected else found.upper
     if end and end < inf and len(analysis.likelihood.nuisances):
         yield from what_it_rests_on(analysis, end)
+        yield from _beyond_nearest_minimum(analysis)
 
 
 def as_limit(calculator: Calculator, found: Interval, settings: LimitSettings, *, is_interval: bool) -> Limit:

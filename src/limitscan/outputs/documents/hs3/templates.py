@@ -4,11 +4,8 @@ from math import exp, pi, sqrt
 
 import numpy as np
 
-from limitscan.likelihood.kernels.interpolation import _CLIP_WIDTH as CLIP_WIDTH
-from limitscan.likelihood.kernels.interpolation import WALL
-from limitscan.likelihood.kernels.peaks import _FIRST_U as FIRST_U
-from limitscan.likelihood.kernels.peaks import _LEAST_U as LEAST_U
-from limitscan.likelihood.kernels.peaks import _LOG_STEP as LOG_STEP
+from limitscan.likelihood.kernels.interpolation import CLIP_WIDTH, WALL
+from limitscan.likelihood.kernels.peaks import FIRST_U, LEAST_U, LOG_STEP
 from limitscan.model import expressions as ex
 from limitscan.model.expressions import Node as Expr
 from limitscan.model.spec import Peak, Sample
