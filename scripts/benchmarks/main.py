@@ -15,6 +15,7 @@ REFERENCE = Path(os.environ.get("LIMITSCAN_REFERENCE", "")).resolve()
 PARTS = {
     "peers": lambda seed: import_module("headline").main(REFERENCE),
     "scan": lambda seed: import_module("whole_scan").main(REFERENCE),
+    "toy_scans": lambda seed: import_module("toy_scans").main(REFERENCE),
     "workspaces": lambda seed: import_module("workspace_cards").main(REFERENCE),
     "regions": lambda seed: import_module("regions").main(REFERENCE),
     "apex": lambda seed: import_module("apex").compare(REFERENCE / "spectra/apex_ee_mass.txt"),
@@ -25,7 +26,7 @@ PARTS = {
     "scale": lambda seed: import_module("scale").main(seed),
     "hard": lambda seed: import_module("hard").main(seed),
 }
-NEED_REFERENCE = ("peers", "scan", "workspaces", "regions", "apex", "impacts")
+NEED_REFERENCE = ("peers", "scan", "toy_scans", "workspaces", "regions", "apex", "impacts")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -173,3 +173,12 @@ def test_xenon_interpolated_bilinearly(experiment):
     assert 2 * (minimize(nll, np.full(8, 0.1), (limit,), bounds=bounds).fun - best.fun) == pytest.approx(
         2.706, abs=0.01
     )
+
+
+@pytest.mark.slow
+def test_xenon_with_toys(experiment):
+    """The published limits are Feldman-Cousins ones with a power constraint, which sets the last."""
+    ranges = "{efficiency: {from: -3}, neutrons: {from: -1.5}, light: {from: -3, to: 3}, charge: {from: -3, to: 3}}"
+    scan = experiment("xenonnt", XENON.replace("log", "linear") + f"parameters: {ranges}")
+    limits = [limitscan.fc_interval(model, calculator="toys", power=0.16).observed for _, _, model in scan.models()]
+    assert 1e-45 * np.array(limits) == pytest.approx([8.67e-42, 1.29e-43, 2.53e-45, 9.79e-47], rel=0.15, abs=0)

@@ -140,8 +140,10 @@ def test_the_message_names_a_systematic_that_has_a_lower_minimum_than_the_neares
 def test_atlas_stau_has_a_lower_minimum_than_pyhf_finds_from_nominal_values(reference):
     """A factor of 40 for each sigma lets 0.04 top events become 3. pyhf agrees if its fits also start from there."""
     folder = reference / "histfactory/atlas_stau"
-    files = (json.load(gzip.open(folder / name)) for name in ("BkgOnly.json.gz", "patch.DS_260_40_Staus.json.gz"))
-    workspace = pyhf.Workspace(jsonpatch.apply_patch(*files))
+    files = (
+        gzip.decompress((folder / f"{name}.json.gz").read_bytes()) for name in ("BkgOnly", "patch.DS_260_40_Staus")
+    )
+    workspace = pyhf.Workspace(jsonpatch.apply_patch(*map(json.loads, files)))
     pdf = workspace.model()
     data, nominal = workspace.data(pdf), pdf.config.suggested_init()
     far = [1.2 if name == "TopSystHardCodeSR1" else x for name, x in zip(pdf.config.par_names, nominal, strict=True)]

@@ -16,6 +16,15 @@ def q0_of(n, b):
     return 2 * (xlogy(n, n / b) - n + b)
 
 
+def test_expected_p_values_with_ties_are_those_of_the_median_count_for_every_seed():
+    """Toys with 4, 5 and 6 events can all have the median q0, and with ties kept they differ by 0.2σ."""
+    model = count(6, 3.3, 2, on_background="30%", on_signal="10%")
+    sigmas = [discovery(model, seed=seed).expected_significance for seed in range(8)]
+    assert np.ptp(sigmas) < 0.12
+    cls = [limitscan.hypotest(model, 1.0, seed=seed).expected[2] for seed in range(8)]
+    assert np.ptp(cls) < 0.05
+
+
 @pytest.mark.parametrize(("n", "b"), [(6, 2.5), (1, 0.01), (45, 5), (1100, 1000)])
 def test_one_count_gives_the_poisson_tail(n, b):
     result = discovery(count(n, b, signal=4))

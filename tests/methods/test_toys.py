@@ -7,9 +7,15 @@ from scipy.stats import poisson
 import limitscan
 from limitscan import dispatch
 from limitscan.config.methods import ClsSettings
+from limitscan.statistics.asimov import Analysis
+from limitscan.statistics.calculators.ensemble import Design
+from limitscan.statistics.calculators.toy import Toy
 from limitscan.statistics.intervals.scan_range import ScanRange
 from limitscan.statistics.poisson import fc_poisson as unified
+from limitscan.statistics.test_statistics import Ordering
 from limitscan.statistics.toys.bank import ToyBank
+from limitscan.statistics.toys.mixture import Mixture
+from limitscan.statistics.toys.series import Toys
 
 
 def many_parameters():
@@ -104,6 +110,42 @@ def test_more_precision_adds_toys_and_stored_ones_change_nothing():
     assert bank.made == fresh.made > first.toys_fitted / 500
     assert dispatch.compute("cls", model, rough, bank) == first
     assert dispatch.compute("cls", model, rough.model_copy(update={"seed": 2})).observed != first.observed
+
+
+def test_ranked_toys_have_a_smaller_error_and_quote_it(monkeypatch):
+    model = count([9, 3, 4], [8.0, 4.5, 2.2], [0.2, 0.6, 1.0], on_background="30%")
+
+    def medians():
+        limits = [limitscan.cls_limit(model, precision=0.05, seed=seed) for seed in range(24)]
+        values, errors, toys = np.array([(one.expected[2], one.expected_error, one.toys_fitted) for one in limits]).T
+        assert 0.5 < values.std() / errors.mean() < 1.6
+        return values.mean(), np.mean(errors**2 * toys)
+
+    ranked, variance = medians()
+    monkeypatch.setattr("limitscan.statistics.toys.mixture._MOST_CANDIDATES", 1)
+    unranked, unranked_variance = medians()
+    assert ranked == pytest.approx(unranked, rel=0.02)
+    assert variance < unranked_variance / 2.5
+
+
+def test_a_large_error_from_few_toys_is_not_trusted():
+    def toys_at(error):
+        toys = Toys(lambda rng: rng.random((500, 1)), ToyBank(), size=500, seed=1, purpose="", inputs=())
+        return toys.until_precise(0.05, lambda rows: (len(rows), error))
+
+    assert (toys_at(0.01), toys_at(0.04)) == (1000, 2500)
+
+
+def test_a_fit_that_jumps_gets_weights_and_no_more_test_points():
+    """The fit first takes the variation that suits the excess, and with more signal the one that hides more of it."""
+    signal = {"yields": [1.0, 1.0], "uncertainties": {"jer": {"up": [1.1, 0.2], "down": [0.2, 0.7]}}}
+    analysis = Analysis(typed(sr={"observed": [5, 1], "signal": signal, "backgrounds": {"b": [1.0, 2.0]}}))
+    pulls = [analysis.data.checked(mu).x[analysis.likelihood.names.index("jer")] for mu in np.geomspace(1, 40, 200)]
+    assert np.abs(np.diff(pulls)).max() > 1
+    points = ScanRange(1.0, 40.0, (3.0, 6.0, 12.0, 24.0)).test_points(analysis, *Toy.spacing)
+    design = Mixture(analysis, Design(Ordering("lhc", True), points, (0.0, *points), True), is_hybrid=False).design
+    assert len(design.test_points) < len(points) < 16
+    assert np.diff(np.log(design.weight_points)).min() < 0.01
 
 
 def test_toys_stop_at_their_cap_and_say_so(monkeypatch):

@@ -38,6 +38,7 @@ def test_results_from_toys(seed):
     "seed",
     [
         pytest.param(1187, id="a free background that is fitted to 0 does not make two bins one count"),
+        pytest.param(1289, id="toys that equal the data tie with them, although two minima are nearly level"),
         pytest.param(1301, id="weights follow a fit that leaves 0 between two test points"),
     ],
 )

@@ -419,23 +419,23 @@ class Method(NamedTuple):
 
     settings: type[MethodSettings]
     table: str = "limits"  # in which each point has one row, with `status` and `message`
-    version: int = 2  # part of every stored result's key: raise it when the method's numbers change
+    version: int = 1  # part of every stored result's key: raise it when the method's numbers change
     joint: Callable[[Any], bool] = lambda settings: False  # whether these settings ask for `compute_joint` as well
 
 
 METHODS = {
-    "cls": Method(ClsSettings, version=3),
-    "fc": Method(FcSettings, version=3),
-    "classical": Method(ClassicalSettings, version=3),
-    "bayes": Method(BayesSettings),
-    "profile_likelihood": Method(ProfileLikelihoodSettings, version=1),
-    "optimum_interval": Method(OptimumIntervalSettings, version=1),
+    "cls": Method(ClsSettings, version=4),
+    "fc": Method(FcSettings, version=4),
+    "classical": Method(ClassicalSettings, version=4),
+    "bayes": Method(BayesSettings, version=3),
+    "profile_likelihood": Method(ProfileLikelihoodSettings, version=2),
+    "optimum_interval": Method(OptimumIntervalSettings),
     "discovery": Method(DiscoverySettings, "discovery", version=4, joint=lambda settings: settings.look_elsewhere),
-    "two_hypotheses": Method(TwoHypothesesSettings, "two_hypotheses", version=3),
-    "model_independent": Method(ModelIndependentSettings, "model_independent", version=3),
-    "confidence_region": Method(RegionSettings, "best_fit", joint=lambda settings: bool(settings.axes)),
-    "diagnostics": Method(DiagnosticsSettings, "diagnostics"),
-    "coverage": Method(CoverageSettings, "coverage", version=3),
-    "f_test": Method(FTestSettings, "f_test"),
-    "bias": Method(BiasSettings, "bias", version=3),
+    "two_hypotheses": Method(TwoHypothesesSettings, "two_hypotheses", version=4),
+    "model_independent": Method(ModelIndependentSettings, "model_independent", version=4),
+    "confidence_region": Method(RegionSettings, "best_fit", version=3, joint=lambda settings: bool(settings.axes)),
+    "diagnostics": Method(DiagnosticsSettings, "diagnostics", version=3),
+    "coverage": Method(CoverageSettings, "coverage", version=4),
+    "f_test": Method(FTestSettings, "f_test", version=3),
+    "bias": Method(BiasSettings, "bias", version=4),
 }

@@ -8,7 +8,7 @@ from scipy.special import log_ndtr, ndtr
 
 from limitscan.model.spec import Array
 from limitscan.results import Columns
-from limitscan.statistics.calculators.ensemble import GROUPS, TIE, Ensemble, half_samples, quantile_outcomes
+from limitscan.statistics.calculators.ensemble import GROUPS, TIE, Ensemble, half_samples
 from limitscan.statistics.intervals import tables
 
 _BINS = 40
@@ -52,7 +52,7 @@ class Counted(NamedTuple):
             ensemble.observed,
         )
         if median_of is not None:
-            outcome = ensemble.outcomes.one(quantile_outcomes(q, weights[median_of], [0.5])[0])
+            outcome = ensemble.outcomes.one(ensemble.typical(at.item(), weights[median_of], [0.5])[0])
         assert outcome
         beyond = weights[hypothesis] * ensemble.beyond(side * q, side * ensemble.statistics(at, outcome)[0], outcome)
         halves = np.ones((2, GROUPS)) if ensemble.is_exact else half_samples()

@@ -293,12 +293,8 @@ def line_search(
     search, state = work.search, work.state
     length, to_bound = _lengths(search, x, layout.parameters.init, layout.parameters.step)
     set_scaled(search.expected, 1.0, state.expected)
-    shortened, bends, unbent = (
-        0,
-        0 if may_bend and length > 1e-3 else _MOST_BENDS,
-        np.inf,
-    )  # the rise before a bend at this length
-    is_lifted = False
+    shortened, bends, is_lifted = 0, 0 if may_bend and length > 1e-3 else _MOST_BENDS, False
+    unbent = np.inf  # the rise before a bend at this length
     while shortened < 40:
         promised = _move(search, x, length, search.trial)
         reached = value(layout, state, data, search.trial, search.trial_gradient)

@@ -14,7 +14,7 @@ from limitscan.errors import FitError
 from limitscan.statistics.asimov import observed_q0
 from limitscan.statistics.calculators.calculator import Calculator, Significance, significance_of
 from limitscan.statistics.calculators.closed_forms import with_signal
-from limitscan.statistics.calculators.ensemble import TIE, Design, Ensemble, quantile_outcomes, spread
+from limitscan.statistics.calculators.ensemble import TIE, Design, Ensemble, spread
 from limitscan.statistics.intervals import newton, scan, tables
 from limitscan.statistics.intervals.interval import Interval, Tails, outer_ends
 from limitscan.statistics.intervals.negative_yields import last_mu
@@ -47,9 +47,8 @@ class Counting(Calculator):
 
     def tails(self, ordering: Ordering, mu: float, settings: LimitSettings) -> Tails:
         def estimate(ensemble: Ensemble) -> tuple[Tails, float]:
-            at = ensemble.points
-            typical = quantile_outcomes(-ensemble.statistics(at)[0], ensemble.background, ndtr(settings.band_sigmas))
-            found = tables.tails(ensemble, typical, at)
+            typical = ensemble.typical(mu, ensemble.background, ndtr(settings.band_sigmas))
+            found = tables.tails(ensemble, typical, ensemble.points)
             value = float((found.expected[2] if found.observed is None else found.observed)[0])
             found = replace(found, details=lambda: {"distributions": tables.distributions(ensemble, mu)})
             return found, found.error / max(value, 1 - settings.cl) / _STEEPNESS
@@ -99,8 +98,7 @@ class Counting(Calculator):
         def estimate(ensemble: Ensemble) -> tuple[Significance, float]:
             outcome = ensemble.observed
             if expected or outcome is None:
-                every, weights = ensemble.statistics(np.zeros(1))[0], ensemble.weights(ensemble.points)[0]
-                outcome = ensemble.outcomes.one(quantile_outcomes(every, weights, [0.5])[0])
+                outcome = ensemble.outcomes.one(ensemble.typical(0.0, ensemble.weights(ensemble.points)[0], [0.5])[0])
             tails = ensemble.tails(np.zeros(1), outcome)[1][:, 0]
             if tails[0] <= 0:
                 return Significance(inf), inf

@@ -178,6 +178,11 @@ class Ensemble:
                 signal, background = tails.mean(axis=0)
                 yield signal, background
 
+    def typical(self, mu: float, weights: Array, probabilities: Sequence[float] | Array) -> Integers:
+        """Return the outcomes at these quantiles, from the most extreme on. With ties kept, q cannot rank them."""
+        signal, background = next(self.own_tails(np.array([mu])))
+        return quantile_outcomes(signal + background, weights, probabilities)
+
     @cached_property
     def _classes(self) -> Array | None:
         """Which outcomes tie at nominal nuisance parameters, or None if that is too rare to matter."""

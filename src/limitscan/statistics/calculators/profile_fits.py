@@ -17,7 +17,7 @@ DISCRETE_TOLERANCE = 1e-9  # equal outcomes must tie, which takes tighter fits t
 _STEP = 1e-5  # relative, for slopes by finite differences
 _LOWER = 1e-3  # a fit at a test point that is this far below the free fit shows a second minimum
 _WIDEST = 2.6  # the ratio of neighbouring test points
-_MISS = 0.01  # of -ln L, within 1 of its minimum. Higher up it may be as much more as the profile is steeper
+_MISS = 0.04  # of -ln L, within 1 of its minimum. Higher up it may be as much more as the profile is steeper
 
 
 class ProfileFits(NamedTuple):

@@ -114,18 +114,17 @@ class Toy(Counting):
     ) -> Answer:
         mixture = Mixture(analysis, design, is_hybrid=self.is_hybrid)
         design = mixture.design
-        observed, inputs = mixture.observed() if design.on_data else None, (design, digest(analysis.likelihood.model))
 
         def of(table: Array, chunks: float) -> tuple[Answer, float]:
             outcomes = Outcomes.from_columns(table, len(design.test_points))
             at_points = outcomes.log_weights[:, : len(design.weight_points)]
             for log_weight in (outcomes.log_background_weight, outcomes.log_weight_cap, at_points):
                 log_weight -= np.log(chunks)
-            return estimate(Ensemble(design, outcomes, observed, ties=self._ties))
+            return estimate(Ensemble(design, outcomes, mixture.observed, ties=self._ties))
 
         if self.plain:
             return of(self._plain_table(mixture, design, self.plain), self.plain)[0]
-        toys = self.series(mixture.chunk, mixture.size, "mixture", inputs)
+        toys = self.series(mixture.chunk, mixture.size, "mixture", design, digest(analysis.likelihood.model))
         answer = toys.until_precise(self.settings.precision, lambda table: of(table, len(table) / toys.size))
         self.count(toys)
         return answer

@@ -47,7 +47,7 @@ def _below_zero(analysis: Analysis, first: float, *, is_hybrid: bool) -> tuple[f
     tilts = [_TILTS[np.argmax(depths >= _LOWER_BANDS)]]
     if not analysis.is_blind and profile.best.mu == 0:
         index = np.argmax(against[1:] >= 0.99 * against[0])
-        fractions = (0.6, 0.95, 0.95) if depths[index] > 3 else (0.95,) if depths[index] > 0.5 else ()
+        fractions = (0.6, 0.95) if depths[index] > 3 else (0.95,) if depths[index] > 0.5 else ()
         tilts += [fraction * _TILTS[index] for fraction in fractions]
     return tuple(rounded(-first * tilt) for tilt in tilts)
 

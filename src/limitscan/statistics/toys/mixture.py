@@ -23,7 +23,7 @@ from limitscan.statistics.toys.importance_sampling import other_excesses
 from limitscan.statistics.toys.sampling import draw_parameters, draw_pulled
 
 _PER_POINT = 2  # toys in a chunk, for each group and each entry of the generation points
-_CANDIDATES = 16  # that are drawn for each toy
+_MOST_CANDIDATES, _NUMBERS = 16, 3200  # that are drawn for each toy: with many bins, drawing is no longer cheap
 _TOLERANCE = 1e-4
 _NO_BACKGROUND = 40.0  # the weight of an event where only the signal expects any
 
@@ -47,26 +47,20 @@ class Mixture:
         self._hypotheses = hypotheses = Hypotheses(self._analysis, design, is_hybrid=is_hybrid)
         self._sampling, self._is_hybrid, points = hypotheses.sampling, is_hybrid, design.test_points
         self._generated, repeats = np.unique(design.generation_points, return_counts=True)
-        self._others: list[Array] = []  # further means to draw about
-        if design.for_excess and not is_hybrid:
-            self._others = other_excesses(likelihood, hypotheses.parameters[0.0], hypotheses.parameters[points[0]])
         self._guides = {mu: self._guide(mu, points) for mu in self._generated.tolist()}
+        self._others = [] if is_hybrid else self._other_means(design)
         self._counts = _PER_POINT * np.append(repeats, np.ones(len(self._others), int))
-        self.size = GROUPS * int(self._counts.sum())
-        if likelihood.is_linear and not likelihood.lowers_yields and len(points) > 2:
+        self._candidates = min(max(_NUMBERS // len(likelihood.observed), 2), _MOST_CANDIDATES)
+        self._ranked_by = hypotheses.means(points[len(points) // 2])[None], hypotheses.means(0.0)
+        if not likelihood.lowers_yields and len(points) > 2:
             points = needed_points([*self._guides.values(), *[self._analysis.data] * design.on_data], points)
-        self.design, self._points = (
-            design._replace(test_points=points, weight_points=hypotheses.weight_points),
-            np.array(points),
-        )
-        self._ranked_by = (
-            hypotheses.means(design.test_points[len(design.test_points) // 2])[None],
-            hypotheses.means(0.0),
-        )
+        self.design = design._replace(test_points=points, weight_points=hypotheses.weight_points)
+        self._points, self.size = np.array(points), GROUPS * int(self._counts.sum())
+        self.observed = self._observed() if design.on_data else None
 
     def chunk(self, rng: np.random.Generator) -> Array:
         """Return one chunk's `Outcomes`, side by side."""
-        hypotheses, fixed = self._hypotheses, np.repeat(self._means(), _CANDIDATES * self._counts, axis=0)
+        hypotheses, fixed = self._hypotheses, np.repeat(self._means(), self._candidates * self._counts, axis=0)
         groups = zip(*(self._group(rng, fixed) for _ in range(GROUPS)), strict=True)
         data, parameters, log_share = (np.stack(part, axis=1).reshape(self.size, *part[0].shape[1:]) for part in groups)
         drawn = parameters if self._is_hybrid else None
@@ -75,17 +69,14 @@ class Mixture:
         background = self._sampling.log_probability(data, hypotheses.means(0.0, drawn))
         weights = hypotheses.log_probabilities(data, np.array(hypotheses.weight_points), drawn)
         weights[:, : len(hypotheses.weight_points)] -= mixture[:, None]
-        nearest, fits = sources[: len(self._generated)].argmax(axis=0), np.empty((self.size, 3 + 2 * len(self._points)))
-        for k in np.unique(nearest).tolist():
-            fits[nearest == k] = self._fitted(self._generated.item(k), data[nearest == k])
         # No hypothesis makes data likelier than their own values do. The cap keeps interpolation below that.
-        return np.column_stack([fits, background - mixture, -mixture, weights])
+        return np.column_stack([self._all_fitted(data), background - mixture, -mixture, weights])
 
     def plain_chunk(self, mu: float, size: int, rng: np.random.Generator) -> Array:
         """Return the fits of toys under one hypothesis, without weights."""
         return self._fitted(mu, self._sampling.toys(rng, self._hypotheses.parameters[mu], size))
 
-    def observed(self) -> Outcomes:
+    def _observed(self) -> Outcomes:
         """Return the data's own fits, interpolated as the toys' are so that equal outcomes tie."""
         profile, ordering = self._analysis.data, self.design.ordering
         fits = fit_profiles(
@@ -95,6 +86,18 @@ class Mixture:
             raise FitError("a fit to the data did not converge")
         tie = nominal_statistic(profile.likelihood, profile.data[None])
         return Outcomes(tie, *fits, np.zeros(1), np.zeros(1), np.zeros_like(fits.values))
+
+    def _other_means(self, design: Design) -> list[Array]:
+        """Return further means to draw about, whose toys reach a tail in another way than the generation points'."""
+        hypotheses, first = self._hypotheses, design.test_points[0]
+        if design.for_excess:
+            return other_excesses(self._likelihood, hypotheses.parameters[0.0], hypotheses.parameters[first])
+        tilts, guide = -self._generated[self._generated < 0] / first, self._guides.get(first)
+        if not guide or len(tilts) < 2:  # the lower bands have one, and data with a deficit have more
+            return []
+        # The deficits again, with the signal's own systematics left alone: to tilt those far can lead the wrong way.
+        null = self._likelihood.asimov(guide.at(0.0).x)
+        return [self._sampling.tilted(hypotheses.means(0.0), null, guide.data, tilt) for tilt in tilts]
 
     def _means(self, drawn: Array | None = None) -> list[Array]:
         """Return the means of the mixture's parts."""
@@ -109,13 +112,25 @@ class Mixture:
                 drawn, log_share = draw_pulled(self._likelihood, rng, count, self._hypotheses.parameters[0.0])
             else:
                 drawn = draw_parameters(self._likelihood, rng, count)
-            parts = np.split(drawn, _CANDIDATES * np.cumsum(self._counts)[:-1])
+            parts = np.split(drawn, self._candidates * np.cumsum(self._counts)[:-1])
             means = np.vstack(list(map(self._hypotheses.means, self._generated, parts)))
         data = self._sampling.draw(rng, means, count)
         # Rounded, so that equal ratios keep their order on every processor.
         ranks = np.argsort(self._sampling.log_ratios(data, *self._ranked_by)[:, 0].round(6), kind="stable")
-        kept = ranks[np.arange(0, count, _CANDIDATES) + rng.integers(_CANDIDATES, size=count // _CANDIDATES)]
+        kept = ranks[
+            np.arange(0, count, self._candidates) + rng.integers(self._candidates, size=count // self._candidates)
+        ]
         return data[kept], drawn[kept], log_share[kept]
+
+    def _all_fitted(self, data: Array) -> Array:
+        """Return the fits, each led by the likeliest guide. Equal data sets must tie, so they get the same fits."""
+        likeliest = np.argmax([self._sampling.log_probability(data, one.data) for one in self._guides.values()], axis=0)
+        fits = np.empty((len(data), 3 + 2 * len(self._points)))
+        for k in np.unique(likeliest).tolist():
+            fits[likeliest == k] = self._fitted(self._generated.item(k), data[likeliest == k])
+        if self.observed and self._likelihood is self._analysis.likelihood:
+            fits[(data == self._likelihood.observed).all(axis=1)] = np.column_stack(self.observed[:4])
+        return fits
 
     def _fitted(self, mu: float, data: Array) -> Array:
         ordering = self.design.ordering
@@ -130,5 +145,5 @@ class Mixture:
         guide = Profile(self._analysis.toy_minimiser, data, self._hypotheses.parameters[truth])
         for mu in (max(truth, 0.0), *sorted({0.0, *points}, key=lambda mu: abs(mu - truth))):
             guide.at(mu)
-        guide.at(guide.best.mu)
+        _ = guide.best
         return guide

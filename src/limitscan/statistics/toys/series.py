@@ -13,10 +13,11 @@ from limitscan.statistics.toys.bank import ToyBank
 
 Answer = TypeVar("Answer")
 
-_VERSION = 3  # part of every chunk's key: raise it when chunks change
+_VERSION = 4  # part of every chunk's key: raise it when chunks change
 MOST_FAILED = 0.02  # of the toys: leaving out more could bias a result
 FIRST_TOYS = 1000  # fewer would leave the outer bands, and the errors themselves, too rough
 FIRST_ERROR = 0.02  # about what they give
+_TRUSTED_TOYS = 2500  # a larger error from fewer rests on a handful of large weights, and is often too small
 
 
 def most_toys(precision: float) -> int:
@@ -94,11 +95,12 @@ class Toys:
         growth = 4  # the first round's error is too rough to base many times its cost on
         while True:
             answer, error = estimate(self.first(chunks * self.size, forecast=forecast * self.size))
-            if error <= precision:
+            if error <= precision and (error <= FIRST_ERROR or self.fitted >= _TRUSTED_TOYS):
                 return answer
             if chunks >= cap:
                 self.notes.append(f"stopped at the cap of {self.fitted} toys, with a precision of {error:.2%}")
                 return answer
             # A margin, so that the next round is usually the last. A median on a step can settle suddenly: hence 16.
-            forecast = ceil(min(cap, 1.25 * chunks * (error / precision) ** 2))
+            needed = 1.15 * chunks * (error / precision) ** 2 if error > precision else _TRUSTED_TOYS / self.size
+            forecast = ceil(min(cap, needed))
             chunks, growth = min(forecast, growth * chunks), 16
