@@ -430,7 +430,7 @@ METHODS = {
     "bayes": Method(BayesSettings, version=3),
     "profile_likelihood": Method(ProfileLikelihoodSettings, version=2),
     "optimum_interval": Method(OptimumIntervalSettings),
-    "discovery": Method(DiscoverySettings, "discovery", version=4, joint=lambda settings: settings.look_elsewhere),
+    "discovery": Method(DiscoverySettings, "discovery", version=5, joint=lambda settings: settings.look_elsewhere),
     "two_hypotheses": Method(TwoHypothesesSettings, "two_hypotheses", version=4),
     "model_independent": Method(ModelIndependentSettings, "model_independent", version=4),
     "confidence_region": Method(RegionSettings, "best_fit", version=3, joint=lambda settings: bool(settings.axes)),
