@@ -173,10 +173,26 @@ def _add_pairs(tape: Tape, step: int, k: int, state: TapeState, hessian: Hessian
             add_symmetric(hessian, of_a[i], of_b[j], total if is_mixed or i != j else total / 2)
 
 
+@inline
+def _add_scalar_pairs(tape: Tape, step: int, k: int, state: TapeState, hessian: Hessian) -> None:
+    """Do as `_add_pairs` where every step is one number, as in the thousands that a card's formulas can have."""
+    a, b, is_mixed = tape.curvatures.argument[k], tape.curvatures.other[k] // 2, tape.curvatures.other[k] % 2
+    of_a, of_b = tape.parameter[list_of(tape, a)], tape.parameter[list_of(tape, b)]
+    weight = product(state.adjoint[tape.value_start[step]], state.value[tape.curvatures.first[k]])
+    by_a, by_b = hessian.tape_gradient[tape.gradient_start[a] :], hessian.tape_gradient[tape.gradient_start[b] :]
+    for i in range(len(of_a)):
+        weighted = product(weight, by_a[i])
+        for j in range(len(of_b) if is_mixed else i + 1):
+            add_symmetric(hessian, of_a[i], of_b[j], product(weighted, by_b[j]) * (1.0 if is_mixed or i != j else 0.5))
+
+
 @kernel
 def chain_hessian(tape: Tape, state: TapeState, hessian: Hessian) -> None:
     """Add the steps' curvature."""
     for step in range(len(tape.operation)):
         if state.is_reached[step] and not state.is_resting[step]:
             for k in range(tape.curvatures.start[step], tape.curvatures.start[step + 1]):
-                _add_pairs(tape, step, k, state, hessian)
+                if tape.operation[step] >= CONSTANT or _size(tape, step) > 1:
+                    _add_pairs(tape, step, k, state, hessian)
+                elif state.value[tape.curvatures.first[k]] != 0:
+                    _add_scalar_pairs(tape, step, k, state, hessian)

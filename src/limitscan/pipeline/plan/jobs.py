@@ -38,7 +38,8 @@ class Task(Struct, frozen=True, omit_defaults=True):
     models: list[str]  # by digest: one, or every point's for a joint result
     coordinates: list[dict[str, Any]] | None = None  # of a joint result's models
     seconds: float = 0.0  # an estimate
-    megabytes: float = 0.0  # likewise
+    megabytes: float = 0.0  # likewise, of what a job keeps for it from start to end
+    working_megabytes: float = 0.0  # and of what it needs only while it runs
     timeout: float = inf  # toys that would take more seconds than this are put off to the next round
     share: Deferral | None = None  # with only those `missing` that this task makes
 

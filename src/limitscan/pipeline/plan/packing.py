@@ -23,8 +23,8 @@ LAST_ROUND = 8  # nothing is put off beyond it
 Jobs = dict[str, list[list[Task]]]  # by rule: each job's tasks
 
 
-def estimate(model: Model, method: MethodSpec) -> tuple[float, float]:
-    """Return the seconds and megabytes that one result should take, from the number of terms in the likelihood."""
+def estimate(model: Model, method: MethodSpec) -> tuple[float, float, float]:
+    """Return a result's seconds and its two `Task` sizes, from the number of terms in the likelihood."""
     terms = 0
     for channel in model.channels:
         for sample in channel.samples:
@@ -36,16 +36,16 @@ def estimate(model: Model, method: MethodSpec) -> tuple[float, float]:
     calculator = method.settings.get("calculator", "none" if "cl" in method.settings else "toys")
     if calculator == "toys" or (calculator == "auto" and has_nuisances):
         seconds *= FITS_PER_TOY_LIMIT
-    return seconds, (100 * terms + 64 * len(model.parameters) ** 2) / 1e6
+    return seconds, 100e-6 * terms, 64e-6 * len(model.parameters) ** 2
 
 
 def task_for(wanted: Wanted, manifest: Manifest, models: Mapping[str, Model]) -> Task:
     digests, method = manifest.models_of(wanted), manifest.methods[wanted.label].spec
-    seconds, megabytes = map(sum, zip(*(estimate(models[digest], method) for digest in digests), strict=True))
+    seconds, kept, working = map(sum, zip(*(estimate(models[digest], method) for digest in digests), strict=True))
     coordinates = None
     if wanted.point is None:
         coordinates = [manifest.coordinates(point) for point in manifest.points_of(*wanted[1:3])]
-    return Task(wanted.key, method, manifest.describe(wanted), digests, coordinates, seconds, megabytes)
+    return Task(wanted.key, method, manifest.describe(wanted), digests, coordinates, seconds, kept, working)
 
 
 def _by_rule(tasks: Iterable[Task]) -> dict[str, list[Task]]:

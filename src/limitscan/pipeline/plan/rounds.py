@@ -200,5 +200,5 @@ def _write_plans(folder: Folder, this: Round, jobs: Jobs, packer: Packer, models
             models=codec.pack([models[digest] for digest in digests]),
         )
         (folder.jobs / f"{job}.plan").write_bytes(msgspec.msgpack.encode(plan))
-        megabytes = max(task.megabytes for task in tasks) + 10 * len(plan.models) / 1e6
+        megabytes = max(task.megabytes + task.working_megabytes for task in tasks) + 10 * len(plan.models) / 1e6
         this.jobs[job] = Request(sum(task.seconds for task in tasks), megabytes)
