@@ -1,7 +1,7 @@
 """Fix nuisance parameters at their nominal values."""
 
+import fnmatch
 from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
@@ -20,7 +20,8 @@ def parameter_names(model: Model) -> list[str]:
 def selected_by(model: Model, pattern: str) -> set[str]:
     """Return the parameters that a name, a wildcard, a group's name or `all` stands for."""
     wildcards = ("*",) if pattern == "all" else (pattern, *model.groups.get(pattern, ()))
-    return {name for name in parameter_names(model) if any(name == w or fnmatchcase(name, w) for w in wildcards)}
+    names = parameter_names(model)
+    return set(wildcards).intersection(names).union(*(fnmatch.filter(names, wildcard) for wildcard in wildcards))
 
 
 def freeze(model: Model, patterns: Sequence[str], *, but: Sequence[str] = ()) -> Model:
