@@ -106,6 +106,19 @@ def test_an_exact_sum_over_two_bins_against_one_by_hand():
     assert limit.cls_observed == pytest.approx(cls(1.0), rel=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("observed", "background", "signal", "band", "brute_force"),
+    [
+        ([0, 0, 0], [0.23801, 0.091091, 0.24772], [0.32839, 0.13113, 0.058906], 3, 8.3204),
+        ([1, 0, 2], [0.91639, 0.90443, 0.6006], [0.172, 0.79208, 1.7187], 2, 1.4738),
+    ],
+)
+def test_an_exact_band_ends_at_the_last_sliver_that_is_accepted(observed, background, signal, band, brute_force):
+    limit = limitscan.cls_limit(count(observed, background, signal))
+    assert limit.calculator == "exact"
+    assert limit.expected[band] == pytest.approx(brute_force, rel=2e-3)
+
+
 def test_a_systematic_that_can_cancel_the_signal_leaves_no_limit():
     signal = {"yields": 5.0, "uncertainties": {"cancels": {"up": [10.0], "down": [0.0]}}}
     limit = limitscan.cls_limit(typed(sr={"observed": 100, "signal": signal, "backgrounds": {"b": 100}}))

@@ -24,7 +24,7 @@ from limitscan.statistics.test_statistics import Ordering
 # Ratios of neighbouring values of mu: for one outcome, for all of them, and within one step of the first.
 _FINE, _COARSE, _ZOOM = 1.0125, 1.05, 24
 _WINDOW = 1.3  # half samples look for the median within this factor
-_FEW_OUTCOMES = 3000
+_LIKELY = 0.02  # the probability of an outcome that makes a p-value jump
 _TINY = 1e-300
 _FIRM = -np.log(4)  # a margin below which a p-value is no longer on the saw teeth of discrete outcomes
 
@@ -62,6 +62,8 @@ class Inversion:
     def __init__(self, ensemble: Ensemble, alpha: float, *, is_linear: bool) -> None:
         self.ensemble, self.ordering, self._alpha = ensemble, ensemble.ordering, alpha
         self._has_islands = ensemble.is_exact or not is_linear
+        # A sum over few outcomes can accept a sliver of mu between two of its jumps.
+        self._has_slivers = ensemble.is_exact and ensemble.background.max() > _LIKELY
         self._low, self._high = ensemble.points[0], min(ensemble.points[-1], ensemble.ordering.bound)
 
     def margins(self, outcome: Outcomes, mu: Array) -> Array:
@@ -70,9 +72,7 @@ class Inversion:
 
     def rejected(self, outcome: Outcomes, low: float = 0.0, high: float = inf) -> tuple[Ranges, float]:
         """Return one outcome's rejected ranges, seen between `low` and `high`, and the error on its upper end."""
-        # A sum over few outcomes can accept a sliver between two of them.
-        is_small = self.ensemble.is_exact and self.ensemble.size < _FEW_OUTCOMES
-        grid = _grid(max(low, self._low), min(high, self._high), _FINE ** (0.2 if is_small else 1))
+        grid = _grid(max(low, self._low), min(high, self._high), _FINE ** (0.2 if self._has_slivers else 1))
         margins = np.array([*self._without_islands(grid, self.margins(outcome, grid).T, outcome.best)]).T
         halves = np.clip(_upper_ends(grid, margins.T), grid[0], grid[-1])
         is_out = margins[0] < 0
@@ -109,12 +109,19 @@ class Inversion:
         end = float(_upper_ends(grid, self.margins(outcome, grid)[:1].T)[0])
         return min(max(end, left), right)
 
-    def all_upper_ends(self) -> Array:
-        """Return every outcome's upper end."""
-        grid = _grid(self._low, self._high, _COARSE)
-        margins = (_margin(self.ordering, tails, self._alpha) for tails in self.ensemble.own_tails(grid))
-        best = self.ensemble.outcomes.best
-        ends = _upper_ends(grid, self._without_islands(grid, margins, best))
+    def _own_margins(self, grid: Array) -> Iterator[Array]:
+        return (_margin(self.ordering, tails, self._alpha) for tails in self.ensemble.own_tails(grid))
+
+    def all_upper_ends(self, probabilities: Array) -> Array:
+        """Return every outcome's upper end, with most care near these quantiles: a sliver can change their order."""
+        grid, best = _grid(self._low, self._high, _COARSE), self.ensemble.outcomes.best
+        ends = _upper_ends(grid, self._without_islands(grid, self._own_margins(grid), best))
+        if self._has_slivers:
+            quantiles = ends[quantile_outcomes(ends, self.ensemble.background, probabilities)]
+            for end in np.unique(quantiles[(quantiles > 0) & (quantiles < inf)]).tolist():
+                near = _grid(max(end / _COARSE, self._low), min(end * _COARSE**1.5, self._high), _FINE**0.5)
+                closer = _upper_ends(near, self._own_margins(near))
+                ends = np.where((closer > 0) & (closer < inf) & (ends <= near[-1]), closer, ends)
         # A two-sided test also rejects values of mu below a large excess.
         return np.where(best >= grid[-1], inf, ends)
 
@@ -125,7 +132,7 @@ class Inversion:
         and less where it lowers it.
         """
         grid, weights = _grid(self._low, self._high, _COARSE**0.5), self.ensemble.background
-        every = (_margin(self.ordering, t, self._alpha) for t in self.ensemble.own_tails(grid))
+        every = self._own_margins(grid)
         found = []
         for margins in np.array([own[quantile_outcomes(own, weights, probabilities)] for own in every]).T:
             is_out, crossings = margins < 0, _between(grid[:-1], grid[1:], margins[:-1], margins[1:])
@@ -153,8 +160,9 @@ def invert(ensemble: Ensemble, settings: LimitSettings, *, is_linear: bool) -> I
     """Return the observed ends and the quantiles of the upper end without signal."""
     ordering, observed, (low, high) = ensemble.ordering, ensemble.observed, ensemble.points[[0, -1]]
     inversion = Inversion(ensemble, 1 - settings.cl, is_linear=is_linear)
-    ends = inversion.all_upper_ends()
-    typical = quantile_outcomes(ends, ensemble.background, ndtr(settings.band_sigmas + settings.power_sigmas))
+    probabilities = ndtr(settings.band_sigmas + settings.power_sigmas)
+    ends = inversion.all_upper_ends(probabilities)
+    typical = quantile_outcomes(ends, ensemble.background, probabilities)
     rejected, expected = {}, ends[typical]
     for band, (curve, index) in enumerate(zip((*CURVES[1:], "power"), typical, strict=False)):
         if 0 < ends[index] < inf:
