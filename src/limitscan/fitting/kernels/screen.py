@@ -15,7 +15,7 @@ from limitscan.fitting.kernels.search import TRIALS, Search
 from limitscan.likelihood.arrays import CODE4, Layout, Norms, State, Templates
 from limitscan.likelihood.kernels.compiler import inline, kernel
 from limitscan.likelihood.kernels.interpolation import bend
-from limitscan.likelihood.kernels.lanes import Lanes, in_lanes, total
+from limitscan.likelihood.kernels.lanes import in_lanes, total
 from limitscan.likelihood.kernels.vectors import fill
 from limitscan.model.spec import Array
 
@@ -34,15 +34,9 @@ def is_physical(templates: Templates, state: State) -> bool:
     return below == 0
 
 
-@inline
-def _add_orders(orders: Array, slot: int, adjoint: Lanes, slope: Lanes) -> None:
-    orders[0, slot] += total(adjoint * slope * slope)
-    orders[1, slot] += total(adjoint * slope * slope * slope)
-
-
 @kernel
 def _sum_factors(norms: Norms, state: State, search: Search) -> None:
-    """Sum for each slot the bends of its factors' logarithms, and the terms of their exponentials."""
+    """Sum for each slot the bends of its factors' logarithms, and the terms of their exponentials that curve down."""
     factors, logs, downwards = norms.factors, norms.logs, state.factor_product
     for sample in range(len(downwards)):
         downwards[sample] = min(state.log_norm[sample], 0.0)
@@ -55,26 +49,19 @@ def _sum_factors(norms: Norms, state: State, search: Search) -> None:
                 in_lanes(factors.coefficient)[k * CODE4 :],
             )
             search.bend_adjoint[slot] += total(adjoint * (curve[6] - curve[7])) / 2
-            _add_orders(search.falling, slot, down, slope)
-            _add_orders(search.rising, slot, adjoint - down, slope)
+            search.second_order[slot] += total(down * slope * slope)
+            search.third_order[slot] += total(down * slope * slope * slope)
         for k in range(logs.start[strip], logs.start[strip + 1]):
             slot, slope = logs.basis[k], in_lanes(logs.coefficient)[k]
-            if slot < len(search.bend_adjoint):
-                _add_orders(search.falling, slot, down, slope)
-                _add_orders(search.rising, slot, adjoint - down, slope)
+            if slot < len(search.second_order):
+                search.second_order[slot] += total(down * slope * slope)
+                search.third_order[slot] += total(down * slope * slope * slope)
 
 
 @inline
 def _beyond_tangent(x: float, t: float, steepness: float) -> float:
     at_x, slope, _ = bend(x, steepness)
     return bend(t, steepness)[0] - at_x - slope * (t - x)
-
-
-@inline
-def _exponentials(orders: Array, slot: int, distance: float) -> float:
-    """Return what exponentials add to their tangent, as if they had one slope. For rising ones that is the least."""
-    u = orders[1, slot] / orders[0, slot] * distance if orders[0, slot] else 0.0
-    return orders[0, slot] * distance**2 * ((exp(u) - 1 - u) / (u * u) if abs(u) > 1e-3 else 0.5)
 
 
 @kernel
@@ -85,14 +72,17 @@ def _remainder(steepness: Array, state: State, search: Search, slot: int, x: flo
     for family in range(len(steepness)):
         adjoint = state.basis_adjoint[(family + 1) * len(search.bend_adjoint) + slot]
         change += adjoint * _beyond_tangent(x, t, steepness[family])
-    return change + _exponentials(search.falling, slot, t - x) + _exponentials(search.rising, slot, t - x)
+    if search.second_order[slot] < 0:
+        u = search.third_order[slot] / search.second_order[slot] * (t - x)
+        change += search.second_order[slot] * (t - x) ** 2 * ((exp(u) - 1 - u) / (u * u) if abs(u) > 1e-3 else 0.5)
+    return change
 
 
 @inline
 def _curves_down(steepness: Array, state: State, search: Search, slot: int) -> bool:
     """Say whether R may be concave anywhere. For most systematics it cannot."""
     adjoint = search.bend_adjoint[slot]
-    least = min(_MOST_CURVED * adjoint, _LEAST_CURVED * adjoint) + 4 * search.falling[0, slot]
+    least = min(_MOST_CURVED * adjoint, _LEAST_CURVED * adjoint) + 4 * search.second_order[slot]
     for family in range(len(steepness)):
         adjoint = state.basis_adjoint[(family + 1) * len(search.bend_adjoint) + slot] * steepness[family]
         least += min(_MOST_CURVED * adjoint, _LEAST_CURVED * adjoint)
@@ -127,9 +117,8 @@ def screen(layout: Layout, state: State, search: Search, x: Array) -> None:
     """
     steepness = layout.templates.steepness
     fill(search.bend_adjoint, 0.0)
-    for order in range(2):
-        fill(search.falling[order], 0.0)
-        fill(search.rising[order], 0.0)
+    fill(search.second_order, 0.0)
+    fill(search.third_order, 0.0)
     fill(search.trials, nan)
     _sum_factors(layout.norms, state, search)
     for slot in range(layout.parameters.n_global - 1):

@@ -45,8 +45,8 @@ class Search(NamedTuple):
     overlaps: Array
     weights: Array
     bend_adjoint: Array  # from here on, for `screen`: by dense slot
-    falling: Array  # the second and third derivatives of the exponentials that curve down
-    rising: Array  # and up
+    second_order: Array
+    third_order: Array
     trials: Array  # TRIALS for each nuisance parameter: by turns below and above its value
 
 
@@ -81,8 +81,7 @@ def new_search(layout: Layout) -> Search:
         np.zeros(MOST_STOPS + 1),
         *np.zeros((2, MEMORY, n)),
         *np.zeros((2, MEMORY)),
-        np.zeros(parameters.n_dense),
-        *np.zeros((2, 2, parameters.n_dense)),
+        *np.zeros((3, parameters.n_dense)),
         np.zeros(TRIALS * (parameters.n_global - 1)),
     )  # type: ignore[call-arg]
 
