@@ -12,7 +12,6 @@ from limitscan.statistics.test_statistics import Numbers, Ordering, statistic_va
 
 GROUPS = 32  # outcome i belongs to group i % GROUPS; errors come from the spread between the groups
 TIE = 1e-4  # statistics this close are equal: fits are not exact
-_EXACT_TIE = 1e-7  # the same for a sum over all outcomes, whose fits have only mu to find
 _BLOCK = 200_000  # numbers that are held at once for each mu-by-outcome array
 _APART = 1e5  # more than any statistic that matters
 
@@ -114,7 +113,6 @@ class Ensemble:
     ) -> None:
         self.ordering, self.points, self.observed = design.ordering, np.array(design.test_points), observed
         self.is_exact, self._ties, self.size = is_exact, ties, len(outcomes.best)
-        self._tie = _EXACT_TIE if is_exact else TIE
         self._weight_points = np.array(design.weight_points or design.test_points)
         good = np.isfinite(outcomes.values).all(axis=1) & np.isfinite(outcomes.at_zero)
         self._gain = -np.log(good.mean())
@@ -148,7 +146,7 @@ class Ensemble:
             at_least = (statistics >= q - width).astype(float)
             return (at_least + (statistics > q + width)) / 2 if self.ordering.mid_p else at_least
 
-        plain = within(self._tie)
+        plain = within(TIE)
         if self._ties and self._classes is not None:
             is_tie = np.abs(self.outcomes.nominal - outcome.nominal) < TIE
             plain += self._ties.weight * is_tie * (within(self._ties.width(q)) - plain)
@@ -172,7 +170,7 @@ class Ensemble:
         for _, statistics, weights in self._blocks(mu):
             for q, weight in zip(statistics, weights, strict=True):
                 both = np.array([weight, self.background / self.background.sum()])
-                tails = _sums_between(q, both, *(q + side * self._tie for side in sides))
+                tails = _sums_between(q, both, *(q + side * TIE for side in sides))
                 if self._ties and self._classes is not None:  # sorted by class and then by q, ties are neighbours
                     within = self._classes * _APART + q.clip(-_APART / 3, _APART / 3)
                     edges = [within + side * width for width in (self._ties.width(q), TIE) for side in sides]

@@ -113,15 +113,14 @@ def _scanned_ends(analysis: Analysis, ordering: Ordering, rejected: Ranges) -> t
 def _observed_ends(analysis: Analysis, ordering: Ordering, alpha: float, sigma: float) -> tuple[float, float]:
     best, null = analysis.data.best, analysis.data.at(0.0)
     finder, target = _observed_finder(analysis, ordering), sqrt(-2 * log(alpha))
-    if len(analysis.minimiser.work.stretches.slot):
-        # A movable peak can fit the data at several mu, each at a position of its own.
+    if len(analysis.minimiser.work.stretches.slot) or (ordering.may_be_empty and best.mu == 0):
+        # A movable peak can fit the data at several mu, each at a position of its own. And with a deficit, CLs+b can
+        # rise again where a nuisance parameter meets its bound.
         grid = {best.mu or sigma, *np.geomspace(sigma / 4, best.mu + 8 * sigma, 8).tolist()}
         return _scanned_ends(analysis, ordering, finder.rejected_ranges(target, _below(sorted(grid), ordering.bound)))
     # The estimate's distance from zero in sigma says where a Gaussian likelihood would have its ends.
     n_sigma = sqrt(max(2 * (null.nll - best.nll), 0)) if best.mu > 0 else -min(null.slope * sigma, 30.0)
     start = best.mu + sigma * (-float(ndtri(alpha * ndtr(n_sigma))) + min(n_sigma, 0.0))
-    if ordering.may_be_empty and finder.at(_NEARLY_ZERO * sigma).height >= target and best.mu == 0:
-        return 0.0, 0.0
     if not ordering.is_two_sided:
         return 0.0, finder.crossing(target, start)
     bound = ordering.bound

@@ -23,7 +23,7 @@ from limitscan.statistics.test_statistics import Ordering
 
 # Ratios of neighbouring values of mu: for one outcome, for all of them, and within one step of the first.
 _FINE, _COARSE, _ZOOM = 1.0125, 1.05, 24
-_WINDOW = 1.3  # half samples look for the median within this factor
+_WINDOW = 1.3  # half samples look for the median, and exact sums for slivers, within this factor
 _LIKELY = 0.02  # the probability of an outcome that makes a p-value jump
 _TINY = 1e-300
 _FIRM = -np.log(4)  # a margin below which a p-value is no longer on the saw teeth of discrete outcomes
@@ -119,7 +119,7 @@ class Inversion:
         if self._has_slivers:
             quantiles = ends[quantile_outcomes(ends, self.ensemble.background, probabilities)]
             for end in np.unique(quantiles[(quantiles > 0) & (quantiles < inf)]).tolist():
-                near = _grid(max(end / _COARSE, self._low), min(end * _COARSE**1.5, self._high), _FINE**0.5)
+                near = _grid(max(end / _COARSE, self._low), min(end * _WINDOW, self._high), _FINE**0.5)
                 closer = _upper_ends(near, self._own_margins(near))
                 ends = np.where((closer > 0) & (closer < inf) & (ends <= near[-1]), closer, ends)
         # A two-sided test also rejects values of mu below a large excess.
