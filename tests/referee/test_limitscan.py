@@ -6,6 +6,7 @@ import pytest
 
 import limitscan
 from referee import formats, generators, invariances, questions
+from referee.search import Effect
 
 
 def assert_agreement(search, all_asked):
@@ -24,6 +25,30 @@ def test_asymptotic_and_exact_results(seed):
 @pytest.mark.parametrize("seed", range(len(generators.SHAPES)))
 def test_general_shapes_and_envelopes(seed):
     search = generators.make(seed, kinds=generators.SHAPES)
+    assert_agreement(search, questions.without_toys(search, seed))
+
+
+@pytest.mark.parametrize(
+    ("seed", "kinds"),
+    [
+        pytest.param(41041, None, id="a one-sided factor has a second minimum, although its exponential curves up"),
+        pytest.param(41383, None, id="CLs+b rises again where a flat parameter meets its bound"),
+        pytest.param(43958, None, id="an exact sum accepts a sliver a tenth above an outcome's first end"),
+        pytest.param(1158, generators.SHAPES, id="a function that loses without signal wins once the peak has moved"),
+    ],
+)
+def test_rare_searches(seed, kinds):
+    search = generators.make(seed, kinds=kinds)
+    assert_agreement(search, questions.without_toys(search, seed))
+
+
+@pytest.mark.parametrize("seed", [42, 235, 643])
+def test_envelopes_with_a_signal_that_is_uncertain_by_a_factor_of_two(seed):
+    search = generators.make(seed, kinds=generators.SHAPES)
+    for channel in search.channels:
+        channel.samples[0].effects[:] = [Effect("lognormal", "eff", 2.0)]
+    search = replace(search)  # which lists its parameters anew
+    assert "envelope" in search.kind
     assert_agreement(search, questions.without_toys(search, seed))
 
 

@@ -3,7 +3,8 @@
     -ln L = min over the choices k of [-ln L_k + penalty_k]
 
 Each discrete parameter is changed in turn until none gains, so many categories cost the sum of their choices and not
-the product. At a fixed mu they share only weak systematics, and that finds the lowest combination.
+the product. At a fixed mu they share only weak systematics, and that finds the lowest combination. No choice is
+skipped for having lost at another mu: uncertainties on the signal bend a profile far below its tangents.
 """
 
 from collections.abc import Callable, Mapping
@@ -14,36 +15,13 @@ import numpy as np
 
 from limitscan.likelihood.arrays import UNCONSTRAINED
 from limitscan.likelihood.likelihood import Likelihood
-from limitscan.model.spec import Array, Integers
+from limitscan.model.spec import Array
 
 Bounds: TypeAlias = Mapping[int, tuple[float, float]]  # by slot, in place of the model's: equal ends fix a parameter
 Descent: TypeAlias = Callable[[Array, Array, Bounds], tuple[Array, Array]]
 
 _LOWER = 1e-5
 _MOST_ROUNDS = 6
-_CONCAVE, _MARGIN = 0.1, 0.01  # uncertainties on the signal can bend a profile below its tangent
-
-
-class Earlier:
-    """The fits to one data set so far, by their choices. Each choice's profile in mu lies above its tangents."""
-
-    def __init__(self, likelihood: Likelihood) -> None:
-        self._mu, self._slots = likelihood.mu_index, [choices.slot for choices in likelihood.discrete]
-        self._fits: dict[bytes, list[tuple[float, float, Array]]] = {}
-
-    def add(self, nll: float, slope: float, x: Array) -> None:
-        if nll < np.inf:
-            self._fits.setdefault(x[self._slots].tobytes(), []).append((nll, slope, x.copy()))
-
-    def is_hopeless(self, trial: Array, bounds: Bounds, rival: float) -> bool:
-        """Say whether a trial's choices must end above `rival`. If not, move it to their nearest fit."""
-        (low, high), fits = bounds[self._mu], self._fits.get(trial[self._slots].tobytes())
-        if not fits:
-            return False
-        nll, slope, x = min(fits, key=lambda fit: abs(fit[2][self._mu] - trial[self._mu]))
-        rise = slope * (low - x[self._mu])
-        trial[:] = x
-        return low == high and nll + rise - _CONCAVE * abs(rise) > rival + _MARGIN
 
 
 def _as_chosen(likelihood: Likelihood, descend: Descent, data: Array, x: Array, bounds: Bounds) -> Array:
@@ -62,21 +40,12 @@ def _as_chosen(likelihood: Likelihood, descend: Descent, data: Array, x: Array, 
     return found
 
 
-def lowest_choices(
-    likelihood: Likelihood, descend: Descent, data: Array, x: Array, bounds: Bounds, earlier: Earlier | None
-) -> Array:
+def lowest_choices(likelihood: Likelihood, descend: Descent, data: Array, x: Array, bounds: Bounds) -> Array:
     """Move each row of `x` to its lowest minimum. Return -ln L (NaN on failure) and its slope."""
-
-    def fit(rows: Integers, start: Array) -> Array:
-        reached = _as_chosen(likelihood, descend, data[rows], start, bounds)
-        if earlier:
-            earlier.add(reached[0, 0], reached[1, 0], start[0])
-        return reached
-
     free = [choices for choices in likelihood.discrete if choices.slot not in bounds]
     for choices in likelihood.discrete:
         x[:, choices.slot] = x[:, choices.slot].round().clip(*bounds.get(choices.slot, (0, len(choices.penalties) - 1)))
-    found = fit(np.arange(len(x)), x)
+    found = _as_chosen(likelihood, descend, data, x, bounds)
     untried = np.full(len(x), len(free))  # discrete parameters since a row last changed
     for choices in islice(cycle(free), _MOST_ROUNDS * len(free)):
         before, is_open = x[:, choices.slot].copy(), untried > 0
@@ -85,9 +54,7 @@ def lowest_choices(
                 continue
             trial = x[rows]
             trial[:, choices.slot] = value
-            if earlier and earlier.is_hopeless(trial[0], bounds, found[0, 0]):
-                continue
-            reached = fit(rows, trial)
+            reached = _as_chosen(likelihood, descend, data[rows], trial, bounds)
             # A function that loses keeps its fitted parameters, for a warm start the next time.
             for current, own in enumerate(choices.idle):
                 idle = own[likelihood.parameters.constraint[own] == UNCONSTRAINED]

@@ -7,7 +7,7 @@ import numpy as np
 
 from limitscan.errors import FitError
 from limitscan.fitting.envelope import Bounds as Bounds
-from limitscan.fitting.envelope import Earlier, lowest_choices
+from limitscan.fitting.envelope import lowest_choices
 from limitscan.fitting.kernels.factor import new_factor
 from limitscan.fitting.kernels.newton import minimise
 from limitscan.fitting.kernels.search import Workspace, new_search
@@ -42,9 +42,7 @@ class Minimiser:
         self.work = Workspace(state, hessian, search, self.factor, stretches(likelihood), *copies)
         self._pinned = layout, pinned(self.work)
 
-    def run(
-        self, data: Array, x: Array, bounds: Bounds, tolerance: float, *, careful: bool, earlier: Earlier | None = None
-    ) -> tuple[Array, Array]:
+    def run(self, data: Array, x: Array, bounds: Bounds, tolerance: float, *, careful: bool) -> tuple[Array, Array]:
         """Fit each row of `data` from its row of `x`, in place. Return the minima (NaN on failure) and their slopes."""
         if not self.likelihood.discrete:
             return self._descend(data, x, bounds, tolerance=tolerance, careful=careful)
@@ -58,7 +56,7 @@ class Minimiser:
                 lowest[0] = nll[0], self.factor.storage.copy()
             return nll, slope
 
-        nll, slope = lowest_choices(self.likelihood, descend, as_rows(data), x, bounds, earlier)
+        nll, slope = lowest_choices(self.likelihood, descend, as_rows(data), x, bounds)
         self.factor.storage[:] = lowest[0][1]  # a single fit's caller reads the Hessian of the choices that won
         return nll, slope
 
@@ -105,15 +103,13 @@ class Objective:
 
     def __init__(self, minimiser: Minimiser, data: Array) -> None:
         self.minimiser, self.likelihood, self.data = minimiser, minimiser.likelihood, data
-        self._earlier = Earlier(self.likelihood) if self.likelihood.discrete else None
 
     def minimise(self, start: Array, bounds: Bounds) -> Fit:
         """Return the lowest minimum that a descent from `start` and the further starts of `newton.minimise` find."""
         mu, factor = self.likelihood.mu_index, self.minimiser.factor
         for attempt in range(2):
             x = as_rows(self.likelihood.nominal(start[mu]) if attempt else start)
-            earlier = self._earlier if bounds.keys() == {mu} and self.likelihood.is_linear else None
-            nll, slope = self.minimiser.run(self.data, x, bounds, TOLERANCE, careful=True, earlier=earlier)
+            nll, slope = self.minimiser.run(self.data, x, bounds, TOLERANCE, careful=True)
             if isfinite(nll.item()):
                 curvature = factor.inverse_pivot.item(mu) ** -2
                 leap = x[0] - self.minimiser.work.search.nearest

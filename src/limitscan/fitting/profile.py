@@ -65,8 +65,9 @@ class Profile(Objective):
         foreseen = near.nll + (mu - near.mu) * (near.slope + near.curvature * (mu - near.mu) / 2)
         with suppress(FitError):
             nominal = self.likelihood.nominal(mu)
-            for choices in self.likelihood.discrete:
-                nominal[choices.slot] = near.x[choices.slot]
+            if discrete := [choices.slot for choices in self.likelihood.discrete]:
+                kept = [*discrete, *self.likelihood.idle(near.x)]  # the functions that lost go on from where they were
+                nominal[kept] = near.x[kept]
             afresh = self.minimise(nominal if start is None else start, self.between(mu, mu))
             if abs(afresh.nll - foreseen) < _LOWER:
                 return self._fits.setdefault(mu, afresh)

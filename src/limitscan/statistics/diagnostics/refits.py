@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from limitscan.fitting.envelope import Earlier
 from limitscan.fitting.objective import Bounds, Minimiser
 from limitscan.likelihood.likelihood import Likelihood
 from limitscan.model.spec import Array, Model
@@ -24,9 +23,7 @@ class Refitter(Minimiser):
         super().__init__(likelihood)
         self.held, self._has_hessian = held or {}, False
 
-    def run(
-        self, data: Array, x: Array, bounds: Bounds, tolerance: float, *, careful: bool, earlier: Earlier | None = None
-    ) -> tuple[Array, Array]:
+    def run(self, data: Array, x: Array, bounds: Bounds, tolerance: float, *, careful: bool) -> tuple[Array, Array]:
         bounds = {**self.held, **bounds}
         if careful and self._has_hessian and len(x) == 1:
             self.work.shared_factor[:] = self.factor.storage
@@ -34,7 +31,7 @@ class Refitter(Minimiser):
             if np.isfinite(nll).all():
                 x[:] = moved
                 return nll, slope
-        nll, slope = super().run(data, x, bounds, tolerance, careful=careful, earlier=earlier)
+        nll, slope = super().run(data, x, bounds, tolerance, careful=careful)
         self._has_hessian = careful and is_large(self.likelihood) and bool(np.isfinite(nll).all())
         return nll, slope
 
