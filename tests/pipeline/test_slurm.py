@@ -36,7 +36,7 @@ def jobs(out, form):
 
 def costly_point():
     """Return a config whose toys take much longer than a job should. It takes more than two chunks to share them."""
-    config = toy_scan(points=1, precision=0.003, cluster={"minutes_per_job": 0.01})
+    config = toy_scan(points=1, precision=0.003, cluster={"minutes_per_job": 0.003})
     shifts = np.random.default_rng(1).normal(0, 0.1, (150, 100))
     shapes = {f"s{k}": {"up": (5 + shift).tolist(), "down": (5 - shift).tolist()} for k, shift in enumerate(shifts)}
     background = {"yields": [5] * 100, "uncertainties": shapes}
