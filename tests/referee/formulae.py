@@ -60,7 +60,8 @@ class Formulae:
         return np.exp(with_signal - without)
 
     def clsb(self, mu):
-        return np.exp(self._tails(np.maximum(mu, self.grid[1]))[0])
+        least = self.grid[1:][np.argmax(self._distance(self.grid[1:]) > 1e-3)]  # closer to 0, q is rounding noise
+        return np.exp(self._tails(np.maximum(mu, least))[0])
 
     def unified(self, mu):
         """The p-value of Feldman and Cousins' ordering (equations 40 to 44)."""

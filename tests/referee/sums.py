@@ -117,15 +117,17 @@ def enumerated(search, mu):
 def integrated(formulae, mu, nuisances, size):
     """Outcomes at Sobol points of a mixture of all hypotheses, each with its weight under every one of them.
 
-    A hypothesis is a set of equally likely means: one for frequentist toys, and many for hybrid ones.
+    A hypothesis is a set of weighted means: one for frequentist toys, and many for hybrid ones.
     """
     search = formulae.search
-    points = formulae.data.point(mu)[:, None]
+    points, prior = formulae.data.point(mu)[:, None], np.ones(1)
     drawn = np.r_[np.ones(search.bins, dtype=bool), (search.gaussian | search.poisson) & (nuisances != "hybrid")]
     if nuisances == "hybrid":
-        uniform = stats.qmc.Sobol(len(search.parameters), seed=1).random(512)
+        # Spread wider than the priors and weighted back, since a large deficit comes from their far tails.
+        pulls = 1.5 * ndtri(stats.qmc.Sobol(len(search.parameters), seed=1).random(512))
+        uniform, prior = ndtr(pulls), np.exp(-(1 - 1.5**-2) * (pulls**2).sum(1) / 2)
         events = np.maximum(search.each("events"), 1)
-        priors = np.where(search.gaussian, ndtri(uniform), stats.gamma.ppf(uniform, events + 1) / events)
+        priors = np.where(search.gaussian, pulls, stats.gamma.ppf(uniform, events + 1) / events)
         points = np.repeat(points, len(uniform), axis=1)
         points[..., 1:] = np.where(search.gaussian | search.poisson, priors, points[..., 1:])
     means = np.where(drawn, search.expectation(points), search.data)
@@ -139,8 +141,11 @@ def integrated(formulae, mu, nuisances, size):
     rows = np.where(drawn, np.where(search.counted, counts, chosen + ndtri(uniform[:, :-2])), search.data)
     rows, repeats = np.unique(rows, axis=0, return_counts=True)
 
-    log_p = np.column_stack([logsumexp(-search.table_of_nll(mean, rows), axis=1) for mean in means])
-    weights = repeats[:, None] * np.exp(log_p - logsumexp(log_p, axis=1, b=shares, keepdims=True))
+    tables = (-search.table_of_nll(mean, rows) for mean in means)
+    log_p, log_drawn = np.transpose(
+        [[logsumexp(table, axis=1, b=b) for b in (prior, 1)] for table in tables], (1, 2, 0)
+    )
+    weights = repeats[:, None] * np.exp(log_p - logsumexp(log_drawn, axis=1, b=shares, keepdims=True))
     return Outcomes(search, mu, np.vstack([search.data, rows]), np.vstack([0 * mu, weights / weights.sum(0)]))
 
 

@@ -34,6 +34,8 @@ def test_general_shapes_and_envelopes(seed):
         pytest.param(41041, None, id="a one-sided factor has a second minimum, although its exponential curves up"),
         pytest.param(41383, None, id="CLs+b rises again where a flat parameter meets its bound"),
         pytest.param(43958, None, id="an exact sum accepts a sliver a tenth above an outcome's first end"),
+        pytest.param(52010, None, id="a deficit in ten million events empties a classical interval"),
+        pytest.param(54874, None, id="a root has its best fit in a shallow valley behind the ridge at 0"),
         pytest.param(1158, generators.SHAPES, id="a function that loses without signal wins once the peak has moved"),
     ],
 )
@@ -71,7 +73,7 @@ def test_precise_results_from_toys(seed):
     search = generators.make(seed, small=True)
     asked = questions.with_toys(search, seed)[1]
     result = questions.ask(formats.model_of(search), asked | {"settings": asked["settings"] | {"precision": 0.004}})
-    right = [asked["answers"][name][0] for name in ("observed", "expected")]
+    right = [asked["answers"][name][-1] for name in ("observed", "expected")]  # a median on a step: its upper side
     assert [result.observed, result.expected[2]] == pytest.approx(right, rel=0.02)
 
 

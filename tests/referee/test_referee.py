@@ -88,6 +88,16 @@ def test_hybrid_toys_average_the_tails_of_one_count():
     assert toy_limit(count(2, 3, Effect("lognormal", "norm", 1.3)), "hybrid") == pytest.approx(right, rel=0.01)
 
 
+def test_hybrid_toys_reach_the_priors_far_tail():
+    pulls = np.linspace(-8, 8, 801)
+
+    def tail(signal):
+        return stats.poisson.cdf(2, 30 * 1.8**pulls + signal) @ stats.norm.pdf(pulls)
+
+    right = optimize.brentq(lambda signal: tail(signal) / tail(0) - 0.05, 0, 20)
+    assert toy_limit(count(2, 30, Effect("lognormal", "norm", 1.8)), "hybrid") == pytest.approx(right, rel=0.02)
+
+
 def test_frequentist_toys_halve_the_ties_unless_they_are_kept():
     def mid_p(mean):
         return stats.poisson.cdf(1, mean) - stats.poisson.pmf(1, mean) / 2

@@ -12,6 +12,7 @@ from limitscan.model.spec import Array
 
 _LOWER = 1e-4  # a fit that is lower by this much has found another minimum
 _MOST_EXTRAPOLATED = 2.0  # typical steps
+_NEAR_ZERO = 2.0 ** np.arange(-5, 2)  # in units of the sensitivity
 
 
 def hermite_weights(nodes: Array, positions: Array) -> Array:
@@ -99,6 +100,8 @@ class Profile(Objective):
             for sigmas in (-1.5, 1.5, 3.0) if len(likelihood.discrete) > 1 else ():
                 # Several categories may have to change their functions together as mu moves.
                 self.at(max(fit.mu + sigmas * min(fit.curvature**-0.5, 30 * likelihood.unit), 0.0))
+            for mu in () if likelihood.is_linear else (likelihood.unit * _NEAR_ZERO).tolist():
+                self.at(mu)  # a root's steep start makes a ridge, and a descent can jump over the valley behind it
             lowest = min((known for known in self._fits.values() if known.mu >= 0), key=lambda known: known.nll)
             self._fits.setdefault(self._best.mu, self._best)
             self._remember(lowest, 10 * TOLERANCE)
