@@ -7,7 +7,7 @@ the product. At a fixed mu they share only weak systematics, and that finds the 
 skipped for having lost at another mu: uncertainties on the signal bend a profile far below its tangents.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from itertools import cycle, islice
 from typing import TypeAlias
 
@@ -15,55 +15,72 @@ import numpy as np
 
 from limitscan.likelihood.arrays import UNCONSTRAINED
 from limitscan.likelihood.likelihood import Likelihood
-from limitscan.model.spec import Array
+from limitscan.model.spec import Array, Mask
 
-Bounds: TypeAlias = Mapping[int, tuple[float, float]]  # by slot, in place of the model's: equal ends fix a parameter
-Descent: TypeAlias = Callable[[Array, Array, Bounds], tuple[Array, Array]]
+Descent: TypeAlias = Callable[[Array, Array, Array], Array]  # takes and returns what the kernel `minimise` does
 
 _LOWER = 1e-5
 _MOST_ROUNDS = 6
 
 
-def _as_chosen(likelihood: Likelihood, descend: Descent, data: Array, x: Array, bounds: Bounds) -> Array:
-    """Fit each row of `x` in place, with its own choices. Return -ln L, infinite on failure, and its slope."""
-    slots, found = [choices.slot for choices in likelihood.discrete], np.empty((2, len(x)))
-    groups: dict[bytes, list[int]] = {}
-    for row, chosen in enumerate(x[:, slots]):
-        groups.setdefault(chosen.tobytes(), []).append(row)
-    for rows in groups.values():
-        own, idle = x[rows], likelihood.idle(x[rows[0]])
-        held = {slot: (own.item(0, slot),) * 2 for slot in (*slots, *idle.tolist())}
-        found[:, rows] = descend(data[rows], own, {**bounds, **held})
-        own[:, idle] = x[rows][:, idle]
-        x[rows] = own
-    found[0, np.isnan(found[0])] = np.inf
-    return found
+def holding(ends: Array, x: Array, is_held: Mask) -> Array:
+    """Return the bounds of each row of `x`, with some parameters held where they are."""
+    return np.where(is_held[..., None, :], x[:, None], ends.reshape(len(ends), 2, -1)).reshape(len(x), -1)
 
 
-def lowest_choices(likelihood: Likelihood, descend: Descent, data: Array, x: Array, bounds: Bounds) -> Array:
-    """Move each row of `x` to its lowest minimum. Return -ln L (NaN on failure) and its slope."""
-    free = [choices for choices in likelihood.discrete if choices.slot not in bounds]
-    for choices in likelihood.discrete:
-        x[:, choices.slot] = x[:, choices.slot].round().clip(*bounds.get(choices.slot, (0, len(choices.penalties) - 1)))
-    found = _as_chosen(likelihood, descend, data, x, bounds)
-    untried = np.full(len(x), len(free))  # discrete parameters since a row last changed
-    for choices in islice(cycle(free), _MOST_ROUNDS * len(free)):
-        before, is_open = x[:, choices.slot].copy(), untried > 0
-        for value in range(len(choices.penalties)):
-            if not len(rows := np.flatnonzero(is_open & (before != value))):
-                continue
-            trial = x[rows]
-            trial[:, choices.slot] = value
-            reached = _as_chosen(likelihood, descend, data[rows], trial, bounds)
-            # A function that loses keeps its fitted parameters, for a warm start the next time.
-            for current, own in enumerate(choices.idle):
-                idle = own[likelihood.parameters.constraint[own] == UNCONSTRAINED]
-                kept = np.flatnonzero((x[rows, choices.slot] == current) & (reached[0] < np.inf))
-                x[rows[kept, None], idle] = trial[kept[:, None], idle]
-            wins = reached[0] < found[0, rows] - _LOWER
-            x[rows[wins]], found[:, rows[wins]] = trial[wins], reached[:, wins]
-        untried = np.where(x[:, choices.slot] == before, untried, len(free)) - 1
-        if not (untried > 0).any():
-            break
-    found[0, np.isinf(found[0])] = np.nan
-    return found
+class Envelope:
+    def __init__(self, likelihood: Likelihood) -> None:
+        self._slots = np.array([choices.slot for choices in likelihood.discrete])
+        self._counts = [len(choices.penalties) for choices in likelihood.discrete]
+        self.ranges = {choices.slot: (0.0, len(choices.penalties) - 1.0) for choices in likelihood.discrete}
+        # By discrete parameter and value: the parameters that it leaves without effect, and itself.
+        self._is_idle = np.zeros((len(self._slots), max(self._counts), len(likelihood.names)), bool)
+        for table, choices in zip(self._is_idle, likelihood.discrete, strict=True):
+            for row, slots in zip(table, choices.idle, strict=False):
+                row[slots] = likelihood.parameters.constraint[slots] == UNCONSTRAINED
+            table[:, choices.slot] = True
+
+    def lowest(self, descend: Descent, data: Array, x: Array, ends: Array, factor: Array | None) -> Array:
+        """Move each row of `x` to its lowest minimum, and return as `descend` does. `factor` ends as the winner's."""
+
+        def as_chosen(data: Array, x: Array) -> Array:
+            return descend(data, x, holding(ends, x, self._idle(x)))
+
+        slots, (low, high) = self._slots, ends.reshape(2, -1)[:, self._slots]
+        x[:, slots] = first = x[:, slots].round().clip(low, high)
+        found, free = as_chosen(data, x), np.flatnonzero(low < high).tolist()
+        first_factor = None if factor is None else factor.copy()
+        untried = np.full(len(x), len(free))  # discrete parameters since a row last changed
+        for which in islice(cycle(free), _MOST_ROUNDS * len(free)):
+            if not len(rows := np.flatnonzero(untried > 0)):
+                break
+            x[rows], found[:, rows], has_changed = self._best_of(which, as_chosen, data[rows], x[rows], found[:, rows])
+            untried[rows[has_changed]] = len(free)
+            untried -= 1
+        if factor is not None:
+            factor[:] = first_factor
+            if (x[-1, slots] != first[-1]).any():
+                as_chosen(data[-1:], x[-1:].copy())
+        return found
+
+    def _idle(self, x: Array) -> Mask:
+        return self._is_idle[np.arange(len(self._slots)), x[:, self._slots].astype(np.intp)].any(axis=1)
+
+    def _best_of(
+        self, which: int, as_chosen: Callable[[Array, Array], Array], data: Array, x: Array, found: Array
+    ) -> tuple[Array, Array, Mask]:
+        """Fit the other values of one discrete parameter. Return the lowest fits, and which rows have changed."""
+        slot, count, rows = self._slots[which], self._counts[which], np.arange(len(x))
+        values = ((x[:, slot, None] + np.arange(count)) % count).astype(np.intp)  # the present one comes first
+        others = x.repeat(count - 1, axis=0)
+        others[:, slot] = values[:, 1:].ravel()
+        reached = as_chosen(data.repeat(count - 1, axis=0), others).reshape(2, len(x), -1)
+        fits = np.concatenate([x[:, None], others.reshape(len(x), count - 1, -1)], axis=1)
+        reached = np.concatenate([found[:, :, None], reached], axis=2)
+        nll = np.fmin(reached[0], np.inf)
+        best = (nll + _LOWER * (np.arange(count) > 0)).argmin(axis=1)
+        # A function that loses keeps its fitted parameters, for a warm start the next time.
+        is_fitted = ~self._is_idle[which, values] & (nll < np.inf)[:, :, None]
+        source = np.where(self._is_idle[which, values[rows, best]], is_fitted.argmax(axis=1), best[:, None])
+        source[:, slot] = best
+        return fits[rows[:, None], source, np.arange(x.shape[1])], reached[:, rows, best], best > 0

@@ -1,13 +1,13 @@
 """-ln L for one data set, and its lowest minimum."""
 
-from math import inf, isfinite, nan
-from typing import NamedTuple
+from collections.abc import Mapping
+from math import isfinite, nan
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from limitscan.errors import FitError
-from limitscan.fitting.envelope import Bounds as Bounds
-from limitscan.fitting.envelope import lowest_choices
+from limitscan.fitting.envelope import Envelope, holding
 from limitscan.fitting.kernels.factor import new_factor
 from limitscan.fitting.kernels.newton import minimise
 from limitscan.fitting.kernels.search import Workspace, new_search
@@ -15,6 +15,8 @@ from limitscan.fitting.starts import stretches
 from limitscan.likelihood.kernels.views import pinned
 from limitscan.likelihood.likelihood import Likelihood, as_rows
 from limitscan.model.spec import Array
+
+Bounds: TypeAlias = Mapping[int, tuple[float, float]]  # by slot, in place of the model's: equal ends fix a parameter
 
 TOLERANCE = 1e-7  # how far above the minimum of -ln L a fit may stop
 _SOFTNESSES, _SHARP = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8), 1e-6
@@ -41,59 +43,50 @@ class Minimiser:
         (layout, state, hessian), copies = likelihood.pinned, np.empty((2, len(self.factor.storage)))
         self.work = Workspace(state, hessian, search, self.factor, stretches(likelihood), *copies)
         self._pinned = layout, pinned(self.work)
+        self._envelope = Envelope(likelihood) if likelihood.discrete else None
 
-    def run(self, data: Array, x: Array, bounds: Bounds, tolerance: float, *, careful: bool) -> tuple[Array, Array]:
+    def run(self, data: Array, x: Array, bounds: Bounds, tolerance: float, *, careful: bool) -> Array:
         """Fit each row of `data` from its row of `x`, in place. Return the minima (NaN on failure) and their slopes."""
-        if not self.likelihood.discrete:
-            return self._descend(data, x, bounds, tolerance=tolerance, careful=careful)
-        lowest = [(inf, self.factor.storage)]
+        parameters, n = self.likelihood.parameters, x.shape[1]
+        ends = np.concatenate([parameters.low, parameters.high])[None]
+        for slot, (low, high) in ({**self._envelope.ranges, **bounds} if self._envelope else bounds).items():
+            ends[0, slot], ends[0, n + slot] = low, high
+        if not self._envelope:
+            return self._descend(as_rows(data), x, ends, tolerance, careful)
 
-        def descend(data: Array, x: Array, bounds: Bounds) -> tuple[Array, Array]:
+        def descend(data: Array, x: Array, ends: Array) -> Array:
             if careful:
-                self._settle_functions(data, x, bounds)
-            nll, slope = self._descend(data, x, bounds, tolerance=tolerance, careful=careful)
-            if nll[0] < lowest[0][0]:
-                lowest[0] = nll[0], self.factor.storage.copy()
-            return nll, slope
+                self._settle_functions(data, x, ends)
+            return self._descend(data, x, ends, tolerance, careful)
 
-        nll, slope = lowest_choices(self.likelihood, descend, as_rows(data), x, bounds)
-        self.factor.storage[:] = lowest[0][1]  # a single fit's caller reads the Hessian of the choices that won
-        return nll, slope
+        return self._envelope.lowest(descend, as_rows(data), x, ends, self.factor.storage if careful else None)
 
-    def _settle_functions(self, data: Array, x: Array, bounds: Bounds) -> None:
-        """Fit the free parameters alone first. A function's can take a hundred steps, which then skip the peaks."""
-        held, resting = self.likelihood.constrained
-        if resting.any():
-            self.likelihood.state.tape.is_resting[:] = resting
-            for row in range(len(x)):
-                still = {slot: (value, value) for slot, value in zip(held, x[row, held].tolist(), strict=True)}
-                self._descend(data[row], x[row : row + 1], {**still, **bounds}, tolerance=10 * TOLERANCE, careful=True)
-            self.likelihood.state.tape.is_resting[:] = 0.0
+    def _settle_functions(self, data: Array, x: Array, ends: Array) -> None:
+        """Fit new functions' free parameters alone first. That can take a hundred steps, which then skip the peaks."""
+        (is_constrained, resting), n = self.likelihood.constrained, x.shape[1]
+        is_unfitted = (x == self.likelihood.parameters.init) & (ends[:, :n] < ends[:, n:]) & ~is_constrained
+        if (rows := is_unfitted[:, : self.likelihood.mu_index].any(axis=1)).any() and resting.any():
+            self.likelihood.state.tape.is_resting[:], own = resting, x[rows]
+            self._descend(data[rows], own, holding(ends[rows], own, is_constrained), 10 * TOLERANCE, True)
+            self.likelihood.state.tape.is_resting[:], x[rows] = 0.0, own
 
-    def _descend(
-        self, data: Array, x: Array, bounds: Bounds, *, tolerance: float, careful: bool
-    ) -> tuple[Array, Array]:
-        search, parameters = self.work.search, self.likelihood.parameters
-        search.low[:], search.high[:] = parameters.low, parameters.high
-        for slot, (low, high) in bounds.items():
-            search.low[slot], search.high[slot] = low, high
-        nll, slope = np.empty(len(x)), np.empty(len(x))
-        data, may_stall = as_rows(data), careful and self.likelihood.has_kinks
+    def _descend(self, data: Array, x: Array, ends: Array, tolerance: float, careful: bool) -> Array:
+        found, may_stall = np.empty((2, len(x))), careful and self.likelihood.has_kinks
         start = x.copy() if may_stall else x
-        minimise(*self._pinned, data, x, tolerance, careful, nll, slope)
-        for row in np.flatnonzero(np.isnan(nll)) if may_stall else ():
+        minimise(*self._pinned, data, x, ends, tolerance, careful, found)
+        for row in np.flatnonzero(np.isnan(found[0])) if may_stall else ():
             x[row] = start[row]
-            nll[row], slope[row] = self._past_kinks(data[row : row + 1], x[row : row + 1], tolerance)
-        return nll, slope
+            found[:, [row]] = self._past_kinks(data[[row]], x[row : row + 1], ends[[row % len(ends)]], tolerance)
+        return found
 
-    def _past_kinks(self, data: Array, x: Array, tolerance: float) -> tuple[float, float]:
+    def _past_kinks(self, data: Array, x: Array, ends: Array, tolerance: float) -> Array:
         """Fit with the formulas' kinks rounded off, ever more finely. Newton's steps cannot settle on a sharp one."""
-        found, nll, slope = (nan, nan), np.empty(1), np.empty(1)
+        found, reached = np.full((2, 1), nan), np.empty((2, 1))
         for softness in _SOFTNESSES:
             self.likelihood.soften(softness)
-            minimise(*self._pinned, data, x, tolerance, True, nll, slope)
-            if softness <= _SHARP and isfinite(nll.item()):
-                found = nll.item(), slope.item()
+            minimise(*self._pinned, data, x, ends, tolerance, True, reached)
+            if softness <= _SHARP and isfinite(reached.item(0)):
+                found = reached.copy()
         self.likelihood.soften(0.0)
         return found
 

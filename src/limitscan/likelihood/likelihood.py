@@ -80,12 +80,12 @@ class Likelihood:
         tape.softness[0], tape.changed[:], tape.value[self.layout.tape.partial_start[0] :] = softness, 0.0, 0.0
 
     @cached_property
-    def constrained(self) -> tuple[list[int], Mask]:
-        """The slots of the constrained global parameters, and the steps of the tape that depend on no others."""
+    def constrained(self) -> tuple[Mask, Mask]:
+        """The constrained global parameters, and the steps of the tape that depend on no others."""
         tape, is_free = self.layout.tape, self.parameters.constraint[: self.mu_index + 1] == arrays.UNCONSTRAINED
         free_before = np.append(0, is_free[tape.parameter].cumsum())
         n_free = free_before[tape.parameter_first + tape.parameter_count] - free_before[tape.parameter_first]
-        return np.flatnonzero(~is_free[:-1]).tolist(), (n_free == 0) & (tape.parameter_count > 0)
+        return np.pad(~is_free[:-1], (0, len(self.names) - self.mu_index)), (n_free == 0) & (tape.parameter_count > 0)
 
     def idle(self, x: Array) -> arrays.Indices:
         """Return the slots of the free parameters that only other discrete choices than those in `x` use."""

@@ -119,14 +119,18 @@ def _lowest(
 
 @entry_point
 def minimise(
-    layout: Layout, work: Workspace, data: Array, x: Array, tolerance: float, careful: bool, nll: Array, slope: Array
+    layout: Layout, work: Workspace, data: Array, x: Array, ends: Array, tolerance: float, careful: bool, found: Array
 ) -> None:
-    """Fit each row of `data` from its row of `x`, within the search's bounds. Fill the minima and their slopes in mu.
+    """Fit each row of `data` from its row of `x`. Fill `found` with the minima, and below them their slopes in mu.
 
-    A careful fit starts and ends with a Hessian of its own. The others all start from `shared_factor`.
+    `ends` holds the lower and then the upper bounds, in one row for all fits or in one for each. A careful fit starts
+    and ends with a Hessian of its own. The others all start from `shared_factor`.
     """
-    renewed = True
+    renewed, nll, slope, n = True, found[0], found[1], len(work.search.low)
     for i in range(len(data)):
+        if i < len(ends):
+            set_scaled(work.search.low, 1.0, ends[i])
+            set_scaled(work.search.high, 1.0, ends[i][n:])
         if renewed and not careful:
             set_scaled(work.factor.storage, 1.0, work.shared_factor)
         nll[i], slope[i], renewed = _lowest(layout, work, data[i], x[i], tolerance, careful)

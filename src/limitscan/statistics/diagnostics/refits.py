@@ -23,17 +23,17 @@ class Refitter(Minimiser):
         super().__init__(likelihood)
         self.held, self._has_hessian = held or {}, False
 
-    def run(self, data: Array, x: Array, bounds: Bounds, tolerance: float, *, careful: bool) -> tuple[Array, Array]:
+    def run(self, data: Array, x: Array, bounds: Bounds, tolerance: float, *, careful: bool) -> Array:
         bounds = {**self.held, **bounds}
         if careful and self._has_hessian and len(x) == 1:
             self.work.shared_factor[:] = self.factor.storage
-            nll, slope = super().run(data, moved := x.copy(), bounds, _LARGE_TOLERANCE, careful=False)
-            if np.isfinite(nll).all():
+            found = super().run(data, moved := x.copy(), bounds, _LARGE_TOLERANCE, careful=False)
+            if np.isfinite(found[0]).all():
                 x[:] = moved
-                return nll, slope
-        nll, slope = super().run(data, x, bounds, tolerance, careful=careful)
-        self._has_hessian = careful and is_large(self.likelihood) and bool(np.isfinite(nll).all())
-        return nll, slope
+                return found
+        found = super().run(data, x, bounds, tolerance, careful=careful)
+        self._has_hessian = careful and is_large(self.likelihood) and bool(np.isfinite(found[0]).all())
+        return found
 
 
 def refitting(model: Model, expected: str = "postfit", held: Bounds | None = None) -> Analysis:
