@@ -28,6 +28,8 @@ SHARES = {"convolution": 5e-4, "numerical_convolution": 3e-4, "sampled": 1e-6}
 WITHOUT_VALUE = ("convolution", "numerical_convolution", "of_extended", "fractions_in_range")
 # ROOT divides these by something other than their integral: a sum over whole numbers or bins, or nothing at all.
 NOT_NORMALISED_IN_ROOT = ("poisson", "hist_pdf_2", "step_bernstein", "gaussian_constraint", "poisson_constraint")
+# These have no object in the file. test_formulas.py compares them with NumPy and SciPy.
+IN_TEST_FORMULAS = ("RooAlpha4ExpNPdf", "RooDijet5ParamBinPdf", "FastVerticalInterpHistPdf2D", "RooTFnBinding")
 
 
 def computed(expression, setting):
@@ -64,7 +66,7 @@ def test_the_rest_are_normalised_by_their_integral(name):
 
 def test_every_class_is_among_the_objects():
     tested = {node.kind.partition("<")[0] for node in walk(map(GRAPH.node, TABLE["objects"]))}
-    assert CLASSES.keys() - tested == {TEMPLATE}
+    assert CLASSES.keys() - tested == {TEMPLATE, *IN_TEST_FORMULAS}
 
 
 def test_every_class_is_in_the_manual():

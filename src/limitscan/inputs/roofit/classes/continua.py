@@ -1,7 +1,7 @@
 """Smooth backgrounds: polynomials, exponentials, power laws and thresholds."""
 
 from collections.abc import Sequence
-from math import comb, pi, sqrt
+from math import comb, inf, pi, sqrt
 
 from limitscan.errors import InputError
 from limitscan.inputs.roofit.classes.definition import Call, Definition, function, of_members, written
@@ -25,6 +25,8 @@ def _power(x: Expr, exponent: int) -> Value:
 
 def _unit(call: Call, member: str, range_name: str = "") -> Expr:
     low, high = call.range(member, range_name)
+    if (low, high) == (-inf, inf):  # before ROOT 6.28 these ends are ±1e30, so any value is at the centre
+        return ex.constant(0.5)
     return (call.one(member) - low) / (high - low)
 
 
@@ -178,6 +180,7 @@ CLASSES = {
     ),
     "RooErfExpPdf": written("x c offset width", f"exp(c * x) * {_ERF}"),
     "RooExpNPdf": written("x c n", "exp(c * x + n / x)"),
+    "RooAlpha4ExpNPdf": written("x c0 n0 c1 n1", "exp((c0 - c1) * x + (n0 - n1) / x)"),
     "RooExpTailPdf": written("x s a", "exp(-x / (s + a * x))"),
     "RooqqZZPdf_v2": _four_leptons(3),
     "RooggZZPdf_v2": _four_leptons(2),

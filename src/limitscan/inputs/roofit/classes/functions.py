@@ -23,6 +23,24 @@ def _formula(call: Call) -> Expr:
     return ex.from_formula(formula, {f"@{i}": call.of(node) for i, node in enumerate(inputs)})
 
 
+def _bound_function(call: Call) -> Expr:
+    """Return the formula of a TF1, whose x, y, z and [parameters] are the inputs, in their order."""
+    own = "_" if call.node.link("_func", None) else ""  # the members of older versions have no underscore
+    bound, variables, parameters = call.node.link(f"{own}func"), call.each(f"{own}olist"), call.each(f"{own}plist")
+    formula = bound.link("fFormula", None)
+    if formula is None or bound.number("fNormalized", 0):
+        raise InputError("its TF1 is not a plain formula. Write it as a RooFormulaVar.")
+    positions = formula.get("fParams", dict)
+    if sorted(positions.values()) != list(range(len(parameters))):
+        raise InputError("it needs an input for each parameter of its TF1. Make it again.")
+    text, names = formula.text("fFormula"), tuple("xyz"[: len(variables)])
+    for name, position in positions.items():
+        text = text.replace(f"[{name}]", f"@{len(names) + position}")
+    inputs = [*variables[: len(names)], *parameters]
+    parsed = _parsed(text, names + ("",) * len(parameters))
+    return ex.from_formula(parsed, {f"@{i}": value for i, value in enumerate(inputs)})
+
+
 def _recursive_fraction(call: Call) -> Expr:
     """Return a term's share f (1 - f')(1 - f'')..., where f', f''... are the fractions that earlier terms took."""
     fractions = call.each("_list")
@@ -111,6 +129,7 @@ def _piecewise_interpolation(call: Call) -> Expr:
 CLASSES = {
     "RooFormulaVar": function(_formula),
     "RooGenericPdf": Definition(_formula),
+    "RooTFnBinding": function(_bound_function),
     "RooAddition": function(lambda call: total(call.each("_set"))),
     "RooProduct": function(lambda call: product(call.each("_compRSet") + call.each("_compCSet"))),
     "RooCheapProduct": function(lambda call: call.node.number("offset_") * product(call.each("terms_"))),

@@ -5,19 +5,21 @@ from math import prod
 
 import numpy as np
 
+from limitscan.config.caps import MAX_BINS
 from limitscan.errors import InputError
 from limitscan.inputs.roofit.classes.definition import Call, Definition, function
 from limitscan.inputs.roofit.classes.splines import polynomials, straight_lines
-from limitscan.inputs.roofit.graph import Dataset, Node, Variable
-from limitscan.inputs.roofit.pdfs.places import OPAQUE
+from limitscan.inputs.roofit.graph import Binning, Dataset, Node, Variable
+from limitscan.inputs.roofit.pdfs.places import OPAQUE, Places
 from limitscan.model import expressions as ex
 from limitscan.model.expressions import Node as Expr
 from limitscan.model.expressions import Value, smooth_sign, total
-from limitscan.model.spec import Array, Sample
+from limitscan.model.spec import Array, Integers, Sample
 
 Axis = tuple[Expr, Array]  # a variable's values, and the edges of its bins
 TEMPLATE = "template"  # no class of ROOT's: a `sample` in the bins of `variables`, as a density
 _HIGHEST_ORDER = 9
+_LOWEST_DENSITY = 1e-9  # of a template that Combine has morphed
 
 
 def _between(x: Expr, knots: Array, pieces: Array) -> Expr:
@@ -137,9 +139,78 @@ def _averaged(call: Call, pdf: Node, x: str, edges: Array) -> Expr:
     return _binned_density(call, [(call.one(x), edges)], contents)
 
 
+def _stored_edges(node: Node) -> Array:
+    edges = node.array("xArray")[: max(int(node.number("xBins")), 0) + 1]
+    if len(edges) < 2 or not (np.diff(edges) > 0).all():
+        raise InputError("it has no bins, or their edges do not ascend. Correct the histogram that gave it its bins.")
+    return edges
+
+
 def _shape_in_bins(call: Call) -> Expr:
-    edges = call.node.array("xArray")[: max(int(call.node.number("xBins")), 0) + 1]
-    return ex.maximum(_averaged(call, call.node.link("mypdf"), "x", edges), 0.0)
+    return ex.maximum(_averaged(call, call.node.link("mypdf"), "x", _stored_edges(call.node)), 0.0)
+
+
+def _dijet_in_bins(call: Call) -> Expr:
+    """Return the integral of CMS's dijet function over the bin in the mass m whose number is the observable.
+
+    With u = m / √s it is (1 - u)^p1 / u^(p2 + p3 ln u + p4 ln² u), times a logistic turn-on if its width is above 0.
+    """
+    text = (
+        "(1 - m / sqrts)^p1 / (m / sqrts)^(p2 + p3 * log(m / sqrts) + p4 * log(m / sqrts)^2)"
+        " * (seff > 0 ? 1 / (1 + exp(2.4 * (meff - m) / seff)) : 1)"
+    )
+    edges, members = _stored_edges(call.node), ("sqrts", "p1", "p2", "p3", "p4", "meff", "seff")
+    meanings = {member: call.translator.scalar(call.node.link(member)) for member in members}
+    # The mass is no variable of the workspace, so it needs a translator of its own.
+    mass = Variable("m", edges[0], Binning(edges[0], edges[-1]))
+    inputs = (mass, *(Variable(member, 0.0) for member in members))
+    spectrum = Node(call.node.name, "RooGenericPdf", {"_formExpr": text, "_actualVars": inputs})
+    contents = type(call.translator)([mass], meanings, call.translator.parameters).in_cells(spectrum, "m", edges)
+    return looked_up(call, [(call.one("th1x"), np.arange(float(len(edges))))], contents)
+
+
+def _normalised(contents: Expr, volumes: Array, groups: Integers) -> Expr:
+    """Return densities whose integral over each group of bins is 1. An empty group stays empty."""
+    areas = ex.linear(contents, groups, np.arange(len(groups)), volumes, int(groups.max()) + 1)
+    return contents / ex.take(ex.where(areas > 0, areas, 1.0), groups)
+
+
+def _morphed_plane(call: Call) -> Expr:
+    """Return Combine's morph of templates in x and y, which come in the order nominal, up, down, up, down...
+
+    Each is a pdf at the centres of the bins, normalised over the plane or, if conditional, over y in each bin of x.
+    A shift θ adds θ/2 [up - down + h(θ / region) (up + down - 2 nominal)], with h the `smooth_sign`. The result is
+    kept above a floor, and normalised again.
+    """
+    pdfs, shifts, region = call.node.links("_funcList"), call.each("_coefList"), call.node.number("_smoothRegion")
+    if len(pdfs) != 2 * len(shifts) + 1:
+        raise InputError("it needs two pdfs for each parameter. Make it again.")
+    if call.node.number("_smoothAlgo") < 0:
+        raise InputError("it is interpolated in the logarithm, which limitscan does not do. Make it with smoothAlgo 1.")
+    x, y = call.variable("_x"), call.variable("_y")
+    if x.binning.n_bins * y.binning.n_bins > MAX_BINS:
+        raise InputError(f"it has more than the limit of {MAX_BINS:,} bins. Use fewer.")
+    row, column = np.indices((x.binning.n_bins, y.binning.n_bins)).reshape(2, -1)
+    centres = {v.name: ex.constant((v.edges[k] + v.edges[k + 1]) / 2) for v, k in ((x, row), (y, column))}
+    templates = [call.translator.of(pdf, Places(centres)) + np.zeros(len(row)) for pdf in pdfs]
+    if any(template.value is None for template in templates):
+        raise InputError("its templates depend on a parameter. Make them RooHistPdfs of the observables.")
+    if call.node.number("_conditional"):
+        volumes, groups = np.diff(y.edges)[column], row
+    else:
+        volumes, groups = _volumes([x.edges, y.edges]), 0 * row
+    nominal, *varied = (_normalised(template, volumes, groups) for template in templates)
+    changes = (
+        shift / 2 * (up - down + smooth_sign(shift / region) * (up + down - 2 * nominal))
+        for shift, up, down in zip(shifts, varied[::2], varied[1::2], strict=True)
+    )
+    contents = _normalised(ex.maximum(nominal + total(changes), _LOWEST_DENSITY), volumes, groups)
+    return looked_up(call, [(call.one("_x"), x.edges), (call.one("_y"), y.edges)], contents)
+
+
+def _morphed_plane_area(call: Call) -> Expr | None:
+    members = ("_y",) if call.node.number("_conditional") else ("_x", "_y")
+    return ex.constant(1.0) if call.over == {call.node.link(member).name for member in members} else None
 
 
 def _keys(call: Call) -> Expr:
@@ -180,10 +251,12 @@ CLASSES = {
     "RooParametricHist2D": Definition(_parametric_hist_2d),
     "RooParametricStepFunction": Definition(_step_function),
     "RooParametricShapeBinPdf": Definition(_shape_in_bins),
+    "RooDijet5ParamBinPdf": Definition(_dijet_in_bins),
     "RooBinSamplingPdf": Definition(
         lambda call: _averaged(call, call.node.link("_pdf"), "_observable", call.variable("_observable").edges),
         events=lambda call: call.translator.events(call.node.link("_pdf")),
     ),
+    "FastVerticalInterpHistPdf2D": Definition(_morphed_plane, _morphed_plane_area),
     "RooKeysPdf": Definition(_keys),
     "ParamHistFunc": function(_parameters_in_bins),
     "RooBinWidthFunction": function(_bin_width),

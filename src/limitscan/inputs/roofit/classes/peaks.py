@@ -203,6 +203,7 @@ CLASSES = {
     "RooDoubleCBFast": of_members(f"x {_TWO_TAILS}", _two_tails, _two_tails_area),
     "RooDoubleCrystalBall": of_members(f"x {_TWO_TAILS}", _two_tails, _two_tails_area),
     "RooGaussExpTails": of_members("_x _x0 _sigma _kL _kH", _exponential_tails),
+    # No ExpGaussExp: its copies disagree on which tail p2 and p3 belong to, and they write the same file.
     "GaussExp": written("x p0 p1 p2", "(x - p0) / p1 < p2 ? gaus(x, p0, p1) : exp(p2 * (p2 / 2 - (x - p0) / p1))"),
     "RooBreitWigner": of_members("x mean width", lambda x, m, w: 1 / ((x - m) ** 2 + w * w / 4), _breit_wigner_area),
     "RooRelBW": written("x mean width n", "(x^2)^n / ((x^2 - mean^2)^2 + (x^2 / mean^2)^(2 * n) * (mean * width)^2)"),
