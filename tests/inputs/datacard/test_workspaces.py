@@ -11,6 +11,7 @@ from scipy.special import ndtr
 
 import limitscan
 from limitscan.errors import InputError
+from limitscan.inputs.roofit.classes.catalogue import CLASSES
 from limitscan.inputs.roofit.rootfile.data import StoredDataset
 from limitscan.likelihood.likelihood import Likelihood
 from limitscan.model.codec import digest
@@ -174,6 +175,14 @@ def test_a_scan_can_be_pickled(load):
 def test_a_mistake_is_refused(load, card, old, new, words):
     with pytest.raises(InputError, match=words):
         load(card, (old, new)).model()
+
+
+@pytest.mark.parametrize("data", ["w:events", "w:counts"])
+def test_an_unknown_class_is_blamed_on_its_process_and_not_on_the_data(load, monkeypatch, data):
+    monkeypatch.delitem(CLASSES, "RooExponential")  # one function of the envelope
+    with pytest.raises(InputError, match=r"line 7: process bkg: RooExponential bkg is of a class that") as caught:
+        load("envelope.txt", ("w:events", data)).model()
+    assert data not in str(caught.value)
 
 
 def test_a_workspace_that_uses_the_mass_needs_one(load):

@@ -158,7 +158,7 @@ class Builder:
                 return shape_of(recipe, source)
 
         shape = self.sources.once((recipe, source), read)
-        return shape and Column(line, shape)
+        return shape and Column(f"{line}: process {recipe.process}", shape)
 
     def _total(self, bin_: str) -> float:
         line, words = self._observations

@@ -12,7 +12,7 @@ from limitscan.config.caps import MAX_BINS
 from limitscan.errors import InputError
 from limitscan.inputs.roofit.graph import Node, Variable
 from limitscan.inputs.roofit.pdfs.places import NOWHERE, Places
-from limitscan.inputs.roofit.pdfs.quadrature import Accuracy, joined
+from limitscan.inputs.roofit.pdfs.quadrature import Accuracy, Panels, joined
 from limitscan.inputs.roofit.pdfs.translator import Translator
 from limitscan.inputs.roofit.pdfs.variables import tried
 from limitscan.model import expressions as ex
@@ -112,18 +112,26 @@ def binned(observables: Sequence[Variable], counts: Array | None, *, averages: b
     return Rows(observables, _places(observables, centres), volumes, blank, averages=averages)
 
 
+def _accuracy(observables: Sequence[Variable]) -> Accuracy:
+    return _IN_ONE if len(observables) == 1 else _IN_SEVERAL
+
+
+def panels_of(observables: Sequence[Variable], translator: Translator, pdf: Node) -> list[Panels]:
+    """Return the panels that resolve a pdf along each observable. The translator keeps them."""
+    accuracy = _accuracy(observables)
+    return [translator.panels(pdf, x.name, accuracy, np.array(translator.range(x.name))) for x in observables]
+
+
 def unbinned(observables: Sequence[Variable], data: Events | None, pdfs: Sequence[tuple[Translator, Node]]) -> Rows:
     """Return nodes that resolve all the pdfs, and the events that lie in the observables' ranges. None are blind.
 
     A channel has one variable. In several observables it is the first, with each of its nodes' stretches shared out
     among the nodes of the others.
     """
-    accuracy = _IN_ONE if len(observables) == 1 else _IN_SEVERAL
-    rules = []
-    for x in observables:
-        ends = np.array(pdfs[0][0].range(x.name))
-        edges = joined([translator.panels(pdf, x.name, accuracy, ends) for translator, pdf in pdfs])
-        rules.append([part.T.ravel() for part in quadrature(edges[:-1], edges[1:], accuracy.order)])
+    order, rules = _accuracy(observables).order, []
+    for along_one in zip(*(panels_of(observables, translator, pdf) for translator, pdf in pdfs), strict=True):
+        edges = joined(along_one)
+        rules.append([part.T.ravel() for part in quadrature(edges[:-1], edges[1:], order)])
     nodes = _on_grid([positions for positions, _ in rules])
     volumes = reduce(np.multiply, _on_grid([sizes for _, sizes in rules]))
     events, counts = _events(observables, data)

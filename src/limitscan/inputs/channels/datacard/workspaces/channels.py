@@ -21,7 +21,7 @@ from limitscan.inputs.channels.datacard.workspaces.scope import Scope
 from limitscan.inputs.channels.datacard.workspaces.shapes import histogram_in, in_bins_of, observables_of
 from limitscan.inputs.files.sources import Sources
 from limitscan.inputs.roofit.graph import Binning, Dataset, Node, Variable
-from limitscan.inputs.roofit.pdfs.rows import Rows, binned, unbinned
+from limitscan.inputs.roofit.pdfs.rows import Rows, binned, panels_of, unbinned
 from limitscan.model.spec import Channel, Formula, Sample
 
 _BIN_NUMBER = "CMS_th1x"  # Combine's observable for a TH1, in which bin k goes from k to k + 1
@@ -36,9 +36,9 @@ class Template(NamedTuple):
 
 
 class Column(NamedTuple):
-    """A process's shape, and the line that a message about it names."""
+    """A process's shape, and how a message names it: by its `shapes` line and its name."""
 
-    line: str
+    where: str
     shape: Template | Process
 
 
@@ -92,14 +92,17 @@ class WorkspaceChannel:
         observables = self._observables(dataset)
         is_binned = dataset is None or dataset.is_binned
         densities = []
-        for line, shape in self.columns:
-            with located(line):
-                densities.append(self._density(shape, observables, is_binned))
+        for where, shape in self.columns:
+            with located(where):
+                density = self._density(shape, observables, is_binned)
+                if density and not is_binned:  # or a fault of this pdf would first show in the rows of the data
+                    panels_of(observables, density.translator, density.pdf)
+            densities.append(density)
         with located(str(self.data or self.name)):
             rows = self._rows(observables, dataset, [density for density in densities if density])
         parts, formulas = [], dict[str, Formula]()
-        for (line, shape), density in zip(self.columns, densities, strict=True):
-            with located(line):
+        for (where, shape), density in zip(self.columns, densities, strict=True):
+            with located(where):
                 part, own = self._part(shape, density, rows)
             parts.append(part)
             formulas |= own
