@@ -324,6 +324,13 @@ def test_faults_are_named(tmp_path, path, value, words):
     assert words in refusal(tmp_path, "channels: {w: {histfactory: w.json}}", w_json="\ufeff" + json.dumps(spec))
 
 
+@pytest.mark.parametrize("start", ["", "\ufeff<?xml version='1.0'?>\n", "\n<!DOCTYPE Combination SYSTEM 'a.dtd'>\n"])
+def test_xml_is_refused_with_the_ways_to_convert_it(tmp_path, start):
+    message = refusal(tmp_path, "channels: {w: {histfactory: w.xml}}", w_xml=start + "<Combination></Combination>")
+    assert all(words in message for words in ("w.xml: this is XML", "pyhf xml2json", "hist2workspace", "`workspace`"))
+    assert "JSON" not in message
+
+
 def test_a_patch_that_does_not_fit_is_named(tmp_path):
     files = {"w_json": json.dumps(workspace()), "p_1_json": json.dumps([{"op": "remove", "path": "/channels/5"}])}
     message = refusal(tmp_path, "channels: {w: {histfactory: w.json, patch: 'p_{m}.json'}}", **files)

@@ -74,6 +74,11 @@ def decode(text: bytes | Raw, kind: type[T]) -> T:
     except msgspec.ValidationError as error:
         raise InputError(f"not in the HistFactory format: {error}.") from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        if bytes(text).lstrip().startswith(b"<"):
+            raise InputError(
+                "this is XML, which limitscan does not read. Convert it with `pyhf xml2json`, or run `hist2workspace` "
+                "and give its ROOT file as `workspace`."
+            ) from None
         position = re.search(r"\(byte (\d+)\)", str(error))
         line = f" on line {bytes(text)[: int(position[1])].count(10) + 1}" if position else ""
         problem = re.sub(r" \(byte \d+\)", "", str(error))
