@@ -9,6 +9,7 @@ import pyhf
 import pytest
 from made_up import count, typed
 from pytest import approx
+from scipy.special import kl_div
 from scipy.stats import norm
 
 import limitscan
@@ -168,3 +169,29 @@ def test_atlas_1lbb_has_the_limits_of_its_lowest_minima(reference):
     model = limitscan.load(reference / "histfactory/atlas_1Lbb/scan.yaml").model(m1=500, m2=350)
     limit = limitscan.cls_limit(model, calculator="asymptotic")
     assert [limit.observed, *limit.expected] == approx([45.19, 6.417, 10.603, 22.019, 53.932, 148.68], rel=0.005)
+
+
+@pytest.mark.parametrize("order", [(0.0, 300.0), (300.0, 0.0)])
+def test_no_step_or_guess_ends_where_a_clipped_formula_leaves_events_unexplained(order):
+    channels = {
+        "sr": {"observed": 100, "signal": 1, "backgrounds": {"b": 100}},
+        "cr": {"observed": 1, "signal": 0, "backgrounds": {"b": 1}},
+    }
+    channels = {name: channel | {"factors": {"b": "max(f, 0)"}} for name, channel in channels.items()}
+    config = {"channels": channels, "parameters": {"f": {"value": 1, "from": -5, "to": 5}}}
+    profile = Analysis(limitscan.load(config).model()).data
+    nll = {mu: profile.at(mu).nll for mu in order}
+    f = np.geomspace(1e-4, 1, 10_000)
+    right = np.min(kl_div(100, 300 + 100 * f) + kl_div(1, f))
+    assert nll[300] - nll[0] == approx(right, abs=1e-3)
+
+
+def test_a_systematic_that_many_channels_share_gets_no_further_starts():
+    counts = np.random.default_rng(1).poisson(400, 300).tolist()
+    background = {"b": {"yields": 400, "uncertainties": {"shared": "8%"}}}
+    analysis = Analysis(
+        typed(**{f"c{k}": {"observed": n, "signal": 1, "backgrounds": background} for k, n in enumerate(counts)})
+    )
+    fit = analysis.data.at(0.0)
+    assert fit.nll == approx(on_a_grid(analysis.likelihood, analysis.likelihood.observed, 0.0), abs=0.01)
+    assert np.isnan(analysis.minimiser.work.search.trials).all()

@@ -25,7 +25,8 @@ _MOST_ROUNDS = 6
 
 def holding(ends: Array, x: Array, is_held: Mask) -> Array:
     """Return the bounds of each row of `x`, with some parameters held where they are."""
-    return np.where(is_held[..., None, :], x[:, None], ends.reshape(len(ends), 2, -1)).reshape(len(x), -1)
+    n = x.shape[1]
+    return np.concatenate([np.where(is_held, x, ends[:, :n]), np.where(is_held, x, ends[:, n:])], axis=1)
 
 
 class Envelope:
@@ -49,7 +50,7 @@ class Envelope:
         slots, (low, high) = self._slots, ends.reshape(2, -1)[:, self._slots]
         x[:, slots] = first = x[:, slots].round().clip(low, high)
         found, free = as_chosen(data, x), np.flatnonzero(low < high).tolist()
-        first_factor = None if factor is None else factor.copy()
+        first_factor = np.copy(() if factor is None else factor)
         untried = np.full(len(x), len(free))  # discrete parameters since a row last changed
         for which in islice(cycle(free), _MOST_ROUNDS * len(free)):
             if not len(rows := np.flatnonzero(untried > 0)):

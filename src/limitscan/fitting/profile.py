@@ -11,6 +11,7 @@ from limitscan.fitting.objective import TOLERANCE, Bounds, Fit, Minimiser, Objec
 from limitscan.model.spec import Array
 
 _LOWER = 1e-4  # a fit that is lower by this much has found another minimum
+_FAR = 18.0  # a rise of 6 sigma: from this far off, another fit is no better a start than the nominal values
 _MOST_EXTRAPOLATED = 2.0  # typical steps
 _NEAR_ZERO = 2.0 ** np.arange(-5, 2)  # in units of the sensitivity
 
@@ -30,6 +31,11 @@ def hermite_weights(nodes: Array, positions: Array) -> Array:
     weights[rows, count + left] = width * u * (1 - u) ** 2
     weights[rows, count + left + 1] = width * u * u * (u - 1)
     return weights
+
+
+def _rise(fit: Fit, mu: float) -> float:
+    """Return by how much a fit's parabola rises up to `mu`."""
+    return (mu - fit.mu) * (fit.slope + fit.curvature * (mu - fit.mu) / 2)
 
 
 class Profile(Objective):
@@ -54,7 +60,13 @@ class Profile(Objective):
     def at(self, mu: float) -> Fit:
         """Return the fit with mu fixed."""
         if mu not in self._fits:
-            self._remember(self.minimise(self._guess(mu), self.between(mu, mu)))
+            fit = self.minimise(self._guess(mu), self.between(mu, mu))
+            if self._fits and fit.nll > (near := self._nearest(mu)).nll + 2 * abs(_rise(near, mu)) + 1:
+                # A bound can cut the guess short in some parameters, whose changes the others' were to cancel.
+                plain = self.likelihood.with_mu(near.x, mu)
+                if self.likelihood.nll(self.data, plain) < fit.nll - _LOWER:
+                    fit = self.minimise(plain, self.between(mu, mu))
+            self._remember(fit)
         return self._fits[mu]
 
     def checked(self, mu: float, start: Array | None = None) -> Fit:
@@ -63,14 +75,14 @@ class Profile(Objective):
             return self.at(mu)
         self._checked.add(mu)
         near = self._nearest(mu)
-        foreseen = near.nll + (mu - near.mu) * (near.slope + near.curvature * (mu - near.mu) / 2)
         with suppress(FitError):
             nominal = self.likelihood.nominal(mu)
             if discrete := [choices.slot for choices in self.likelihood.discrete]:
                 kept = [*discrete, *self.likelihood.idle(near.x)]  # the functions that lost go on from where they were
                 nominal[kept] = near.x[kept]
             afresh = self.minimise(nominal if start is None else start, self.between(mu, mu))
-            if abs(afresh.nll - foreseen) < _LOWER:
+            rise, foreseen = afresh.nll - near.nll, _rise(near, mu)
+            if abs(rise - foreseen) < _LOWER or (start is None and _FAR < rise < foreseen):
                 return self._fits.setdefault(mu, afresh)
             warm, is_physical = self.at(mu), self.likelihood.is_physical
             if afresh.nll < warm.nll - _LOWER and (is_physical(afresh.x) or not is_physical(warm.x)):

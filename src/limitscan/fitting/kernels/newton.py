@@ -6,7 +6,7 @@ import numpy as np
 
 from limitscan.fitting.kernels.descent import descend
 from limitscan.fitting.kernels.screen import is_physical, mirror, screen
-from limitscan.fitting.kernels.search import TRIALS, Workspace, drop_held
+from limitscan.fitting.kernels.search import TRIALS, Workspace, drop_held, unexplained
 from limitscan.likelihood.arrays import Layout, Parameters
 from limitscan.likelihood.kernels.compiler import entry_point, inline, kernel
 from limitscan.likelihood.kernels.vectors import dot, set_scaled
@@ -92,6 +92,10 @@ def _lowest(
             was_physical = is_physical(layout.templates, work.state) and not isnan(nll)
             screen(layout, work.state, search, x)
             has_mirror = is_thorough and mirror(layout, work.state, search, x) > 1
+            if unexplained(layout.rows, data, work.state.expected):  # the start may lie where a formula is clipped
+                has_mirror = True
+                for j in range(mu):
+                    search.mirrored[j] = min(max(layout.parameters.init[j], search.low[j]), search.high[j])
             if saddle >= 0:
                 is_up = x[saddle] + step[saddle] < search.high[saddle]
                 search.trials[TRIALS * saddle + is_up] = max(

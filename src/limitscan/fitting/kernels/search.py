@@ -19,6 +19,7 @@ _REACH = 4.0  # the most that a parameter moves at once, in typical steps, unles
 _NUDGE = 1e-5  # of a step, for the rows' slopes along it
 _MOST_BENDS = 8
 _FAR_UP = 1e3  # a rise this much greater than the promised decrease is beyond the reach of a bend
+_FEW = 0.01  # events
 MOST_STOPS = 6
 
 
@@ -45,8 +46,8 @@ class Search(NamedTuple):
     overlaps: Array
     weights: Array
     bend_adjoint: Array  # from here on, for `screen`: by dense slot
-    second_order: Array
-    third_order: Array
+    falling: Array  # the second and third derivatives of the exponentials that curve down
+    rising: Array  # and up, and the second that their bends alone would give
     trials: Array  # TRIALS for each nuisance parameter: by turns below and above its value
 
 
@@ -81,7 +82,8 @@ def new_search(layout: Layout) -> Search:
         np.zeros(MOST_STOPS + 1),
         *np.zeros((2, MEMORY, n)),
         *np.zeros((2, MEMORY)),
-        *np.zeros((3, parameters.n_dense)),
+        np.zeros(parameters.n_dense),
+        *np.zeros((2, 3, parameters.n_dense)),
         np.zeros(TRIALS * (parameters.n_global - 1)),
     )  # type: ignore[call-arg]
 
@@ -249,6 +251,15 @@ def _fraction_to_wall(rows: Rows, data: Array, before: Array, after: Array) -> f
 
 
 @kernel
+def unexplained(rows: Rows, data: Array, expected: Array) -> int:
+    """Count the rows with events and no expectation. -log L is finite there only so that every start has a value."""
+    count = 0
+    for row in range(len(expected)):
+        count += (expected[row] <= 0) & (data[row] > _FEW) & (rows.sigma[row] == 0)
+    return count
+
+
+@kernel
 def _lift(layout: Layout, state: State, search: Search, data: Array, length: float) -> bool:
     """Bend the step that was just tried, so that rows' own shifts keep them from going negative. Say whether any do.
 
@@ -299,6 +310,9 @@ def line_search(
         promised = _move(search, x, length, search.trial)
         reached = value(layout, state, data, search.trial, search.trial_gradient)
         rise = reached - nll
+        emptied = unexplained(layout.rows, data, state.expected) if rise < 0 else 0
+        if emptied and emptied > unexplained(layout.rows, data, search.expected):
+            rise = np.inf  # where a formula is clipped, no slope would lead back
         if promised < 0 and rise <= 1e-4 * promised:
             complete_gradient(layout, state, search.trial, search.trial_gradient)
             return reached, length
