@@ -65,7 +65,8 @@ class Envelope:
         return found
 
     def _idle(self, x: Array) -> Mask:
-        return self._is_idle[np.arange(len(self._slots)), x[:, self._slots].astype(np.intp)].any(axis=1)
+        chosen = self._is_idle[np.arange(len(self._slots)), x[:, self._slots].astype(np.intp)]
+        return np.logical_or.reduce(chosen, axis=1)
 
     def _best_of(
         self, which: int, as_chosen: Callable[[Array, Array], Array], data: Array, x: Array, found: Array
