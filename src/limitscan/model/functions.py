@@ -19,6 +19,7 @@ from limitscan.model.spec import SPURIOUS, VARIABLE, Array, Channel, Discrete, F
 
 _NODE_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, MOST_NODES)
 _ACCURACY = 1e-6  # of a bin's integral, relative
+_AT_ONCE = 1024  # cells, whose nodes then stay in the cache
 _PENALTY = 0.5  # in -ln L, for each free parameter of a choice (arXiv:1408.6865)
 
 
@@ -106,11 +107,16 @@ def estimate(function: Function, low: Array, high: Array, counts: Array, others:
 def _nodes_needed(curve: Curve | Sum, low: Array, high: Array) -> int:
     if is_linear(curve.function):
         return curve.function.order // 2 + 1  # exact
-    exact = curve.integrals(low, high)
-    allowed = _ACCURACY * (exact + 1e-3)
     # A coarse spectrum gets two nodes in any case: fits with a signal, or to toys, find other slopes.
     counts = _NODE_COUNTS[len(low) < 200 :]
-    return next((n for n in counts if (np.abs(curve.integrals(low, high, n) - exact) <= allowed).all()), counts[-1])
+
+    def needed(low: Array, high: Array) -> int:
+        exact = curve.integrals(low, high)
+        allowed = _ACCURACY * (exact + 1e-3)
+        return next((n for n in counts if (np.abs(curve.integrals(low, high, n) - exact) <= allowed).all()), counts[-1])
+
+    parts = 1 + len(low) // _AT_ONCE
+    return max(map(needed, np.array_split(low, parts), np.array_split(high, parts)))
 
 
 def function_sample(
