@@ -5,7 +5,7 @@ from made_up_cards import TEMPLATES, model_of
 from scipy.optimize import minimize
 
 import limitscan
-from limitscan.fitting.objective import Objective
+from limitscan.fitting.objective import Minimiser, Objective
 from limitscan.model.spec import MU, Channel, Model, Morphs, Parameter, PerBin, Sample
 from limitscan.statistics.asimov import Analysis
 from limitscan.statistics.toys.sampling import Sampling
@@ -80,3 +80,18 @@ def test_toys_converge_where_per_bin_parameters_are_linear_and_can_cancel_the_si
     shapes = {"data_obs": [2, 1, 0], "sig": [1, 1, 1], "bkg": ([2, 0, 0.2], [1, 0.3, 0.2])}
     limit = limitscan.cls_limit(model_of(tmp_path, TEMPLATES + "* autoMCStats 10", shapes), precision=0.1)
     assert limit.toys_failed < 0.001 * limit.toys_fitted
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_threads_change_no_digit_of_a_toy(seed, monkeypatch):
+    profile = Analysis(with_every_term(seed, interference=seed == 1)).data
+    start = profile.at(1.0).x
+    toys = Sampling(profile.likelihood, auxiliary=True).toys(np.random.default_rng(seed), start, 3000)
+
+    def fits(threads):
+        monkeypatch.setattr(Minimiser, "threads", threads)
+        x = np.tile(profile.minimise(start, profile.between(1.0, 1.0)).x, (len(toys), 1))
+        return np.column_stack([*profile.minimise_toys(toys, x, profile.between(0.0, np.inf), 1e-4), x])
+
+    np.testing.assert_array_equal(fits(3), fits(1))
+    assert len(profile.minimiser._twins) == 2

@@ -208,3 +208,8 @@ def test_a_job_asks_for_its_estimated_time_and_for_more_on_a_retry(tmp_path, toy
     assert seconds == pytest.approx(45 * 30)
     assert seconds / 60 < minutes(wildcards, 1) < minutes(wildcards, 2)
     assert megabytes(wildcards, 1) < megabytes(wildcards, 2)
+
+
+def test_jobs_take_only_cores_that_would_be_idle():
+    assert [Packer(8, is_alone=True).threads(jobs) for jobs in (1, 3, 8, 20)] == [8, 2, 1, 1]
+    assert Packer(8).threads(1) == Packer(8, cluster=True, is_alone=True).threads(1) == 1

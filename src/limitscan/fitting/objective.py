@@ -1,6 +1,8 @@
 """-ln L for one data set, and its lowest minimum."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from math import isfinite, nan
 from typing import NamedTuple, TypeAlias
 
@@ -19,6 +21,7 @@ from limitscan.model.spec import Array
 Bounds: TypeAlias = Mapping[int, tuple[float, float]]  # by slot, in place of the model's: equal ends fix a parameter
 
 TOLERANCE = 1e-7  # how far above the minimum of -ln L a fit may stop
+_WORTH_A_THREAD = 200_000  # toys times the numbers in a factor: about a millisecond
 _SOFTNESSES, _SHARP = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8), 1e-6
 
 
@@ -37,12 +40,15 @@ class Fit(NamedTuple):
 class Minimiser:
     """The memory that all fits of one likelihood share."""
 
+    threads = 1  # among which toys are shared: a job sets it where cores would be idle
+
     def __init__(self, likelihood: Likelihood) -> None:
         self.likelihood = likelihood
         search, self.factor = new_search(likelihood.layout), new_factor(likelihood.layout, likelihood.hessian)
         (layout, state, hessian), copies = likelihood.pinned, np.empty((2, len(self.factor.storage)))
         self.work = Workspace(state, hessian, search, self.factor, stretches(likelihood), *copies)
         self._pinned = layout, pinned(self.work)
+        self._twins: list[Minimiser] = []
         self._envelope = Envelope(likelihood) if likelihood.discrete else None
 
     def run(self, data: Array, x: Array, bounds: Bounds, tolerance: float, *, careful: bool) -> Array:
@@ -60,6 +66,28 @@ class Minimiser:
             return self._descend(data, x, ends, tolerance, careful)
 
         return self._envelope.lowest(descend, as_rows(data), x, ends, self.factor.storage if careful else None)
+
+    def run_toys(self, toys: Array, x: Array, bounds: Bounds, tolerance: float) -> Array:
+        """Do as `run`, from the present Hessian. No result depends on the other toys, nor on the threads."""
+        count = min(self.threads, len(toys), len(toys) * len(self.factor.storage) // _WORTH_A_THREAD)
+        self.work.shared_factor[:] = self.factor.storage
+        if count < 2:
+            return self.run(toys, x, bounds, tolerance, careful=False)
+        self._twins += [self._twin() for _ in range(len(self._twins) + 1, count)]
+        for twin in self._twins[: count - 1]:
+            twin.work.shared_factor[:] = self.factor.storage
+
+        def share(minimiser: Minimiser, toys: Array, x: Array) -> Array:
+            return minimiser.run(toys, x, bounds, tolerance, careful=False)
+
+        with ThreadPoolExecutor(count) as pool:
+            parts = np.array_split(toys, count), np.array_split(x, count)
+            return np.hstack(list(pool.map(share, [self, *self._twins], *parts)))
+
+    def _twin(self) -> "Minimiser":
+        twin = copy(self)
+        Minimiser.__init__(twin, self.likelihood.twin())
+        return twin
 
     def _settle_functions(self, data: Array, x: Array, ends: Array) -> None:
         """Fit new functions' free parameters alone first. That can take a hundred steps, which then skip the peaks."""
@@ -111,10 +139,9 @@ class Objective:
         raise FitError(f"the fit {f'at μ = {low:.6g}' if low == high else 'with μ free'} did not converge")
 
     def minimise_toys(self, toys: Array, x: Array, bounds: Bounds, tolerance: float) -> tuple[Array, Array]:
-        """Do as `Minimiser.run`, from the Hessian of the last `minimise`. No result depends on the other toys."""
+        """Do as `Minimiser.run_toys`, from the Hessian of the last `minimise`, and fit those that fail again."""
         minimiser = self.minimiser
-        minimiser.work.shared_factor[:] = minimiser.factor.storage
-        nll, slope = minimiser.run(toys, x, bounds, tolerance, careful=False)
+        nll, slope = minimiser.run_toys(toys, x, bounds, tolerance)
         if (failed := np.flatnonzero(~np.isfinite(nll))).size:
             again = np.tile(self.likelihood.nominal(min(self.likelihood.unit, 1e100)), (failed.size, 1))
             nll[failed], slope[failed] = minimiser.run(toys[failed], again, bounds, TOLERANCE, careful=True)

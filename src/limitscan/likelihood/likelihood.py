@@ -1,5 +1,6 @@
 """A model made ready to evaluate: -log L, its derivatives, expected yields and Asimov data."""
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -34,8 +35,7 @@ class Likelihood:
         self.parameters, self.rows = self.layout.parameters, self.layout.rows
         self.mu_index = self.parameters.n_global - 1
         self.n_rows = len(self.rows.weight)
-        self.state, self.hessian = arrays.new_state(self.layout), arrays.new_hessian(self.layout, sparsity)
-        self.pinned = pinned(self.layout), pinned(self.state), pinned(self.hessian)  # for the kernels
+        self._allocate(sparsity)
         templates = self.layout.templates
         offsets = templates.first_row.astype(np.intp) - templates.cell_start[:-1]
         self._cells = np.diff(templates.cell_start)
@@ -47,6 +47,16 @@ class Likelihood:
         self.has_signal = self.unit < np.inf
         self.reference_mu = self.parameters.init.item(self.mu_index)  # of the signal in expected results
         self.parameters.step[self.mu_index] = self.unit if self.has_signal else 1.0
+
+    def _allocate(self, sparsity: arrays.Sparsity) -> None:
+        self.state, self.hessian = arrays.new_state(self.layout), arrays.new_hessian(self.layout, sparsity)
+        self.pinned = pinned(self.layout), pinned(self.state), pinned(self.hessian)  # for the kernels
+
+    def twin(self) -> "Likelihood":
+        """Return a copy for another thread."""
+        other = copy(self)
+        other._allocate(self.hessian.sparsity)
+        return other
 
     @cached_property
     def lowers_yields(self) -> bool:

@@ -41,14 +41,14 @@ class Worker:
 
     def __init__(self, plan: Path, store: Path) -> None:
         self._file = plan
-        self._plan = read_plan(plan)
-        self._store = Store(store, self._plan.writer)
+        self.plan = read_plan(plan)
+        self._store = Store(store, self.plan.writer)
         self._unsaved: list[tuple[str, bytes]] = []
         self._status = JobStatus()
         self._reported = perf_counter()
         # Partners can help from now on, while this job still loads its kernels.
         plan.with_suffix(".tickets").unlink(missing_ok=True)  # an earlier attempt's
-        if self._plan.partners:
+        if self.plan.partners:
             plan.with_suffix(".tickets").touch()
 
     def announce(self, note: str) -> None:
@@ -58,11 +58,11 @@ class Worker:
 
     def run(self, *, again: bool = False) -> None:
         """Do the tasks, but for those that an earlier attempt at this job stored."""
-        stored = set() if again else set(self._store.results.read(self._plan.writer))
+        stored = set() if again else set(self._store.results.read(self.plan.writer))
         # Loading must not be timed as part of the first task, whose toys would then look cheap beside it.
-        for name in {task.method.name for task in self._plan.tasks}:
+        for name in {task.method.name for task in self.plan.tasks}:
             import_module(f"limitscan.methods.{name}")
-        deadline = perf_counter() + self._plan.budget
+        deadline = perf_counter() + self.plan.budget
         try:
             for task, models in self._tasks():
                 if task.key not in stored:
@@ -76,8 +76,8 @@ class Worker:
 
     def _tasks(self) -> Iterator[tuple[Task, list[Model]]]:
         """Yield this job's tasks, and then those that running partners have left."""
-        yield from _tasks_of(self._file, self._plan)
-        for job, tasks in self._plan.partners.items():
+        yield from _tasks_of(self._file, self.plan)
+        for job, tasks in self.plan.partners.items():
             tickets = self._file.with_name(f"{job}.tickets")
             if tickets.exists() and tickets.stat().st_size < tasks:
                 yield from _tasks_of(tickets, read_plan(tickets.with_suffix(".plan")))
@@ -112,7 +112,7 @@ class Worker:
         print(f"{task.title}: {outcome} ({perf_counter() - started:.3f} s{toys})")
 
     def _report_if_due(self, seconds_into_task: float = 0.0) -> None:
-        if perf_counter() - self._reported < self._plan.report_every:
+        if perf_counter() - self._reported < self.plan.report_every:
             return
         self._save()
         if not self._file.exists():
@@ -150,8 +150,10 @@ def main(plan: Path, *, again: bool = False) -> None:
     os.chdir(folder.jobs)  # a later run moves this folder away, and the job must not take that run's plan for its own
     worker = Worker(Path(plan.name), folder.store)
 
+    from limitscan.fitting.objective import Minimiser
     from limitscan.fitting.precompile import compile_kernels, load_kernels
 
     compile_kernels(announce=worker.announce)
     load_kernels()
+    Minimiser.threads = worker.plan.threads
     worker.run(again=again)

@@ -92,7 +92,7 @@ def _lowest(
             was_physical = is_physical(layout.templates, work.state) and not isnan(nll)
             screen(layout, work.state, search, x)
             has_mirror = is_thorough and mirror(layout, work.state, search, x) > 1
-            if unexplained(layout.rows, data, work.state.expected):  # the start may lie where a formula is clipped
+            if mu and unexplained(layout.rows, data, work.state.expected):  # a formula may be clipped at the start
                 has_mirror = True
                 for j in range(mu):
                     search.mirrored[j] = min(max(layout.parameters.init[j], search.low[j]), search.high[j])

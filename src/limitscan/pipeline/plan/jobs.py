@@ -62,6 +62,7 @@ class Plan(Struct, frozen=True):
     budget: float  # after this many seconds, the job puts off all toys but the cheapest
     report_every: float  # seconds
     partners: dict[str, int]  # the jobs that this one helps once it is done, and how many tasks each has
+    threads: int  # for fitting toys
     tasks: list[Task]
     digests: list[str]
     models: bytes  # packed, in the order of `digests`

@@ -18,6 +18,7 @@ LOCAL_TIMEOUT = 2.0  # seconds: the longest that a core should wait for another'
 SHORTEST_JOB = 0.1  # seconds of work that are worth a job of their own
 LARGEST_JOB = 500  # megabytes of tasks in a local job: its models are copied twice on their way to it
 FITS_PER_TOY_LIMIT = 300  # toys' cost over asymptotic formulae's: a guess, until some are timed
+MOST_THREADS = 8  # each has a Hessian of its own
 LAST_ROUND = 8  # nothing is put off beyond it
 
 Jobs = dict[str, list[list[Task]]]  # by rule: each job's tasks
@@ -66,11 +67,16 @@ class Packer:
     cluster: bool = False
     job_seconds: float = 300.0
     points_per_job: int | None = None
+    is_alone: bool = False  # whether the slots are this scan's alone
 
     @property
     def timeout(self) -> float:
         """Seconds of toys that are not worth another round."""
         return self.job_seconds / 5 if self.cluster else LOCAL_TIMEOUT
+
+    def threads(self, jobs: int) -> int:
+        """Return the cores of each of a round's jobs. A large model has too few chunks of toys to share among jobs."""
+        return min(max(self.slots // jobs, 1), MOST_THREADS) if self.is_alone and not self.cluster else 1
 
     def _shares_work(self, tasks: list[Task]) -> bool:
         """Whether a job that is done should help those that still run: estimates of toys are rough."""

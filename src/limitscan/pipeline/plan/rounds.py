@@ -170,7 +170,8 @@ def _resume(folder: Folder, options: Options, last: Round, this: Round) -> None:
 
 
 def _packer(manifest: Manifest, options: Options) -> Packer:
-    return Packer(options.slots, options.cluster, 60 * manifest.minutes_per_job, manifest.points_per_job)
+    seconds = 60 * manifest.minutes_per_job
+    return Packer(options.slots, options.cluster, seconds, manifest.points_per_job, is_alone=not options.make_inputs)
 
 
 def _job_names(rule: str, number: int, batches: list[list[Task]], *, by_point: bool) -> dict[str, list[Task]]:
@@ -195,6 +196,7 @@ def _write_plans(folder: Folder, this: Round, jobs: Jobs, packer: Packer, models
             budget=packer.job_seconds if packer.cluster and this.surveyed == this.number else inf,
             report_every=10.0 if packer.cluster else 0.25,
             partners=partners.get(job, {}),
+            threads=packer.threads(len(named)),
             tasks=tasks,
             digests=digests,
             models=codec.pack([models[digest] for digest in digests]),
