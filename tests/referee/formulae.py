@@ -60,7 +60,8 @@ class Formulae:
         return np.exp(with_signal - without)
 
     def clsb(self, mu):
-        least = self.grid[1:][np.argmax(self._distance(self.grid[1:]) > 1e-3)]  # closer to 0, q is rounding noise
+        sigma = self.grid[np.argmax(self._distance(self.grid) > 1)]
+        least = max(self.grid[1], 1e-3 * sigma)  # closer to 0, q is rounding noise
         return np.exp(self._tails(np.maximum(mu, least))[0])
 
     def unified(self, mu):
