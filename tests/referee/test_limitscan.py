@@ -36,6 +36,7 @@ def test_general_shapes_and_envelopes(seed):
         pytest.param(43958, None, id="an exact sum accepts a sliver a tenth above an outcome's first end"),
         pytest.param(52010, None, id="a deficit in ten million events empties a classical interval"),
         pytest.param(54874, None, id="a root has its best fit in a shallow valley behind the ridge at 0"),
+        pytest.param(63225, None, id="CLs+b rises again, narrowly, where a free twin of the signal is used up"),
         pytest.param(1158, generators.SHAPES, id="a function that loses without signal wins once the peak has moved"),
     ],
 )

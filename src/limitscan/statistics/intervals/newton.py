@@ -110,13 +110,18 @@ def _scanned_ends(analysis: Analysis, ordering: Ordering, rejected: Ranges) -> t
     return lower, 0.0 if ordering.may_be_empty and is_tiny else min(upper, ordering.bound)
 
 
-def _observed_ends(analysis: Analysis, ordering: Ordering, alpha: float, sigma: float) -> tuple[float, float]:
+def _observed_ends(
+    analysis: Analysis, ordering: Ordering, alpha: float, sigma: float, bands: Sequence[float]
+) -> tuple[float, float]:
     best, null = analysis.data.best, analysis.data.at(0.0)
     finder, target = _observed_finder(analysis, ordering), sqrt(-2 * log(alpha))
     if len(analysis.minimiser.work.stretches.slot) or (ordering.may_be_empty and best.mu == 0):
         # A movable peak can fit the data at several mu, each at a position of its own. And with a deficit, CLs+b can
-        # rise again where a nuisance parameter meets its bound.
+        # rise again where a nuisance parameter meets its bound, which is where the bands are.
         grid = {best.mu or sigma, *np.geomspace(sigma / 4, best.mu + 8 * sigma, 8).tolist()}
+        for end in bands if ordering.may_be_empty else ():
+            if 0 < end < inf and finder.at(end).height < target:  # only the last accepted range has the upper end
+                grid = {end, *(mu for mu in grid if mu > end)}
         return _scanned_ends(analysis, ordering, finder.rejected_ranges(target, _below(sorted(grid), ordering.bound)))
     # The estimate's distance from zero in sigma says where a Gaussian likelihood would have its ends.
     n_sigma = sqrt(max(2 * (null.nll - best.nll), 0)) if best.mu > 0 else -min(null.slope * sigma, 30.0)
@@ -196,7 +201,7 @@ def invert(analysis: Analysis, ordering: Ordering, settings: LimitSettings) -> I
             expected = [t and (bound if t == ceiling else finder.crossing(t, unit * t)) for t in targets]
         if not analysis.is_blind:
             sigma = expected[2] / targets[2] if expected[2] < inf else unit
-            lower, upper = _observed_ends(analysis, ordering, alpha, sigma)
+            lower, upper = _observed_ends(analysis, ordering, alpha, sigma, expected)
     else:
         grid = _below(analysis.grid, ordering.bound)
         ranges = [finder.rejected_ranges(target, grid) if target else [(0.0, inf)] for target in targets]
