@@ -133,8 +133,11 @@ def integrated(formulae, mu, nuisances, size):
     means = np.where(drawn, search.expectation(points), search.data)
     means = np.where(search.counted, np.maximum(means, 0), means)
 
-    # Outcomes without signal decide the median, and the tails of a deficit, so they get four shares in ten.
-    shares = np.r_[0.4, np.full(len(mu) - 1, 0.6 / (len(mu) - 1))]
+    # Outcomes without signal decide the median, so they get a third. A tenth are drawn about the observed counts, which
+    # no hypothesis reaches after a large deficit.
+    is_count = search.counted & (np.arange(len(drawn)) < search.bins)
+    means = np.concatenate([means, np.where(is_count, search.data + 0.3, means[:1])])
+    shares = np.r_[0.35, np.full(len(mu) - 1, 0.55 / (len(mu) - 1)), 0.1]
     uniform = stats.qmc.Sobol(len(drawn) + 2, seed=2).random(size)
     chosen = means[np.searchsorted(np.cumsum(shares), uniform[:, -2]), (uniform[:, -1] * means.shape[1]).astype(int)]
     counts = stats.poisson.ppf(uniform[:, :-2], np.where(search.counted, chosen, 0) + 1e-100)
@@ -145,7 +148,7 @@ def integrated(formulae, mu, nuisances, size):
     log_p, log_drawn = np.transpose(
         [[logsumexp(table, axis=1, b=b) for b in (prior, 1)] for table in tables], (1, 2, 0)
     )
-    weights = repeats[:, None] * np.exp(log_p - logsumexp(log_drawn, axis=1, b=shares, keepdims=True))
+    weights = repeats[:, None] * np.exp(log_p[:, :-1] - logsumexp(log_drawn, axis=1, b=shares, keepdims=True))
     return Outcomes(search, mu, np.vstack([search.data, rows]), np.vstack([0 * mu, weights / weights.sum(0)]))
 
 

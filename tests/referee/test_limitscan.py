@@ -62,6 +62,11 @@ def test_results_from_toys(seed):
     assert_agreement(search, questions.with_toys(search, seed))
 
 
+def test_toys_after_a_deficit_of_over_four_sigma():
+    search = generators.make(5174, small=True)
+    assert_agreement(search, questions.with_toys(search, 5174))
+
+
 @pytest.mark.parametrize(
     "seed",
     [
