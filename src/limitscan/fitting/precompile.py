@@ -21,7 +21,7 @@ def compile_kernels(announce: Callable[[str], object] = _ON_STDERR) -> None:
         return
     with FileLock(cache_folder() / "lock").acquire(poll_interval=1):  # hundreds may be asking one file server
         if not _is_compiled():
-            announce("Compiling the fitting kernels for this processor. This happens once, and takes about 15 s.")
+            announce("Compiling the fitting kernels for this processor. This happens once, and takes about 30 s.")
             _call_kernels()
             (cache_folder() / "complete").touch()
 
