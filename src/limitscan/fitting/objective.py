@@ -90,13 +90,12 @@ class Minimiser:
         return twin
 
     def _settle_functions(self, data: Array, x: Array, ends: Array) -> None:
-        """Fit new functions' free parameters alone first. That can take a hundred steps, which then skip the peaks."""
-        (is_constrained, resting), n = self.likelihood.constrained, x.shape[1]
-        is_unfitted = (x == self.likelihood.parameters.init) & (ends[:, :n] < ends[:, n:]) & ~is_constrained
-        if (rows := is_unfitted[:, : self.likelihood.mu_index].any(axis=1)).any() and resting.any():
-            self.likelihood.state.tape.is_resting[:], own = resting, x[rows]
-            self._descend(data[rows], own, holding(ends[rows], own, is_constrained), 10 * TOLERANCE, True)
-            self.likelihood.state.tape.is_resting[:], x[rows] = 0.0, own
+        """Fit the functions' free parameters alone first. That can take a hundred steps, which then skip the peaks."""
+        is_constrained, resting = self.likelihood.constrained
+        if resting.any():
+            self.likelihood.state.tape.is_resting[:] = resting
+            self._descend(data, x, holding(ends, x, is_constrained), 10 * TOLERANCE, True)
+            self.likelihood.state.tape.is_resting[:] = 0.0
 
     def _descend(self, data: Array, x: Array, ends: Array, tolerance: float, careful: bool) -> Array:
         found, may_stall = np.empty((2, len(x))), careful and self.likelihood.has_kinks

@@ -22,6 +22,7 @@ from limitscan.likelihood.arrays import Layout, Rows, State
 from limitscan.likelihood.kernels.compiler import inline, kernel
 from limitscan.likelihood.kernels.gradient import complete_gradient
 from limitscan.likelihood.kernels.hessian import fill_hessian
+from limitscan.likelihood.kernels.interpolation import NO_COUNT, WALL
 from limitscan.likelihood.kernels.value import value
 from limitscan.likelihood.kernels.vectors import dot, fill, set_scaled
 from limitscan.model.spec import Array
@@ -30,6 +31,8 @@ _MAX_STEPS = 400
 _STALL = 2e-3  # a promised decrease this small that no step delivers is rounding, or a kink
 _JAM = 0.02  # a step this much shorter than Newton's has met an obstacle
 _NEAR = 0.1  # a promised decrease below this is near a minimum
+_NEARER = 0.03  # and by this factor less each time that the exact Hessian has made slow progress, as in a curved valley
+_SAME = 1e-3  # of a count: an expectation this close has the expected curvature
 _DRIFT = 0.05  # a careful fit ends with a Hessian from no higher above its minimum than this
 _PATIENCE, _STEPS_FOR_HESSIAN = 5, 16
 
@@ -44,6 +47,20 @@ def _is_too_stiff(rows: Rows, state: State, factor: Factor) -> bool:
     return False
 
 
+@inline
+def _expect_curvatures(rows: Rows, data: Array, state: State) -> None:
+    """Give each bin the curvature with which one step takes its expectation to its count (Fisher's scoring).
+
+    With its own, n / nu², a step can only double an expectation that is far too low, and overshoots an empty bin's.
+    """
+    for row in range(len(rows.weight)):
+        weight, count = rows.weight[row], data[row]
+        excess = weight * state.expected[row] - count
+        if rows.sigma[row] == 0 and weight > 0 and abs(excess) > _SAME * count and (count > NO_COUNT or excess > 0):
+            distance = excess if excess < 0 else max(excess, WALL - count)
+            state.row_curvature[row] = weight * state.row_adjoint[row] / distance
+
+
 @kernel
 def _evaluate(layout: Layout, work: Workspace, data: Array, x: Array) -> float:
     nll = value(layout, work.state, data, x, work.search.gradient)
@@ -52,14 +69,15 @@ def _evaluate(layout: Layout, work: Workspace, data: Array, x: Array) -> float:
 
 
 @kernel
-def _renew(layout: Layout, work: Workspace, x: Array, is_exact: bool, caution: float) -> int:
+def _renew(layout: Layout, work: Workspace, data: Array, x: Array, is_exact: bool, caution: float) -> int:
     """Factorise the Hessian at `x`. Return a parameter along which it curves downwards, or -1.
 
-    Far from a minimum, the rows' residuals make the exact Hessian a poor guide. Gauss and Newton's leaves them out,
-    and spoils the adjoints in the state.
+    Far from a minimum, the rows' residuals make the exact Hessian a poor guide. The expected one leaves them out,
+    and spoils the adjoints and curvatures in the state.
     """
     search, factor, parameters = work.search, work.factor, layout.parameters
     if not is_exact:
+        _expect_curvatures(layout.rows, data, work.state)
         fill(work.state.row_adjoint, 0.0)
         fill(search.trial_gradient, 0.0)
         complete_gradient(layout, work.state, x, search.trial_gradient)
@@ -84,56 +102,51 @@ def descend(
     fill(search.jammed, 0.0)
     nll = _evaluate(layout, work, data, x)
     renew, renewed, renewed_at, saddle = careful or is_far, False, nll, -1
-    wants_exact, is_exact, was_stuck = careful and not is_far, True, False
+    wants_exact, is_exact, may_turn_back = careful and not is_far, True, True
     remembered, age, promise, first_promise, early, caution = 0, 0, np.inf, np.inf, 0, 0.0
-    released_at = np.inf
+    released_at, near = np.inf, _NEAR
     for iteration in range(_MAX_STEPS):
         holds_changed, stops = update_holds(search, work.factor, x, mu)
         fresh = renew or stops > MOST_STOPS
         if fresh:
-            saddle, renewed, renewed_at, is_exact = (
-                _renew(layout, work, x, wants_exact, caution),
-                True,
-                nll,
-                wants_exact,
-            )
-            age, stops = 0, 0
+            saddle = _renew(layout, work, data, x, wants_exact, caution)
+            renewed, renewed_at, is_exact, age, stops = True, nll, wants_exact, 0, 0
         if fresh or holds_changed or iteration == 0:
             remembered = 0
             find_stops(layout, work, stops)
         promise, is_new, renew = find_direction(layout, work, remembered), renewed and age == 0, False
-        wants_exact, first_promise = promise < _NEAR, promise if age < 2 else first_promise
-        if fresh and is_exact and saddle >= 0 and not wants_exact and not was_stuck:
-            renew = True
+        wants_exact, first_promise = promise < near, promise if age < 2 else first_promise
+        if fresh and is_exact and saddle >= 0 and promise >= _NEAR and may_turn_back:
+            renew, may_turn_back = True, False  # to the expected Hessian
             continue
-        if nll - rival > (10 * promise + 0.5 if age == 0 else 4 * promise + 0.05) and not dot(
-            search.jammed, search.jammed
-        ):
+        is_hopeless = nll - rival > (10 * promise + 0.5 if age == 0 else 4 * promise + 0.05)
+        if (is_hopeless or promise < tolerance) and released_at > nll + tolerance and release_jammed(search, x):
+            released_at = nll  # if they jam again at once, they stay
+            continue
+        if is_hopeless:
             return np.nan, -1, renewed
         # A careful fit needs a Hessian at its minimum, which also gets it there sooner.
         is_outdated = careful and (renewed_at - nll + promise > _DRIFT or not is_exact or stops > 0)
-        if promise < tolerance or (is_outdated and promise < _DRIFT / 4 and early < 2 and not (is_new and is_exact)):
+        if promise < tolerance or (is_outdated and promise < near / 8 and early < 2 and not (is_new and is_exact)):
             doubtful = saddle >= 0 or promise < 0 or is_outdated
             renew, early = not is_new and (doubtful or _is_too_stiff(layout.rows, work.state, work.factor)), early + 1
             if is_new and (not is_exact or (careful and stops > 0)):
                 renew = not np.isnan(_evaluate(layout, work, data, x))
-            if promise < tolerance and released_at > nll + tolerance and release_jammed(search, x):
-                released_at = nll  # if they jam again at once, they stay
-                continue
             if renew:
+                wants_exact = True
                 continue
             polish(search, x, layout.parameters.step)
             return nll - promise, saddle, renewed
         if hold_jammed(search, x):
             continue
-        if age >= _PATIENCE and (age - 1) * log(promise / tolerance) > _STEPS_FOR_HESSIAN * log(
-            first_promise / promise
-        ):
-            renew = True
+        ahead, behind = log(promise / tolerance), log(first_promise / promise)
+        if age >= _PATIENCE and (age - 1) * ahead > _STEPS_FOR_HESSIAN * behind:
+            near *= _NEARER if is_exact and renewed else 1.0
+            renew, wants_exact = True, promise < near
             continue
         reached, length = line_search(layout, work, data, x, nll, is_new and promise > _STALL)
-        was_stuck = length == 0
-        if was_stuck:
+        may_turn_back = length != 0
+        if length == 0:
             if not release_jammed(search, x) and is_new and is_exact:
                 return nll if promise < _STALL else np.nan, -1, renewed
             _evaluate(layout, work, data, x)

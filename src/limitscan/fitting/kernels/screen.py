@@ -45,10 +45,13 @@ def _add_orders(orders: Array, slot: int, adjoint: Lanes, slope: Lanes) -> None:
 def _sum_rising(norms: Norms, state: State, search: Search) -> None:
     """Do as `_sum_factors` for the exponentials that curve up. Over many channels they cancel the others."""
     factors, logs, rising, n_dense = norms.factors, norms.logs, search.rising, len(search.bend_adjoint)
+    upwards = state.factor_product
+    for sample in range(len(upwards)):
+        upwards[sample] = max(state.log_norm[sample], 0.0)
     for order in range(3):
         fill(rising[order], 0.0)
     for strip in range(len(factors.start) - 1):
-        up = in_lanes(state.log_norm)[strip] - in_lanes(state.factor_product)[strip]
+        up = in_lanes(upwards)[strip]
         for k in range(factors.start[strip], factors.start[strip + 1]):
             curve = in_lanes(factors.coefficient)[k * CODE4 :]
             slope, bent = (curve[6] + curve[7]) / 2, (curve[6] - curve[7]) / 2

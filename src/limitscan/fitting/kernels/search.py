@@ -83,7 +83,8 @@ def new_search(layout: Layout) -> Search:
         *np.zeros((2, MEMORY, n)),
         *np.zeros((2, MEMORY)),
         np.zeros(parameters.n_dense),
-        *np.zeros((2, 3, parameters.n_dense)),
+        np.zeros((2, parameters.n_dense)),
+        np.zeros((3, parameters.n_dense)),
         np.zeros(TRIALS * (parameters.n_global - 1)),
     )  # type: ignore[call-arg]
 
@@ -289,7 +290,7 @@ def _bend(layout: Layout, work: Workspace, data: Array, x: Array, length: float)
     value(layout, state, data, search.trial, correction)
     for row in range(len(search.misfit)):
         linear = search.expected[row] + (state.expected[row] - search.expected[row]) / _NUDGE
-        state.row_adjoint[row] += state.row_curvature[row] * (search.misfit[row] - linear)
+        state.row_adjoint[row] += work.factor.row_curvature[row] * (search.misfit[row] - linear)
     complete_gradient(layout, state, search.trial, correction)
     add_scaled(correction, -1.0, search.gradient)
     _solve_free(layout, work, correction)

@@ -13,7 +13,7 @@ WALL = 1e-3
 # Below this fraction of the count, the logarithm continues as a parabola, so that every start has a finite value.
 _LOG_FLOOR = 1e-10
 # Asimov data have such counts in a peak's far tail. Their curvature, 1 / count, would swamp a Hessian.
-_NO_COUNT = 1e-9
+NO_COUNT = 1e-9
 # A clipped template reaches zero smoothly, within this fraction of its nominal yield.
 CLIP_WIDTH = 0.02
 
@@ -79,7 +79,7 @@ def poisson(count: float, mean: float) -> Curve:
     at = max(mean, _LOG_FLOOR * count)
     slope, curvature, rest = (at - count) / at, count / at / at, mean - at
     value = count * _deviance(at / count) + rest * (slope + rest * curvature / 2)
-    return empty if count < _NO_COUNT else (value, slope + rest * curvature, curvature)
+    return empty if count < NO_COUNT else (value, slope + rest * curvature, curvature)
 
 
 @inline

@@ -138,6 +138,7 @@ class Counting(Calculator):
         if not (wider := where.widened(self.analysis, found)):
             return found
         try:
+            wider = self._trimmed(design, wider, found.upper, found.expected[2])
             far, _ = self._within(design, wider, settings, for_bands=True)
         except FitError as error:
             self.notes.append(f"an upper band is out of the toys' reach: {error}")
@@ -145,6 +146,11 @@ class Counting(Calculator):
         pairs = zip(found.expected, far.expected, strict=True)
         bands = tuple(near if near < inf else max(end, where.high) for near, end in pairs)
         return replace(found, expected=bands, sensitivity=far.sensitivity)
+
+    def _trimmed(self, design: Design, where: ScanRange, *ends: float | None) -> ScanRange:
+        """Return a range for toys that starts just below `ends`, if the test can have no other ends."""
+        is_plain = self.name == "toys" and self.analysis.likelihood.is_linear and design.ordering.modified
+        return where.above(*ends) if is_plain else where
 
     def _within(
         self, design: Design, where: ScanRange, settings: LimitSettings, *, for_bands: bool
@@ -168,6 +174,8 @@ class Counting(Calculator):
 
         found = self.settle(self._placed(design, where), estimate)
         if wider := widened(found):
+            lowest = found.expected[2] if for_bands else min(found.expected[0], found.least_powerful or inf)
+            wider = self._trimmed(design, wider, found.upper, lowest)
             return self._within(design, wider, settings, for_bands=for_bands)
         if found.upper == 0 and not design.ordering.may_be_empty:
             raise FitError(

@@ -8,6 +8,7 @@ import numpy as np
 
 from limitscan.fitting.objective import Fit
 from limitscan.fitting.profile import Profile, hermite_weights
+from limitscan.likelihood.likelihood import Likelihood
 from limitscan.model.spec import Array, Integers
 from limitscan.statistics.test_statistics import RATIOS, Statistic
 
@@ -52,6 +53,16 @@ def needed_points(profiles: Sequence[Profile], points: Sequence[float]) -> tuple
     return (*at[kept].tolist(), *points[1:][-1:])
 
 
+def _starts(likelihood: Likelihood, data: Array, plain: Array, offsets: Array) -> Array:
+    """Return `plain` with each data set's offsets, unless they fit far worse: they can take a yield through zero."""
+    x = plain + offsets
+    if offsets.any():
+        nll = likelihood.nll(data, x)
+        poor = np.flatnonzero(~(nll < data.shape[1] / 2))  # what a toy has at its true parameters
+        x[poor[~(nll[poor] < likelihood.nll(data[poor], plain))]] = plain
+    return x
+
+
 def fit_profiles(
     guide: Profile, data: Array, name: Statistic, points: Array, tolerance: float, bound: float = inf
 ) -> ProfileFits:
@@ -64,7 +75,7 @@ def fit_profiles(
     def fit(which: Integers | slice, near: Fit, low: float, high: float) -> tuple[Array, Array, Array]:
         """Fit some data sets, each starting as far from the guide's fit as it ended the last time."""
         led = guide.minimise(near.x, guide.between(near.mu, near.mu))
-        x = led.x + offsets[which]
+        x = _starts(likelihood, data[which], led.x, offsets[which])
         nll, slope = guide.minimise_toys(data[which], x, guide.between(low, high), tolerance)
         best = x[:, likelihood.mu_index]
         moved = x - led.x - np.outer(best - near.mu, led.tangent * likelihood.is_linear)

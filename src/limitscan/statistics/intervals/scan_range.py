@@ -16,6 +16,7 @@ from limitscan.statistics.toys.importance_sampling import halfway, rounded
 from limitscan.statistics.toys.sampling import Sampling
 
 _WIDER = 3.0
+_MARGIN = 1.5  # below an end that the first round of toys gave
 _MOST_WIDENED = 4  # after which an end that is still out of reach is reported as inf
 _FAR_BAND = 6.0  # times the median, as where a peak can leave its range
 _FAINT = 0.25  # a signal of this fraction of the background, or of a standard deviation
@@ -61,11 +62,16 @@ class ScanRange(NamedTuple):
         # With interference, a first excluded range may start below the test points.
         starts_at_zero = any(ranges and ranges[0][0] == 0 for ranges in found.rejected.values())
         is_low = (is_low or (starts_at_zero and found.sensitivity is None)) and not self.may_be_empty
-        is_high = inf in uppers and (self.high < self.for_bands or not self._is_on_plateau(analysis))
+        is_high = inf in uppers and (self.high < self.for_bands or not (found.is_level or self._is_on_plateau(analysis)))
         if not (is_low or is_high) or self.times_widened == _MOST_WIDENED:
             return None
         low, high = self.low / _WIDER ** bool(is_low), max(self.high * _WIDER, self.for_bands) if is_high else self.high
         return self._replace(low=low, high=high, times_widened=self.times_widened + 1)
+
+    def above(self, *ends: float | None) -> "ScanRange":
+        """Return the range without the part far below these ends, whose toys and test points would be wasted."""
+        lowest = min([self.high / _WIDER, *(end for end in ends if end is not None)])
+        return self._replace(low=max(self.low, lowest / _MARGIN))
 
     def _is_on_plateau(self, analysis: Analysis) -> bool:
         """Say whether the nuisance parameters hide any further signal.

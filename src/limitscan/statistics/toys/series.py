@@ -13,7 +13,7 @@ from limitscan.statistics.toys.bank import ToyBank
 
 Answer = TypeVar("Answer")
 
-_VERSION = 4  # part of every chunk's key: raise it when chunks change
+_VERSION = 5  # part of every chunk's key: raise it when chunks change
 MOST_FAILED = 0.02  # of the toys: leaving out more could bias a result
 FIRST_TOYS = 1000  # fewer would leave the outer bands, and the errors themselves, too rough
 FIRST_ERROR = 0.02  # about what they give
