@@ -13,7 +13,6 @@ from typing import TypeAlias
 
 import numpy as np
 
-from limitscan.likelihood.arrays import UNCONSTRAINED
 from limitscan.likelihood.likelihood import Likelihood
 from limitscan.model.spec import Array, Mask
 
@@ -34,12 +33,7 @@ class Envelope:
         self._slots = np.array([choices.slot for choices in likelihood.discrete])
         self._counts = [len(choices.penalties) for choices in likelihood.discrete]
         self.ranges = {choices.slot: (0.0, len(choices.penalties) - 1.0) for choices in likelihood.discrete}
-        # By discrete parameter and value: the parameters that it leaves without effect, and itself.
-        self._is_idle = np.zeros((len(self._slots), max(self._counts), len(likelihood.names)), bool)
-        for table, choices in zip(self._is_idle, likelihood.discrete, strict=True):
-            for row, slots in zip(table, choices.idle, strict=False):
-                row[slots] = likelihood.parameters.constraint[slots] == UNCONSTRAINED
-            table[:, choices.slot] = True
+        self._idle, self._is_idle = likelihood.idle, likelihood.is_idle
 
     def lowest(self, descend: Descent, data: Array, x: Array, ends: Array, factor: Array | None) -> Array:
         """Move each row of `x` to its lowest minimum, and return as `descend` does. `factor` ends as the winner's."""
@@ -50,7 +44,7 @@ class Envelope:
         slots, (low, high) = self._slots, ends.reshape(2, -1)[:, self._slots]
         x[:, slots] = first = x[:, slots].round().clip(low, high)
         found, free = as_chosen(data, x), np.flatnonzero(low < high).tolist()
-        first_factor = np.copy(() if factor is None else factor)
+        first_factor = None if factor is None else factor.copy()
         untried = np.full(len(x), len(free))  # discrete parameters since a row last changed
         for which in islice(cycle(free), _MOST_ROUNDS * len(free)):
             if not len(rows := np.flatnonzero(untried > 0)):
@@ -63,10 +57,6 @@ class Envelope:
             if (x[-1, slots] != first[-1]).any():
                 as_chosen(data[-1:], x[-1:].copy())
         return found
-
-    def _idle(self, x: Array) -> Mask:
-        chosen = self._is_idle[np.arange(len(self._slots)), x[:, self._slots].astype(np.intp)]
-        return np.logical_or.reduce(chosen, axis=1)
 
     def _best_of(
         self, which: int, as_chosen: Callable[[Array, Array], Array], data: Array, x: Array, found: Array

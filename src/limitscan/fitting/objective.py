@@ -48,13 +48,18 @@ class Minimiser:
         (layout, state, hessian), copies = likelihood.pinned, np.empty((2, len(self.factor.storage)))
         self.work = Workspace(state, hessian, search, self.factor, stretches(likelihood), *copies)
         self._pinned = layout, pinned(self.work)
+        self._ends = np.concatenate([likelihood.parameters.low, likelihood.parameters.high])[None]
         self._twins: list[Minimiser] = []
         self._envelope = Envelope(likelihood) if likelihood.discrete else None
 
     def run(self, data: Array, x: Array, bounds: Bounds, tolerance: float, *, careful: bool) -> Array:
-        """Fit each row of `data` from its row of `x`, in place. Return the minima (NaN on failure) and their slopes."""
-        parameters, n = self.likelihood.parameters, x.shape[1]
-        ends = np.concatenate([parameters.low, parameters.high])[None]
+        """Fit each row of `data` from its row of `x`, in place. Return the minima (NaN on failure) and their slopes.
+
+        Fits that are not `careful` all start from the present Hessian.
+        """
+        ends, n = self._ends.copy(), x.shape[1]
+        if not careful:
+            self.work.shared_factor[:] = self.factor.storage
         for slot, (low, high) in ({**self._envelope.ranges, **bounds} if self._envelope else bounds).items():
             ends[0, slot], ends[0, n + slot] = low, high
         if not self._envelope:
@@ -68,14 +73,13 @@ class Minimiser:
         return self._envelope.lowest(descend, as_rows(data), x, ends, self.factor.storage if careful else None)
 
     def run_toys(self, toys: Array, x: Array, bounds: Bounds, tolerance: float) -> Array:
-        """Do as `run`, from the present Hessian. No result depends on the other toys, nor on the threads."""
+        """Do as `run`, without care. No result depends on the other toys, nor on the threads."""
         count = min(self.threads, len(toys), len(toys) * len(self.factor.storage) // _WORTH_A_THREAD)
-        self.work.shared_factor[:] = self.factor.storage
         if count < 2:
             return self.run(toys, x, bounds, tolerance, careful=False)
         self._twins += [self._twin() for _ in range(len(self._twins) + 1, count)]
         for twin in self._twins[: count - 1]:
-            twin.work.shared_factor[:] = self.factor.storage
+            twin.factor.storage[:] = self.factor.storage
 
         def share(minimiser: Minimiser, toys: Array, x: Array) -> Array:
             return minimiser.run(toys, x, bounds, tolerance, careful=False)

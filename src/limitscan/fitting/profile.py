@@ -77,9 +77,8 @@ class Profile(Objective):
         near = self._nearest(mu)
         with suppress(FitError):
             nominal = self.likelihood.nominal(mu)
-            if discrete := [choices.slot for choices in self.likelihood.discrete]:
-                kept = [*discrete, *self.likelihood.idle(near.x)]  # the functions that lost go on from where they were
-                nominal[kept] = near.x[kept]
+            if self.likelihood.discrete:  # the functions that lost go on from where they were
+                nominal = np.where(self.likelihood.idle(near.x), near.x, nominal)
             afresh = self.minimise(nominal if start is None else start, self.between(mu, mu))
             rise, foreseen = afresh.nll - near.nll, _rise(near, mu)
             if abs(rise - foreseen) < _LOWER or (start is None and _FAR < rise < foreseen):

@@ -97,10 +97,25 @@ class Likelihood:
         n_free = free_before[tape.parameter_first + tape.parameter_count] - free_before[tape.parameter_first]
         return np.pad(~is_free[:-1], (0, len(self.names) - self.mu_index)), (n_free == 0) & (tape.parameter_count > 0)
 
-    def idle(self, x: Array) -> arrays.Indices:
-        """Return the slots of the free parameters that only other discrete choices than those in `x` use."""
-        slots = np.concatenate([np.zeros(0, np.uint32), *(one.idle[round(x[one.slot])] for one in self.discrete)])
-        return slots[self.parameters.constraint[slots] == arrays.UNCONSTRAINED]
+    @cached_property
+    def is_idle(self) -> Mask:
+        """By discrete parameter, its value and slot: itself, and the free parameters that only other values use."""
+        most = max((len(choices.penalties) for choices in self.discrete), default=0)
+        tables = np.zeros((len(self.discrete), most, len(self.names)), bool)
+        for table, choices in zip(tables, self.discrete, strict=True):
+            for row, slots in zip(table, choices.idle, strict=False):
+                row[slots] = self.parameters.constraint[slots] == arrays.UNCONSTRAINED
+            table[:, choices.slot] = True
+        return tables
+
+    def idle(self, x: Array) -> Mask:
+        """Return which parameters a fit leaves alone with the discrete choices in one or many vectors."""
+        values = x[..., [choices.slot for choices in self.discrete]].round().astype(np.intp)
+        return np.logical_or.reduce(self.is_idle[np.arange(len(self.discrete)), values], axis=-2)
+
+    def active_nuisances(self, x: Array) -> arrays.Indices:
+        """Return the slots of the floating nuisance parameters that the discrete choices in `x` use."""
+        return self.nuisances[~self.idle(x)[self.nuisances]] if self.discrete else self.nuisances
 
     def nominal(self, mu: float = 0.0) -> Array:
         """Return the parameters before any fit."""

@@ -80,7 +80,7 @@ def _lowest(
         renewed |= renewed_now
         if slot >= 0:
             search.low[slot], search.high[slot] = low, high
-            gain = max(10 * tolerance, 0.0 if slot == mu or slot == ridge else _LOWER)  # those show, however small
+            gain = max(10 * tolerance, 0.0 if slot in (mu, ridge) else _LOWER)  # those show, however small
             if reached < rival - gain and (is_physical(layout.templates, work.state) or not was_physical):
                 slot, is_careful, is_far, minima = -1, True, False, minima + 1
                 continue

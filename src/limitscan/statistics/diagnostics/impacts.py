@@ -26,7 +26,7 @@ def impacts(fits: Fits, refit: int | None) -> dict[str, Columns]:
 def _impacts(estimate: Estimate, refit: int) -> Columns:
     """Return the impacts, largest first. The covariance gives them all to first order, and fits the leading ones."""
     likelihood, x, errors = estimate.likelihood, estimate.x, estimate.covariance.errors
-    parameters, slots = likelihood.parameters, np.setdiff1d(likelihood.nuisances, likelihood.idle(x)).astype(np.intp)
+    parameters, slots = likelihood.parameters, likelihood.active_nuisances(x).astype(np.intp)
     _, above, below = before_fit(likelihood)
     postfit = np.where(estimate.varied & np.isfinite(errors), errors, np.nan)
     held_at = np.clip(x + np.array([above, -below, postfit, -postfit]), parameters.low, parameters.high)

@@ -35,7 +35,7 @@ def pulls(fits: Fits) -> dict[str, Columns]:
 
 def _pulls(estimate: Estimate) -> Columns:
     likelihood = estimate.likelihood
-    slots = np.setdiff1d(likelihood.nuisances, likelihood.idle(estimate.x))
+    slots = likelihood.active_nuisances(estimate.x)
     centre, above, below = (values[slots] for values in before_fit(likelihood))
     value, error = estimate.x[slots], np.where(estimate.varied, estimate.covariance.errors, np.nan)[slots]
     width = np.where(value >= centre, above, below)

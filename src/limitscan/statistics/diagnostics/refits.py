@@ -26,7 +26,6 @@ class Refitter(Minimiser):
     def run(self, data: Array, x: Array, bounds: Bounds, tolerance: float, *, careful: bool) -> Array:
         bounds = {**self.held, **bounds}
         if careful and self._has_hessian and len(x) == 1:
-            self.work.shared_factor[:] = self.factor.storage
             found = super().run(data, moved := x.copy(), bounds, _LARGE_TOLERANCE, careful=False)
             if np.isfinite(found[0]).all():
                 x[:] = moved

@@ -28,7 +28,7 @@ def what_it_rests_on(analysis: Analysis, mu: float) -> Iterator[str]:
     """Yield the notes on a fit at `mu`: free parameters that end at a bound, and backgrounds driven to zero."""
     likelihood, p = analysis.likelihood, analysis.likelihood.parameters
     x = (analysis.expected if analysis.is_blind else analysis.data).at(mu).x
-    slots = np.setdiff1d(likelihood.nuisances, likelihood.idle(x)) if likelihood.discrete else likelihood.nuisances
+    slots = likelihood.active_nuisances(x)
     is_free = (p.constraint[slots] == arrays.UNCONSTRAINED) | (p.constraint[slots] == arrays.UNIFORM)
     at_bound = slots[is_free & ((x[slots] <= p.low[slots]) | (x[slots] >= p.high[slots]))]
     yield from _named("free parameters end at a bound", [likelihood.names[slot] for slot in at_bound])

@@ -119,7 +119,6 @@ class Surface:
         minimiser, kind = member.minimiser, (index, *bounds)
         # The Hessian of the last fit serves its neighbour.
         careful, self._last = careful or kind != self._last, kind
-        minimiser.work.shared_factor[:] = minimiser.factor.storage
         nll = minimiser.run(data, x, bounds, TOLERANCE if careful else _TOLERANCE, careful=careful)[0].item()
         if isfinite(nll):
             return Node(nll, index, x[0])
