@@ -1,49 +1,48 @@
 """Six toy limits at 2% on whole ATLAS scans: the slowest point over the median one, and 1Lbb's scan against pyhf."""
 
 import json
+import re
 import tempfile
-from functools import partial
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import yaml
-from commands import limitscan_command, on_one_core, wall_seconds
-from peers import cpu_seconds
-from whole_scan import SCAN, pyhf_seconds
+from commands import limitscan_command, wall_seconds
+from whole_scan import pyhf_seconds
 
-import limitscan
-
-SEARCHES = ("sbottom", "3L", "stau", "1Lbb", "0L")
+SEARCHES = ("1Lbb", "sbottom")
+_TASK = re.compile(r"^(.+?): .*\(([\d.]+) s[^()]*\)$", re.MULTILINE)  # a line of a job's log
 
 
-def slowest_point(reference, search):
-    scan = limitscan.load(reference / f"histfactory/atlas_{search}/scan.yaml")
-    runs = [cpu_seconds(partial(limitscan.cls_limit, scan.model(**point), calculator="toys")) for point in scan.points]
-    seconds, toys = np.array([(seconds, limit.toys_fitted) for seconds, limit in runs]).T
-    ratios, capped = seconds / np.median(seconds), sum("cap" in limit.message for _, limit in runs)
+def whole_scan(reference, search):
+    """Print what the points took, in all the jobs that worked on them. Return the scan's seconds on two cores."""
+    config = reference / f"histfactory/atlas_{search}/scan.yaml"
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for file in config.parent.iterdir():
+            (folder / file.name).symlink_to(file)
+        settings = yaml.safe_load(config.read_text()) | {"methods": {"cls": {"calculator": "toys"}}}
+        (folder / "toys.yaml").write_text(json.dumps(settings))
+        wall = wall_seconds(limitscan_command("run", "toys.yaml", "--out", "out", "--cores", 2), folder=folder).seconds
+        limits, by_point = pd.read_parquet(folder / "out/limits.parquet"), Counter()
+        for log in (folder / "out").rglob("cls-*.log"):
+            for point, seconds in _TASK.findall(log.read_text()):
+                by_point[point] += float(seconds)
+    median = np.median(list(by_point.values()))
+    slowest = "; ".join(f"{seconds / median:.0f}x at {point}" for point, seconds in by_point.most_common(3))
     print(
-        f"{search:8}{len(runs):4} points in {seconds.sum():4.0f} s. Median {np.median(seconds):.2f} s and"
-        f" {np.median(toys):.0f} toys. Slowest {ratios.max():.1f}x (at most 10), at {scan.points[ratios.argmax()]}."
-        f" {np.sum(ratios > 10)} above 10x, {capped} at the cap",
+        f"{search}: {len(by_point)} points in {wall:.0f} s on two cores. The median takes {median:.2f} s and"
+        f" {limits.toys_fitted.median():.0f} toys. {sum(seconds > 10 * median for seconds in by_point.values())} take"
+        f" over 10 times that, and {limits.message.str.contains('cap').sum()} stop at the cap.\n"
+        f"  Slowest (at most 10x): {slowest}",
         flush=True,
     )
-
-
-def whole_scan(reference):
-    config = reference / SCAN
-    with tempfile.TemporaryDirectory() as folder:
-        for file in config.parent.iterdir():
-            Path(folder, file.name).symlink_to(file)
-        settings = yaml.safe_load(config.read_text()) | {"methods": {"cls": {"calculator": "toys"}}}
-        Path(folder, "toys.yaml").write_text(json.dumps(settings))
-        command = limitscan_command("run", "toys.yaml", "--out", "out", "--cores", 2)
-        seconds = wall_seconds(command, folder=folder).seconds
-    pyhf_point = pyhf_seconds(reference)
-    ratio = seconds / pyhf_point
-    print(f"1Lbb on two cores: {seconds:.0f} s, {ratio:.1f} times pyhf's {pyhf_point:.1f} s (at most 10)")
+    return wall
 
 
 def main(reference):
-    whole_scan(reference)
-    for search in SEARCHES:
-        on_one_core(slowest_point, reference, search)
+    pyhf_point = pyhf_seconds(reference)
+    seconds = {search: whole_scan(reference, search) for search in SEARCHES}
+    print(f"1Lbb's scan takes {seconds['1Lbb'] / pyhf_point:.0f} times pyhf's {pyhf_point:.1f} s (at most 10)")

@@ -83,6 +83,7 @@ def test_toys_converge_where_per_bin_parameters_are_linear_and_can_cancel_the_si
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_threads_change_no_digit_of_a_toy(seed, monkeypatch):
     profile = Analysis(with_every_term(seed, interference=seed == 1)).data
     start = profile.at(1.0).x

@@ -77,6 +77,7 @@ def test_a_lower_minimum_with_a_background_far_below_zero_is_not_taken():
     assert fit.nll > on_a_grid(analysis.likelihood, analysis.data.data, 150.0) + 0.5
 
 
+@pytest.mark.slow
 def test_toys_count_an_excess_wherever_the_scale_can_move_the_peak():
     """Plain toys, fitted on a grid of the scale, give the tail of q0 at 2.8 sigma."""
     edges, theta, rng = np.arange(90.0, 111), np.linspace(-4, 4, 81), np.random.default_rng(1)

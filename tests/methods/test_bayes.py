@@ -81,6 +81,7 @@ def many_factors(observed):
     return typed(sr={"observed": observed, "signal": sample("s", 1, 1.3), "backgrounds": {"b": sample("b", 5.5, 1.4)}})
 
 
+@pytest.mark.slow
 def test_sampling_in_many_dimensions_is_right_and_its_error_honest():
     truth = bayes_limit(count(8, 5.5, on_signal="30%", on_background="40%"), calculator="asymptotic")
     found = [bayes_limit(many_factors(8), calculator="asymptotic", seed=seed) for seed in range(12)]

@@ -37,6 +37,7 @@ def test_an_example_is_tabulated_drawn_and_stored(tmp_path, example, table, figu
 
 
 @pytest.mark.parametrize("blind", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_every_method_in_one_run(tmp_path, blind):
     signals = {"a": {1: [6, 1], 2: [1, 6]}, "b": [2, 2]}
     methods = {name: {} for name in ("discovery", "bayes", "model_independent")}

@@ -51,6 +51,7 @@ def test_and_feldman_and_cousins_intervals(observed, background):
 
 @pytest.mark.parametrize("method", [limitscan.cls_limit, limitscan.fc_interval])
 @pytest.mark.parametrize(("observed", "background"), [(0, 0.5), (2, 3.0), (7, 4.0)])
+@pytest.mark.slow
 def test_limits_tend_to_the_exact_ones_as_uncertainties_shrink(method, observed, background):
     exact = method(count(observed, background))
     nearly = method(count(observed, background, on_background="0.1%", on_signal="0.1%"), precision=0.01)
@@ -59,6 +60,7 @@ def test_limits_tend_to_the_exact_ones_as_uncertainties_shrink(method, observed,
 
 
 @pytest.mark.parametrize(("observed", "background", "size"), [(6, 5.5, 30), (0, 2.0, 50), (2100, 2000.0, 20)])
+@pytest.mark.slow
 def test_hybrid_toys_against_the_integral_over_the_prior(observed, background, size):
     theta, weights = np.linspace(-6, 6, 4001), np.exp(-(np.linspace(-6, 6, 4001) ** 2) / 2)
 
@@ -112,6 +114,7 @@ def test_more_precision_adds_toys_and_stored_ones_change_nothing():
     assert dispatch.compute("cls", model, rough.model_copy(update={"seed": 2})).observed != first.observed
 
 
+@pytest.mark.slow
 def test_ranked_toys_have_a_smaller_error_and_quote_it(monkeypatch):
     model = count([9, 3, 4], [8.0, 4.5, 2.2], [0.2, 0.6, 1.0], on_background="30%")
 
@@ -226,6 +229,16 @@ def test_an_upper_band_beyond_the_first_test_points_gets_toys_of_its_own(monkeyp
     assert toys.details()["curves"]["mu"][-1] < toys.expected[3]
     assert toys.expected[2:] == pytest.approx(exact.expected[2:], rel=0.07)
     assert toys.sensitivity == pytest.approx(exact.sensitivity, rel=0.05)
+
+
+@pytest.mark.parametrize("top", [2.0, 4.0])
+def test_test_points_far_below_the_limit_follow_it_up_and_leave_the_low_ones_behind(top, monkeypatch):
+    model = count([7, 12], [6.0, 14.0], [0.7, 0.4])
+    exact = limitscan.cls_limit(model, calculator="exact")
+    monkeypatch.setattr(ScanRange, "around", lambda *_: ScanRange(0.05, top, ()))
+    toys = limitscan.cls_limit(model, calculator="toys")
+    assert toys.details()["curves"]["mu"][0] > 2
+    assert [toys.observed, *toys.expected] == pytest.approx([exact.observed, *exact.expected], rel=0.07)
 
 
 @pytest.mark.slow

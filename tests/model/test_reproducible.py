@@ -84,6 +84,7 @@ def every_kind(folder):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the other processors are x86")
+@pytest.mark.slow
 def test_points_and_models_are_the_same_on_other_processors(tmp_path):
     configs = [every_kind(tmp_path), ROOT / "config/config.yaml", *sorted(ROOT.glob("config/examples/*.yaml"))]
 

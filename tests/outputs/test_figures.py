@@ -259,6 +259,7 @@ def check_every_figure(folder, count, experiment, failed):
     return kinds
 
 
+@pytest.mark.slow
 def test_no_legend_covers_a_curve(tmp_path):
     kinds = check_every_figure(tmp_path, 60, "ATLAS", failed=False)
     assert kinds == {"contours", "limits", "overlay", "map", "chosen", "p_values", "statistic", "limit_distribution"}

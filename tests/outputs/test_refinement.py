@@ -79,6 +79,7 @@ def test_each_value_of_a_text_axis_has_its_own_edge(tmp_path):
 
 
 @pytest.mark.parametrize("name", PLANES)
+@pytest.mark.slow
 def test_a_contour_takes_half_the_points_of_a_regular_grid(tmp_path, name):
     steps = rounds(tmp_path, in_gev(name), regular(name, 5), Refine())
     points = next(points for points in steps if overlap(tmp_path, name) >= 0.99)

@@ -92,6 +92,7 @@ def test_plain_snakemake_reruns_forces_and_refuses(tmp_path):
 
 
 @pytest.mark.parametrize("way", WAYS)
+@pytest.mark.slow
 def test_a_failed_point_gives_status_1_once_the_others_are_published(tmp_path, way):
     """Hybrid toys refuse a background whose 10% uncertainty is thousands of statistical errors wide."""
     config = counting(
@@ -185,6 +186,7 @@ def test_a_blind_run_names_the_edited_files_that_keep_observed_results(tmp_path)
         assert f"may hold observed results. Remove them:\n  {figure}\n  {out / 'limits.csv.kept-1'}\n" in said
 
 
+@pytest.mark.slow
 def test_a_notebooks_backend_and_an_ascii_terminal_do_no_harm(tmp_path):
     habits = {"MPLBACKEND": "module://matplotlib_inline.backend_inline", "LC_ALL": "C", "PYTHONUTF8": "0"}
     environment = ENVIRONMENT | habits | {"PYTHONCOERCECLOCALE": "0", "PYTHONIOENCODING": "ascii"}

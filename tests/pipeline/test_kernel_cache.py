@@ -17,6 +17,7 @@ print(x[0])
 
 
 @pytest.mark.parametrize("suffix", ["nbi", "nbc", "sha256"])
+@pytest.mark.slow
 def test_a_damaged_file_is_made_again(tmp_path, suffix):
     def answer():
         environment = ENVIRONMENT | {"LIMITSCAN_CACHE": str(tmp_path / "cache"), "NUMBA_DEBUG_CACHE": "1"}

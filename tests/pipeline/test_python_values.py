@@ -12,6 +12,7 @@ def events(mass):
 
 
 @pytest.mark.parametrize("more", [{}, {"depends": ["yield.txt"]}], ids=["anything", "depends"])
+@pytest.mark.slow
 def test_what_a_function_reads_is_noticed(tmp_path, more):
     config = counting({100: 0, 200: 0}, figures={"views": []})
     config["channels"]["sr"]["signal"] = {"python": "model.py", "function": "events"} | more

@@ -65,6 +65,7 @@ def test_diagnostics_stay_at_the_middle_of_the_configs_own_points(tmp_path):
     ("signal", "words"),
     [({100: 60, 500: 8, 900: 1}, "has nothing for mass"), ({"table": "s{mass}.csv", "column": "s"}, "they need s")],
 )
+@pytest.mark.slow
 def test_without_a_signal_at_the_next_points_the_others_are_published(tmp_path, signal, words):
     for mass, events in {100: 60, 500: 8, 900: 1}.items():
         (tmp_path / f"s{mass}.csv").write_text(f"s\n{events}\n")

@@ -40,12 +40,14 @@ def test_general_shapes_and_envelopes(seed):
         pytest.param(1158, generators.SHAPES, id="a function that loses without signal wins once the peak has moved"),
     ],
 )
+@pytest.mark.slow
 def test_rare_searches(seed, kinds):
     search = generators.make(seed, kinds=kinds)
     assert_agreement(search, questions.without_toys(search, seed))
 
 
 @pytest.mark.parametrize("seed", [42, 235, 643])
+@pytest.mark.slow
 def test_envelopes_with_a_signal_that_is_uncertain_by_a_factor_of_two(seed):
     search = generators.make(seed, kinds=generators.SHAPES)
     for channel in search.channels:
@@ -75,6 +77,7 @@ def test_toys_after_a_deficit_of_over_four_sigma():
         pytest.param(1301, id="weights follow a fit that leaves 0 between two test points"),
     ],
 )
+@pytest.mark.slow
 def test_precise_results_from_toys(seed):
     search = generators.make(seed, small=True)
     asked = questions.with_toys(search, seed)[1]

@@ -424,18 +424,18 @@ class Method(NamedTuple):
 
 
 METHODS = {
-    "cls": Method(ClsSettings, version=5),
-    "fc": Method(FcSettings, version=5),
-    "classical": Method(ClassicalSettings, version=5),
+    "cls": Method(ClsSettings, version=6),
+    "fc": Method(FcSettings, version=6),
+    "classical": Method(ClassicalSettings, version=6),
     "bayes": Method(BayesSettings, version=3),
     "profile_likelihood": Method(ProfileLikelihoodSettings, version=2),
     "optimum_interval": Method(OptimumIntervalSettings),
     "discovery": Method(DiscoverySettings, "discovery", version=6, joint=lambda settings: settings.look_elsewhere),
     "two_hypotheses": Method(TwoHypothesesSettings, "two_hypotheses", version=5),
-    "model_independent": Method(ModelIndependentSettings, "model_independent", version=5),
-    "confidence_region": Method(RegionSettings, "best_fit", version=3, joint=lambda settings: bool(settings.axes)),
+    "model_independent": Method(ModelIndependentSettings, "model_independent", version=6),
+    "confidence_region": Method(RegionSettings, "best_fit", version=4, joint=lambda settings: bool(settings.axes)),
     "diagnostics": Method(DiagnosticsSettings, "diagnostics", version=3),
-    "coverage": Method(CoverageSettings, "coverage", version=5),
+    "coverage": Method(CoverageSettings, "coverage", version=6),
     "f_test": Method(FTestSettings, "f_test", version=3),
     "bias": Method(BiasSettings, "bias", version=4),
 }

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
+from functools import cached_property
 from math import isfinite, nan
 from typing import NamedTuple, TypeAlias
 
@@ -22,6 +23,7 @@ Bounds: TypeAlias = Mapping[int, tuple[float, float]]  # by slot, in place of th
 
 TOLERANCE = 1e-7  # how far above the minimum of -ln L a fit may stop
 _WORTH_A_THREAD = 200_000  # toys times the numbers in a factor: about a millisecond
+_WORTH_SETTLING = 20_000  # numbers in the steps that can rest: fewer cost less than a second fit
 _SOFTNESSES, _SHARP = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8), 1e-6
 
 
@@ -66,7 +68,7 @@ class Minimiser:
             return self._descend(as_rows(data), x, ends, tolerance, careful)
 
         def descend(data: Array, x: Array, ends: Array) -> Array:
-            if careful:
+            if careful and self._has_costly_peaks:
                 self._settle_functions(data, x, ends)
             return self._descend(data, x, ends, tolerance, careful)
 
@@ -93,13 +95,17 @@ class Minimiser:
         Minimiser.__init__(twin, self.likelihood.twin())
         return twin
 
+    @cached_property
+    def _has_costly_peaks(self) -> bool:
+        sizes = np.diff(self.likelihood.layout.tape.value_start)
+        return bool(sizes[self.likelihood.constrained[1]].sum() > _WORTH_SETTLING)
+
     def _settle_functions(self, data: Array, x: Array, ends: Array) -> None:
         """Fit the functions' free parameters alone first. That can take a hundred steps, which then skip the peaks."""
-        is_constrained, resting = self.likelihood.constrained
-        if resting.any():
-            self.likelihood.state.tape.is_resting[:] = resting
-            self._descend(data, x, holding(ends, x, is_constrained), 10 * TOLERANCE, True)
-            self.likelihood.state.tape.is_resting[:] = 0.0
+        (is_constrained, resting), tape = self.likelihood.constrained, self.likelihood.state.tape
+        tape.is_resting[:] = resting
+        self._descend(data, x, holding(ends, x, is_constrained), 10 * TOLERANCE, True)
+        tape.is_resting[:] = 0.0
 
     def _descend(self, data: Array, x: Array, ends: Array, tolerance: float, careful: bool) -> Array:
         found, may_stall = np.empty((2, len(x))), careful and self.likelihood.has_kinks

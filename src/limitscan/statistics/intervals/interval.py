@@ -22,7 +22,6 @@ class Interval:
     least_powerful: float = 0.0  # the weakest mu against which the test has the `power` that was asked for
     upper_error: float = 0.0
     expected_error: float = 0.0
-    is_level: bool = False  # whether the p-values of the ends beyond the test points have stopped falling
     at_one: "Tails | None" = None  # where the toys at hand reach mu = 1
     rejected: Mapping[str, Ranges] = field(default_factory=dict)  # by curve, where the prediction is not linear in mu
     details: Callable[[], dict[str, Columns]] = dict

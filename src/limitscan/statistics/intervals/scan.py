@@ -26,7 +26,6 @@ _FINE, _COARSE, _ZOOM = 1.0125, 1.05, 24
 _WINDOW = 1.3  # half samples look for the median, and exact sums for slivers, within this factor
 _LIKELY = 0.02  # the probability of an outcome that makes a p-value jump
 _TINY = 1e-300
-_NEARLY_ONE = 0.05  # -ln p: such a p-value has not begun to fall
 _FIRM = -np.log(4)  # a margin below which a p-value is no longer on the saw teeth of discrete outcomes
 
 
@@ -141,18 +140,6 @@ class Inversion:
             found.append(list(zip(edges[::2], edges[1::2], strict=True)))
         return found
 
-    def is_level(self, outcome: Outcomes | None, probabilities: Array) -> bool:
-        """Say whether the p-values of an outcome and of these quantiles would miss alpha at 80 times the highest mu.
-
-        That takes -ln p to go on as a power of mu, which is generous: it levels off where systematics hide the signal.
-        """
-        grid, weights = self._high * np.array([1 / 3, 1]), self.ensemble.background
-        margins = np.array([own[quantile_outcomes(own, weights, probabilities)] for own in self._own_margins(grid)])
-        if outcome:
-            margins = np.column_stack([margins, self.margins(outcome, grid)[0]])
-        before, last = np.maximum(-margins - np.log(self._alpha), _NEARLY_ONE)
-        return bool(((last > _NEARLY_ONE) & (last * (last / before) ** 4 < -np.log(self._alpha))).all())
-
     def median_error(self, ends: Array, median: int) -> float:
         """Return the error on the median of `ends`, which is that of the outcome `median`.
 
@@ -197,8 +184,6 @@ def invert(ensemble: Ensemble, settings: LimitSettings, *, is_linear: bool) -> I
     within = np.clip(ends, low, min(high, ordering.bound))
     mean = float(np.average(within, weights=ensemble.background)) if expected[4] < inf else inf
     has_one = is_linear and not ensemble.is_exact and low <= 1 <= high
-    missing = (observed if upper == inf else None), probabilities[:5][expected[:5] == inf][:1]
-    may_be_level = is_linear and not ensemble.is_exact and inf in (upper, *expected[:5])
     return Interval(
         lower=lower,
         upper=upper,
@@ -207,7 +192,6 @@ def invert(ensemble: Ensemble, settings: LimitSettings, *, is_linear: bool) -> I
         least_powerful=float(expected[5:].sum()),
         upper_error=0.0 if ensemble.is_exact else upper_error,
         expected_error=inversion.median_error(ends, typical[2]) if has_error else 0.0,
-        is_level=may_be_level and inversion.is_level(*missing),
         at_one=tables.tails(ensemble, typical[:5], np.ones(1)) if has_one else None,
         rejected={} if is_linear else rejected,
         details=partial(tables.of_limits, ensemble, typical[:5], within, upper),

@@ -62,9 +62,7 @@ class ScanRange(NamedTuple):
         # With interference, a first excluded range may start below the test points.
         starts_at_zero = any(ranges and ranges[0][0] == 0 for ranges in found.rejected.values())
         is_low = (is_low or (starts_at_zero and found.sensitivity is None)) and not self.may_be_empty
-        is_high = inf in uppers and (
-            self.high < self.for_bands or not (found.is_level or self._is_on_plateau(analysis))
-        )
+        is_high = inf in uppers and (self.high < self.for_bands or not self._is_on_plateau(analysis))
         if not (is_low or is_high) or self.times_widened == _MOST_WIDENED:
             return None
         low, high = self.low / _WIDER ** bool(is_low), max(self.high * _WIDER, self.for_bands) if is_high else self.high
