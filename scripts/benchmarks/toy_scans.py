@@ -2,18 +2,20 @@
 
 import json
 import re
+import subprocess
 import tempfile
+import time
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import yaml
-from commands import limitscan_command, wall_seconds
+from commands import limitscan_command
 from whole_scan import pyhf_seconds
 
 SEARCHES = ("1Lbb", "sbottom")
-_TASK = re.compile(r"^(.+?): .*\(([\d.]+) s[^()]*\)$", re.MULTILINE)  # a line of a job's log
+_LONGEST = 600  # seconds, after which a scan is stopped: its figures are then lower bounds
+_TASK = re.compile(r"^(.+?): (\w+).*\(([\d.]+) s[^()]*\)$", re.MULTILINE)  # a line of a job's log
 
 
 def whole_scan(reference, search):
@@ -25,18 +27,20 @@ def whole_scan(reference, search):
             (folder / file.name).symlink_to(file)
         settings = yaml.safe_load(config.read_text()) | {"methods": {"cls": {"calculator": "toys"}}}
         (folder / "toys.yaml").write_text(json.dumps(settings))
-        wall = wall_seconds(limitscan_command("run", "toys.yaml", "--out", "out", "--cores", 2), folder=folder).seconds
-        limits, by_point = pd.read_parquet(folder / "out/limits.parquet"), Counter()
-        for log in (folder / "out").rglob("cls-*.log"):
-            for point, seconds in _TASK.findall(log.read_text()):
+        command = limitscan_command("run", "toys.yaml", "--out", "out", "--cores", 2)
+        began = time.perf_counter()
+        status = subprocess.run(["timeout", str(_LONGEST), *command], cwd=folder, capture_output=True).returncode
+        wall, by_point, done = time.perf_counter() - began, Counter(), set()
+        for log in (folder / "out").rglob("*-*.log"):
+            for point, outcome, seconds in _TASK.findall(log.read_text()):
                 by_point[point] += float(seconds)
+                done |= {point} if outcome == "done" else set()
     median = np.median(list(by_point.values()))
     slowest = "; ".join(f"{seconds / median:.0f}x at {point}" for point, seconds in by_point.most_common(3))
     print(
-        f"{search}: {len(by_point)} points in {wall:.0f} s on two cores. The median takes {median:.2f} s and"
-        f" {limits.toys_fitted.median():.0f} toys. {sum(seconds > 10 * median for seconds in by_point.values())} take"
-        f" over 10 times that, and {limits.message.str.contains('cap').sum()} stop at the cap.\n"
-        f"  Slowest (at most 10x): {slowest}",
+        f"{search}: {len(done)} of {len(by_point)} points in {wall:.0f} s on two cores, with exit status {status}."
+        f" The median takes {median:.2f} s, and {sum(seconds > 10 * median for seconds in by_point.values())} take"
+        f" over 10 times that.\n  Slowest (at most 10x): {slowest}\n  Not done: {sorted(by_point.keys() - done)}",
         flush=True,
     )
     return wall

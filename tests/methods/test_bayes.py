@@ -8,6 +8,7 @@ from scipy.stats import gamma, norm, poisson, truncnorm
 
 import limitscan
 from limitscan import FitError, bayes_limit, cls_limit, counting
+from limitscan.likelihood.likelihood import Likelihood
 from limitscan.statistics.asimov import Analysis
 
 # A bound, however far, replaces the closed form by the numerical integral.
@@ -227,3 +228,20 @@ def test_bayes_factor_from_chains_is_that_of_the_total_width():
 def test_bad_priors_are_refused(prior, words):
     with pytest.raises(limitscan.InputError, match=words):
         bayes_limit(count(3, 2), prior=prior)
+
+
+@pytest.mark.parametrize("number", [2, pytest.param(3, marks=pytest.mark.slow)])
+def test_one_sided_systematics_make_a_ring_or_a_shell_that_is_integrated_whole(number):
+    """Each lowers the background on both sides, and the data are low. A grid over them gives the posterior."""
+    background, signal = np.array([1356.0, 1624, 634, 962]), np.array([7.0, 64, 14, 10])
+    factors = dict(zip("abc"[:number], [("-12%", "-4.5%"), ("-9%", "-4.6%"), ("-4%", "-10%")], strict=False))
+    uncertainties = {name: {"up": up, "down": down} for name, (up, down) in factors.items()}
+    channel = {"observed": [1290, 1615, 629, 971], "signal": signal.tolist()}
+    model = typed(sr=channel | {"backgrounds": {"b": {"yields": background.tolist(), "uncertainties": uncertainties}}})
+    likelihood, pulls, mu = Likelihood(model), np.linspace(-2.5, 2.5, 51), np.linspace(0, 7, 57)
+    x = np.stack(np.meshgrid(*[pulls] * number, [0.0]), axis=-1).reshape(-1, number + 1)
+    means, prior = likelihood.expected(x), np.exp(-(x**2).sum(axis=1) / 2)
+    density = np.array([poisson.pmf(channel["observed"], means + one * signal).prod(axis=1) @ prior for one in mu])
+    below = np.append(0, np.cumsum(density[1:] + density[:-1]))
+    found = limitscan.bayes_limit(model, calculator="asymptotic")
+    assert found.observed == pytest.approx(np.interp(0.95, below / below[-1], mu), rel=0.02)

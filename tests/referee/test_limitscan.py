@@ -37,6 +37,8 @@ def test_general_shapes_and_envelopes(seed):
         pytest.param(52010, None, id="a deficit in ten million events empties a classical interval"),
         pytest.param(54874, None, id="a root has its best fit in a shallow valley behind the ridge at 0"),
         pytest.param(63225, None, id="CLs+b rises again, narrowly, where a free twin of the signal is used up"),
+        pytest.param(73486, None, id="a classical interval is empty, and the Asimov statistic next to 0 is noise"),
+        pytest.param(74161, None, id="two one-sided factors make a ring of a posterior"),
         pytest.param(1158, generators.SHAPES, id="a function that loses without signal wins once the peak has moved"),
     ],
 )

@@ -427,7 +427,7 @@ METHODS = {
     "cls": Method(ClsSettings, version=6),
     "fc": Method(FcSettings, version=6),
     "classical": Method(ClassicalSettings, version=6),
-    "bayes": Method(BayesSettings, version=3),
+    "bayes": Method(BayesSettings, version=4),
     "profile_likelihood": Method(ProfileLikelihoodSettings, version=2),
     "optimum_interval": Method(OptimumIntervalSettings),
     "discovery": Method(DiscoverySettings, "discovery", version=6, joint=lambda settings: settings.look_elsewhere),

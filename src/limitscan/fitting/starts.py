@@ -22,7 +22,6 @@ _SAME_SIZE, _FADED = 2.5, 0.05  # a peak that leaves the range keeps its directi
 _REACH, _FAR = 4.5, 8.5  # typical steps to either side
 _MOST_PROBES = 1025
 _ROUNDING = 1e-7  # in standard deviations
-_MOST_FOLDS = 2
 _LARGE = 1.0  # in standard deviations: a systematic that moves the data less makes no deep valley
 _SLIGHT = 0.1  # standard deviations of the data for each of the parameter, squared
 _PER_DECADE = 14  # values of mu
@@ -106,7 +105,7 @@ def stretch_edges(likelihood: Likelihood, slot: int) -> Array:
 
 @lru_cache(maxsize=2)
 def folds(likelihood: Likelihood) -> dict[int, list[float]]:
-    """Return the slots along which the prediction turns the most, with the values where it does."""
+    """Return the slots along which the prediction turns, from the most on, with the values where it does."""
     found, names = {}, turning(likelihood.model)
     for slot in range(likelihood.mu_index):
         if likelihood.names[slot] in names and len(edges := stretch_edges(likelihood, slot)[1:-1]):
@@ -115,7 +114,7 @@ def folds(likelihood: Likelihood) -> dict[int, list[float]]:
             down, up = moves(likelihood, slot, [-1.0, 0.0, 1.0])
             if down @ up < 0 and (size := min(down @ down, up @ up)) > _LARGE**2:
                 found[slot] = (size, [0.0])
-    return {slot: found[slot][1] for slot in sorted(found, key=lambda slot: -found[slot][0])[:_MOST_FOLDS]}
+    return {slot: found[slot][1] for slot in sorted(found, key=lambda slot: -found[slot][0])}
 
 
 def _one_for_all(likelihood: Likelihood, slot: int, edges: Array) -> list[tuple[float, float, float]]:

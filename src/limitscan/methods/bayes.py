@@ -10,11 +10,13 @@ import numpy as np
 from limitscan.config.methods import FLAT, BayesSettings
 from limitscan.dispatch import Patterns, Share, compute_with_keywords
 from limitscan.errors import InputError
+from limitscan.fitting.starts import folds
 from limitscan.model.spec import Model
 from limitscan.results import Columns, Limit
 from limitscan.statistics.asimov import Analysis
 from limitscan.statistics.bayes.credible import count_ends, count_table
 from limitscan.statistics.bayes.expected import expected_limits
+from limitscan.statistics.bayes.modes import followed_folds
 from limitscan.statistics.bayes.posterior import credible_interval
 from limitscan.statistics.calculators.calculator import Calculator
 from limitscan.statistics.calculators.closed_forms import NoSignal, Poisson
@@ -60,6 +62,8 @@ def _integrated(calculator: Calculator, settings: BayesSettings) -> dict[str, An
         notes.append("some expected limits do not exist: their posteriors cannot be normalised")
     if (reached := max(found.error / found.upper for found in (seen, median) if found)) > settings.precision:
         notes.append(f"the integration stopped at its cap, with a precision of {reached:.2%}")
+    if len(folds(analysis.likelihood)) > len(followed_folds(analysis.likelihood)):
+        notes.append("the posterior has too many modes to follow, so the limits can be several per cent off")
     is_plain = settings.interval == "upper" and settings.prior == FLAT
     if settings.mu_max and is_plain and expected[2] > _NEARLY_FLAT * settings.cl * settings.mu_max:
         notes.append("the search is hardly sensitive below mu_max, so the limit comes mostly from the prior")

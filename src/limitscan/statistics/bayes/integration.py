@@ -111,8 +111,8 @@ def finer_points(
         yield from _lattices(dimensions, rng)
         return
     most = _MOST_STEPS_AT_1_PERCENT * np.clip((0.01 / precision) ** 2, 0.1, 30) * min((200 / dimensions) ** 2, 1)
-    chains, steps = _Chains(likelihood, dimensions, rng), _FIRST_STEPS
-    chains.run(_FIRST_STEPS, 2)
+    chains, steps = _Chains(likelihood, dimensions, rng), _FIRST_STEPS * (4 if len(likelihood.modes) > 4 else 1)
+    chains.run(steps, 2)  # many modes make a shape that is far from the Gaussian which the chains start from
     while True:
         points = chains.run(steps, int(np.clip(steps // 12, 8, 32 * max(1, steps // 1536))))
         if chains.have_mixed or 2 * steps > most:

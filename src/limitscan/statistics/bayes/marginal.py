@@ -99,12 +99,13 @@ class Standardised:
     """The likelihood at one mu in coordinates z where each of its modes is roughly a unit Gaussian, and they add up.
 
     What is left of its shape changes little with mu and the data, so one set of points integrates them all.
+    Several values of mu add up too.
     """
 
-    def __init__(self, profile: Profile, mu: float) -> None:
-        integrands = [_Integrand(profile, fit, region) for fit, region in modes(profile, mu)]
-        self._modes = [(integrand, *_standardised(integrand)) for integrand in integrands]
+    def __init__(self, profile: Profile, *every_mu: float) -> None:
+        integrands = [_Integrand(profile, fit, region) for mu in every_mu for fit, region in modes(profile, mu)]
+        self.modes = [(integrand, *_standardised(integrand)) for integrand in integrands]
 
     def log(self, z: Array) -> Array:
         """Return the log of the density in z whose integral is that of the likelihood over its maximum."""
-        return np.logaddexp.reduce([one.log(centre + z @ axes) + volume for one, centre, axes, volume in self._modes])
+        return np.logaddexp.reduce([one.log(centre + z @ axes) + volume for one, centre, axes, volume in self.modes])

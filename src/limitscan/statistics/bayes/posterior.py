@@ -33,6 +33,7 @@ from limitscan.statistics.intervals.likelihood_interval import likelihood_end
 _NEGLIGIBLE = log(1e-6)  # of the posterior's bulk
 _FARTHEST = 1e5  # times its scale: the cut-off of a posterior that does not fall to nothing
 _STEPS = (1.0, 2.2, 3.8)  # in sigma from the peak; further steps grow by a factor
+_COVERED = (-1.0, 1.0, 2.5)  # in sigma from the peak
 _ACCURACY = 1e-4  # of the profile's integral between two fits, relative to the whole
 _VOLUME_ACCURACY, _MOST_HALVINGS = 3e-3, 6  # the same for the volume
 _BETWEEN_FITS = 32
@@ -161,8 +162,14 @@ class Posterior:
         return max(float(masses @ np.exp((heights[1:] + heights[:-1]) / 2)) / self._sigma, 1e-300)
 
     def standardised(self) -> Standardised:
-        """Return the likelihood at a mu that lies between the peak and the limit."""
-        return Standardised(self._profile, min(self._peak.mu + 1.3 * self._sigma, self._bound))
+        """Return the likelihood at a mu that lies between the peak and the limit.
+
+        With several folds its shape changes with mu, so points must cover it on either side as well.
+        """
+        sigmas = np.array(_COVERED if len(folds(self._profile.likelihood)) > 1 else [1.3])
+        return Standardised(
+            self._profile, *np.unique((self._peak.mu + sigmas * self._sigma).clip(0, self._bound)).tolist()
+        )
 
     def marginalise(self, points: Points) -> None:
         """Integrate over the nuisance parameters, once for each of the `ESTIMATES`."""

@@ -122,7 +122,9 @@ def _observed_ends(
         for end in bands if ordering.may_be_empty else ():
             if 0 < end < inf and finder.at(end).height < target:  # only the last accepted range has the upper end
                 grid = {end, *(mu for mu in grid if mu > end)}
-        return _scanned_ends(analysis, ordering, finder.rejected_ranges(target, _below(sorted(grid), ordering.bound)))
+        least = _NEARLY_ZERO * sigma * ordering.may_be_empty  # nearer to 0, CLs+b is a ratio of rounding errors
+        rejected = finder.rejected_ranges(target, _below(sorted(grid), ordering.bound), least)
+        return _scanned_ends(analysis, ordering, rejected)
     # The estimate's distance from zero in sigma says where a Gaussian likelihood would have its ends.
     n_sigma = sqrt(max(2 * (null.nll - best.nll), 0)) if best.mu > 0 else -min(null.slope * sigma, 30.0)
     start = best.mu + sigma * (-float(ndtri(alpha * ndtr(n_sigma))) + min(n_sigma, 0.0))

@@ -70,13 +70,16 @@ class RootFinder:
             return inf  # the fits have lost a plateau, where they cancel a huge signal to the last digits
         raise FitError(f"the fits near μ = {found:.4g} disagree, so the limit cannot be confirmed")
 
-    def rejected_ranges(self, target: float, grid: Sequence[float]) -> list[tuple[float, float]]:
-        """Return every range in which the height is above `target`. The grid must resolve its turning points."""
+    def rejected_ranges(self, target: float, grid: Sequence[float], least: float = 0.0) -> list[tuple[float, float]]:
+        """Return every range in which the height is above `target`. The grid must resolve its turning points.
+
+        Values of mu below `least` count as 0.
+        """
         for _ in range(_MOST_SEARCHES):  # a lower minimum makes the brackets from the grid stale
             self._forget_stale()
             before = self._revisions()
             try:
-                ranges = self._ranges(target, grid)
+                ranges = self._ranges(target, [max(_NEARLY_ZERO * grid[0], min(least, grid[0] / 2)), *grid])
             except FitError:
                 if self._revisions() == before:
                     raise
@@ -86,7 +89,7 @@ class RootFinder:
         raise FitError("the fits keep finding lower minima, so the limit cannot be confirmed")
 
     def _ranges(self, target: float, grid: Sequence[float]) -> list[tuple[float, float]]:
-        points = [self.at(mu) for mu in (_NEARLY_ZERO * grid[0], *grid)]
+        points = [self.at(mu) for mu in grid]
         turns = [self._turn(left, right) for left, right in pairwise(points) if left.power * right.power < 0]
         points = sorted(points + turns)
         edges = [0.0] if points[0].height >= target else []

@@ -4,7 +4,7 @@ A negative generation point -k * mu_1 stands for the means without signal, tilte
 test point mu_1.
 """
 
-from itertools import pairwise
+from itertools import islice, pairwise
 from math import ceil, log10, sqrt
 
 import numpy as np
@@ -19,6 +19,7 @@ from limitscan.statistics.toys.sampling import Sampling, constrained
 _TILTS = np.geomspace(0.01, 1e4, 150)
 _LOWER_BANDS = 1.5  # in standard deviations below the background
 _PULLS = (-4.2, -3.0, -1.5, 1.5, 3.0, 4.2)  # of an auxiliary measurement
+_MOST_FOLDS = 2
 _HYBRID_SPACING, _MOST_BETWEEN = 2.0, 200  # in standard deviations, and in number
 
 
@@ -101,7 +102,7 @@ def other_excesses(likelihood: Likelihood, null: Array, best: Array) -> list[Arr
     without, found = likelihood.asimov(null), []
     excess = likelihood.asimov(best) - without
     q0 = Sampling(likelihood, auxiliary=True).distances((without + excess)[None], without[None])[0] ** 2
-    for slot, edges in folds(likelihood).items():
+    for slot, edges in islice(folds(likelihood).items(), _MOST_FOLDS):
         entry, step = likelihood.n_rows + slot, likelihood.parameters.step[slot]
         for pull in _PULLS if edges == [0.0] else ():
             found.append(without + sqrt(max(1 - pull**2 / max(q0, 1), 0)) * excess)

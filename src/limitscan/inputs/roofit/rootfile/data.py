@@ -46,11 +46,12 @@ class StoredDataset(Dataset):
 
     @_read_once
     def weights(self) -> Array:
-        if self.is_binned:
-            # A scan may read 10⁵ histograms. Keeping their other members would double its memory.
-            unkept = Record(self._record.records, self._record.kind, self._record.at)
-            return unkept.need("_wgt", np.ndarray).astype(float)
-        return self._stored[1]
+        if not self.is_binned:
+            return self._stored[1]
+        # A scan may read 10⁵ histograms. Their other members would double its memory.
+        if not isinstance(weights := self._record.peek("_wgt"), np.ndarray):
+            raise ValueError("a histogram without contents")
+        return weights.astype(float)
 
     @_read_once
     def squared_errors(self) -> Array:

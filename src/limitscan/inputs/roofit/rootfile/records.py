@@ -65,6 +65,11 @@ class Record:
             own[name] = own[name]()
         return own[name]
 
+    def peek(self, name: str) -> Any:
+        """Return a member of the class itself, without reading those after it, and keep nothing."""
+        value = self.records.read(self.kind, Cursor(self.records.data, self.at), name)[0].get(name)
+        return value() if type(value) is partial else value
+
     def need(self, name: str, kind: type | tuple[type, ...]) -> Any:
         """Return a member that every sound object of this class has."""
         value = self.get(name)
@@ -136,8 +141,8 @@ class Records:
         finally:
             self._nesting -= 1
 
-    def read(self, kind: str, cursor: Cursor) -> tuple[Members, list[Record]]:
-        """Return an object's own members and its bases."""
+    def read(self, kind: str, cursor: Cursor, last: str = "") -> tuple[Members, list[Record]]:
+        """Return an object's own members, up to any `last` one, and its bases."""
         own: Members = {}
         bases: list[Record] = []
         if kind in handwritten.STREAMERS and handwritten.STREAMERS[kind](self, cursor, own, bases):
@@ -149,6 +154,8 @@ class Records:
                 bases.append(step(cursor, own))
             else:
                 own[name] = step(cursor, own)
+                if name == last:
+                    break
         if cursor.at > end:
             raise ValueError("members beyond their object's end")
         cursor.at = end
