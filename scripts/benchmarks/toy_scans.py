@@ -14,7 +14,7 @@ from commands import limitscan_command
 from whole_scan import pyhf_seconds
 
 SEARCHES = ("1Lbb", "sbottom")
-_LONGEST = 600  # seconds, after which a scan is stopped: its figures are then lower bounds
+_LONGEST = 420  # seconds, after which a scan is stopped: its figures are then lower bounds
 _TASK = re.compile(r"^(.+?): (\w+).*\(([\d.]+) s[^()]*\)$", re.MULTILINE)  # a line of a job's log
 
 

@@ -109,6 +109,8 @@ def descend(
         holds_changed, stops = update_holds(search, work.factor, x, mu)
         fresh = renew or stops > MOST_STOPS
         if fresh:
+            if renewed and age == 0 and not is_exact:  # the last Hessian has spoilt the state
+                _evaluate(layout, work, data, x)
             saddle = _renew(layout, work, data, x, wants_exact, caution)
             renewed, renewed_at, is_exact, age, stops = True, nll, wants_exact, 0, 0
         if fresh or holds_changed or iteration == 0:
