@@ -40,7 +40,7 @@ def whole_scan(reference, search):
     print(
         f"{search}: {len(done)} of {len(by_point)} points in {wall:.0f} s on two cores, with exit status {status}."
         f" The median takes {median:.2f} s, and {sum(seconds > 10 * median for seconds in by_point.values())} take"
-        f" over 10 times that.\n  Slowest (at most 10x): {slowest}\n  Not done: {sorted(by_point.keys() - done)}",
+        f" over 10 times that.\n  Slowest (at most 10x): {slowest}",
         flush=True,
     )
     return wall
